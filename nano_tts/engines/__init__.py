@@ -1,0 +1,73 @@
+"""Engines turn pieces of text into sound. Each is imported only once it is chosen."""
+
+import logging
+from collections.abc import Callable
+
+from nano_tts.engines.base import Engine, EngineConfig, EngineInfo, Job, Load, Request, Sound
+from nano_tts.engines.hub import Progress, Unreachable
+from nano_tts.errors import ModelUnavailable
+from nano_tts.text import estimate_tokens
+from nano_tts.voices import VoiceLibrary
+
+__all__ = [
+    "ENGINES",
+    "PRECISIONS",
+    "Engine",
+    "EngineConfig",
+    "EngineInfo",
+    "Job",
+    "Load",
+    "Progress",
+    "Request",
+    "Sound",
+    "load_engine",
+    "token_counter",
+]
+
+log = logging.getLogger(__name__)
+
+ENGINES = ("auto", "moss", "piper", "remote")
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
+
+
+def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) -> Engine:
+    """Load and warm the engine. `auto` takes MOSS, and Piper only if MOSS's default weights cannot be fetched."""
+    if config.engine == "remote":
+        from nano_tts.engines.remote import RemoteEngine
+
+        return RemoteEngine(config)
+
+    notice = None
+    if config.engine != "piper":
+        from nano_tts.engines.moss_files import fetch_checkpoints
+
+        try:
+            files = fetch_checkpoints(config.model, config.codec, progress)
+        except Unreachable as error:
+            if config.engine == "moss" or config.model or config.codec:
+                raise
+            notice = "MOSS-TTS-Nano could not be downloaded, so Piper is speaking: English presets only, no cloning."
+            log.warning("%s %s", notice, error)
+        else:
+            from nano_tts.engines.moss import MossEngine
+
+            return MossEngine(config, files, voices, progress)
+
+    from nano_tts.engines.piper import PiperEngine
+
+    return PiperEngine(config, voices, progress, notice)
+
+
+def token_counter(config: EngineConfig) -> Callable[[str], int] | None:
+    """What `Engine.count_tokens` will be, found without loading any weights."""
+    if config.engine == "remote":
+        return None
+    if config.engine == "piper":
+        return estimate_tokens
+    from nano_tts.engines.moss_files import fetch_tokenizer
+
+    try:
+        return fetch_tokenizer(config.model).count
+    except ModelUnavailable:
+        # MOSS cannot speak either, so it is Piper that will, if anything does.
+        return estimate_tokens

@@ -1,0 +1,1 @@
+"""MOSS-TTS-Nano in plain PyTorch: the reference that every fast path is tested against."""

@@ -1,0 +1,106 @@
+"""The options of one request. Every door builds this same object, which is where they are validated."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from nano_tts.errors import InvalidRequest
+from nano_tts.text import check_language
+
+Mode = Literal["voice_clone", "continuation"]
+MAX_FRAMES = 1500
+
+
+class SpeechOptions(BaseModel):
+    """How to speak a text. Build it with `parse`, which raises our own error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    voice: str | None = Field(None, max_length=200, description="A preset or a saved voice.")
+    ref_audio: bytes | Path | None = Field(None, repr=False, description="A clip to clone. It wins over `voice`.")
+    ref_text: str | None = Field(None, max_length=2000, description="The clip's transcript, for `continuation`.")
+    mode: Mode = Field("voice_clone", description="`continuation` carries on from the clip, as if in one breath.")
+    seed: int | None = Field(None, ge=0, lt=2**64, description="The same seed gives the same sound.")
+    speed: float = Field(1.0, ge=0.25, le=4.0, description="Tempo, with the pitch kept.")
+    language: str | None = Field(None, description="Overrides language detection when numbers are spelled out.")
+    pronunciations: dict[str, str] | None = Field(None, max_length=10_000, description="Words, and what to say.")
+    nq: int | None = Field(None, ge=1, description="Codebooks to use: all by default. Fewer is faster and rougher.")
+    do_sample: bool = Field(True, description="False always takes the likeliest code.")
+    max_new_frames: int | None = Field(
+        None, ge=1, le=MAX_FRAMES, description="Each piece's ceiling in 80 ms frames, in place of the runaway guards."
+    )
+    max_new_tokens: int | None = Field(None, ge=1, description="Lowers each piece's ceiling, and never raises it.")
+    initial_codec_chunk_frames: int = Field(1, ge=0, le=MAX_FRAMES, description="Frames in a stream's first chunk.")
+    audio_temperature: float = Field(0.8, ge=0, le=100, description="0 is greedy.")
+    audio_top_k: int = Field(25, ge=0, le=1_000_000, description="0 keeps every code.")
+    audio_top_p: float = Field(0.95, gt=0, le=1)
+    audio_repetition_penalty: float = Field(1.2, ge=0.01, le=100)
+    text_temperature: float = Field(1.0, ge=0, le=100, description="The `text_` options govern the choice to stop.")
+    text_top_k: int = Field(50, ge=0, le=1_000_000)
+    text_top_p: float = Field(1.0, gt=0, le=1)
+    normalize_text: bool = Field(True, description="False passes the text to the model untouched.")
+    clean_reference: bool = Field(True, description="False passes the clip to the model untouched.")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, where None stands for the default."""
+        try:
+            return cls.model_validate({name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = str(fault["loc"][0]) if fault["loc"] else None
+            if fault["type"] == "extra_forbidden":
+                message = f"There is no option named {name!r}. The options are: {', '.join(cls.model_fields)}."
+            else:
+                message = f"{name}: {fault['msg'].replace('Input should', 'the value should')}."
+            raise InvalidRequest(message, param=name) from None
+
+    @field_validator("ref_audio", mode="plain")
+    @classmethod
+    def _path_or_bytes(cls, value: object) -> bytes | Path:
+        if isinstance(value, bytes | bytearray | memoryview):
+            return bytes(value)
+        if isinstance(value, str | os.PathLike):
+            return Path(value)
+        raise InvalidRequest("ref_audio should be the path or the bytes of an audio file.", param="ref_audio")
+
+    @field_validator("voice", "ref_text")
+    @classmethod
+    def _blank_is_unset(cls, value: str | None) -> str | None:
+        return value if value and value.strip() else None
+
+    @field_validator("language")
+    @classmethod
+    def _known_language(cls, value: str | None) -> str | None:
+        code = check_language(value) if value else "auto"
+        return None if code == "auto" else code
+
+
+class Options(TypedDict, total=False):
+    """The fields of `SpeechOptions` as keyword arguments, for type checkers and editors."""
+
+    voice: str | None
+    ref_audio: str | os.PathLike[str] | bytes | None
+    ref_text: str | None
+    mode: Mode
+    seed: int | None
+    speed: float
+    language: str | None
+    pronunciations: Mapping[str, str] | None
+    nq: int | None
+    do_sample: bool
+    max_new_frames: int | None
+    max_new_tokens: int | None
+    initial_codec_chunk_frames: int
+    audio_temperature: float
+    audio_top_k: int
+    audio_top_p: float
+    audio_repetition_penalty: float
+    text_temperature: float
+    text_top_k: int
+    text_top_p: float
+    normalize_text: bool
+    clean_reference: bool

@@ -1,0 +1,44 @@
+"""What a request gives back: chunks of sound as they are made, or all of it at once."""
+
+import os
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nano_tts.audio import SAMPLE_RATE, AudioFile, Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """A stretch of sound: `samples` is float32 `[n, 2]`.
+
+    `text` is the words of its piece before normalising. A pause has none, and the index of the piece before it.
+    """
+
+    samples: Samples = field(repr=False)
+    piece_index: int
+    is_pause: bool = False
+    text: str = ""
+    sample_rate: int = SAMPLE_RATE
+
+
+@dataclass(frozen=True, eq=False)
+class Speech:
+    """A whole take: `samples` is float32 `[n, 2]`, and `codes`, from the MOSS engine only, is `[frames, nq]`."""
+
+    samples: Samples = field(repr=False)
+    seed: int
+    truncated: bool
+    notices: list[str]
+    codes: NDArray[np.int64] | None = field(repr=False)
+    sample_rate: int = SAMPLE_RATE
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the take in the format that the extension names: wav, flac, mp3, opus, aac or pcm."""
+        with AudioFile(path) as file:
+            file.write(self.samples)

@@ -1,0 +1,243 @@
+"""`NanoTTS`: the one way from text to speech, behind the page, the API and the command line alike."""
+
+import asyncio
+import itertools
+import os
+import secrets
+import threading
+import time
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self, Unpack
+
+from nano_tts.cores import default_threads
+from nano_tts.engines import (
+    ENGINES,
+    PRECISIONS,
+    Engine,
+    EngineConfig,
+    EngineInfo,
+    Load,
+    Request,
+    load_engine,
+    token_counter,
+)
+from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.options import Options, SpeechOptions
+from nano_tts.speech import Speech
+from nano_tts.stream import AsyncSpeechStream, SpeechStream
+from nano_tts.text import Pause, Piece, SentenceSplitter, plan, warm_up
+from nano_tts.voices import Voice, VoiceLibrary
+
+
+@dataclass(frozen=True)
+class Status:
+    """How loading is going. `message` is for people, and `info` is there once the state is `ready`."""
+
+    state: Literal["idle", "loading", "ready", "failed", "closed"]
+    message: str
+    fraction: float | None = None
+    info: EngineInfo | None = None
+
+
+class NanoTTS:
+    """A speech engine and its voices. Weights load on first use or on `warmup()`. Safe to share between threads.
+
+    Args:
+        model, codec: Hugging Face repository ids or folders. The published MOSS checkpoints by default.
+        engine: `moss`, `piper`, `remote`, or `auto`: MOSS, unless its default weights cannot be fetched.
+        device: `cpu`, `cuda`, `cuda:1`, or `auto`: CUDA when there is one.
+        precision: `float32`, `bfloat16`, `int8`, or `auto`: `float32` on a CPU, `bfloat16` on a GPU that has it.
+        threads: CPU threads. By default, the cores that this process may use, up to 8.
+        max_streams: Requests served at once. By default, 4 on a CPU and 16 on a GPU.
+        max_queue: Requests that may wait for a turn before `Overloaded` is raised.
+        cuda_graphs: False runs a GPU eagerly.
+        api_base: The address of another server that speaks `/v1/audio/speech`, to use in place of a local model.
+        pronunciations: Words and what to say for them, in every request.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        codec: str | os.PathLike[str] | None = None,
+        engine: str = "auto",
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        max_streams: int | None = None,
+        max_queue: int = 32,
+        cuda_graphs: bool = True,
+        api_base: str | None = None,
+        pronunciations: Mapping[str, str] | None = None,
+    ) -> None:
+        for name, choice, choices in (("engine", engine, ENGINES), ("precision", precision, PRECISIONS)):
+            if choice not in choices:
+                raise InvalidRequest(f"{name} should be one of {', '.join(choices)}, not {choice!r}.", param=name)
+        for name, count, least in (
+            ("threads", threads, 1),
+            ("max_streams", max_streams, 1),
+            ("max_queue", max_queue, 0),
+        ):
+            if count is not None and (not isinstance(count, int) or count < least):
+                raise InvalidRequest(f"{name} should be a whole number, {least} or more, not {count!r}.", param=name)
+        if engine == "auto" and api_base:
+            engine = "remote"
+        if (engine == "remote") != bool(api_base):
+            raise InvalidRequest("api_base and the remote engine go together: give both or neither.", param="api_base")
+
+        self.config = EngineConfig(
+            engine=engine,
+            model=os.fspath(model) if model else None,
+            codec=os.fspath(codec) if codec else None,
+            device=str(device),
+            precision=precision,
+            threads=threads or default_threads(),
+            max_streams=max_streams,
+            max_queue=max_queue,
+            cuda_graphs=cuda_graphs,
+            api_base=api_base,
+        )
+        self.voices = VoiceLibrary()
+        self.status = Status("idle", "Not loaded yet")
+        self._pronunciations = dict(pronunciations or {})
+        self._engine: Engine | None = None
+        self._loading = threading.Lock()
+
+    def warmup(self) -> None:
+        """Load all that a request needs, so that the first one is as quick as the rest."""
+        self._load()
+
+    def synthesize(self, text: str, **options: Unpack[Options]) -> Speech:
+        """Speak `text` and return all of it. The pieces of a long text are made side by side."""
+        return self.start(text, SpeechOptions.parse(options), realtime=False).join()
+
+    def stream(self, text: str | Iterable[str], **options: Unpack[Options]) -> SpeechStream:
+        """Speak `text`, which may be an iterable that is still being written, and yield sound as it is made."""
+        return self.start(text, SpeechOptions.parse(options))
+
+    def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Unpack[Options]) -> AsyncSpeechStream:
+        """`stream` for `async for`. It also takes an async iterable of text."""
+        parsed = SpeechOptions.parse(options)
+        parts = _blocking(text, asyncio.get_running_loop()) if isinstance(text, AsyncIterable) else text
+        return AsyncSpeechStream(lambda: self.start(parts, parsed))
+
+    def prepare(self, text: str, **options: Unpack[Options]) -> list[str]:
+        """Exactly the pieces that would be spoken. It loads no weights."""
+        segments = self._plan(text, SpeechOptions.parse(options), pack=True)
+        return [segment.text for segment in segments if isinstance(segment, Piece)]
+
+    def start(
+        self,
+        text: str | Iterable[str],
+        options: SpeechOptions,
+        *,
+        realtime: bool = True,
+        saved_voices: bool = True,
+        pack: bool = True,
+    ) -> SpeechStream:
+        """The call beneath `stream` and `synthesize`, for servers and tools.
+
+        `realtime=False` gives way to listeners and makes pieces side by side, with the same sound.
+        `saved_voices=False` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
+        """
+        started_at = time.perf_counter()
+        segments = self._plan(text, options, pack=pack)
+        if isinstance(text, str):
+            # Text with nothing to say is refused here, before any model is loaded.
+            segments = itertools.chain([next(segments)], segments)
+        seed = secrets.randbits(31) if options.seed is None else options.seed
+        request = Request(options, seed, realtime, saved_voices)
+        return SpeechStream(request, self._load().start(request), segments, started_at)
+
+    def speakable_voices(self, *, saved: bool = True) -> list[Voice]:
+        """The voices that the engine can speak with now, the default first. It loads the engine."""
+        return self._load().voices(saved=saved)
+
+    @property
+    def load(self) -> Load:
+        """The counts of `active` and `queued` requests."""
+        engine = self._engine
+        return engine.load() if engine else Load()
+
+    def close(self) -> None:
+        """Cancel all requests, end the engine's threads and free its memory."""
+        self.status = Status("closed", "Closed")
+        engine, self._engine = self._engine, None
+        if engine:
+            engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _count_tokens(self) -> Callable[[str], int] | None:
+        return token_counter(self.config)
+
+    def _plan(self, text: str | Iterable[str], options: SpeechOptions, *, pack: bool) -> Iterator[Piece | Pause]:
+        if isinstance(text, bytes | bytearray) or not isinstance(text, Iterable):
+            raise InvalidRequest(f"The text should be a string, not {type(text).__name__}.", param="input")
+        engine = self._engine
+        count_tokens = engine.count_tokens if engine else self._count_tokens
+        if count_tokens is None:
+            return _as_typed(text, whole=pack)
+        return plan(
+            text,
+            count_tokens=count_tokens,
+            language=options.language,
+            pronunciations=self._pronunciations | (options.pronunciations or {}),
+            normalize=options.normalize_text,
+            pack=pack,
+        )
+
+    def _load(self) -> Engine:
+        with self._loading:
+            if engine := self._engine:
+                return engine
+            self._report(Status("loading", "Loading the model"))
+            try:
+                engine = load_engine(self.config, self.voices, lambda *step: self._report(Status("loading", *step)))
+                if engine.count_tokens:
+                    warm_up()
+                self._report(Status("ready", "Ready", info=engine.info))
+            except BaseException as error:
+                if engine:
+                    engine.close()
+                if self.status.state != "closed":
+                    self.status = Status("failed", str(error))
+                raise
+            self._engine = engine
+            return engine
+
+    def _report(self, status: Status) -> None:
+        if self.status.state == "closed":
+            raise ModelUnavailable("This NanoTTS has been closed. Make a new one.")
+        self.status = status
+
+
+def _as_typed(text: str | Iterable[str], *, whole: bool) -> Iterator[Piece]:
+    """Pieces for an engine that does its own cleaning and splitting."""
+    splitter = SentenceSplitter("none" if whole and isinstance(text, str) else "sentence")
+    parts = [text] if isinstance(text, str) else text
+    characters = 0
+    for part in itertools.chain(parts, [None]):
+        for sentence in splitter.finish() if part is None else splitter.feed(part):
+            characters += len(sentence)
+            yield Piece(sentence, sentence, characters, is_last=whole and isinstance(text, str))
+    if not characters:
+        raise InvalidRequest("There is nothing to say. Type some words.", param="input")
+
+
+def _blocking(parts: AsyncIterable[str], loop: asyncio.AbstractEventLoop) -> Iterator[str]:
+    """`parts` for another thread to read."""
+    iterator = aiter(parts)
+
+    async def pull() -> str | None:
+        return await anext(iterator, None)
+
+    while (part := asyncio.run_coroutine_threadsafe(pull(), loop).result()) is not None:
+        yield part
