@@ -1,0 +1,143 @@
+"""Samples to bytes: as a stream, whole, or into a file. All three take the same path."""
+
+import errno
+import io
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import TracebackType
+from typing import BinaryIO, Self
+
+import numpy as np
+
+from nano_tts.audio.atomic import replacing
+from nano_tts.audio.formats import checked_format, format_for_path
+from nano_tts.audio.samples import SAMPLE_RATE, Resampler, Samples
+from nano_tts.audio.writers import CodecWriter, Pcm, RawWriter, WavWriter, Writer
+from nano_tts.errors import InvalidRequest, NanoTTSError
+
+_BLOCK_SAMPLES = 10 * SAMPLE_RATE
+
+
+class _Output:
+    """Mixes, resamples and rounds [n, 2] samples for a format's writer."""
+
+    def __init__(self, file: BinaryIO, format: str, sample_rate: int, channels: int) -> None:
+        codec = checked_format(format, sample_rate, channels).codec
+        self._mono = channels == 1
+        self._resampler = Resampler(SAMPLE_RATE, sample_rate, channels)
+        self._writer: Writer
+        if codec:
+            self._writer = CodecWriter(file, codec, sample_rate, channels)
+        else:
+            self._writer = WavWriter(file, sample_rate, channels) if format == "wav" else RawWriter(file)
+
+    def write(self, samples: Samples) -> None:
+        for start in range(0, len(samples), _BLOCK_SAMPLES):  # An hour given at once is not copied at once.
+            block = samples[start : start + _BLOCK_SAMPLES]
+            if self._mono:
+                block = (block[:, :1] + block[:, 1:]) / np.float32(2)
+            self._writer.write(_to_pcm(self._resampler.process(block)))
+
+    def close(self) -> None:
+        try:
+            self._writer.write(_to_pcm(self._resampler.finish()))
+        finally:
+            self._writer.close()
+
+
+def _to_pcm(samples: Samples) -> Pcm:
+    return np.rint(np.nan_to_num(samples.clip(-1, 32767 / 32768)) * 32768).astype(np.int16)
+
+
+class _Pipe(io.BytesIO):
+    """A file that is emptied as it fills, so that writers cannot go back in it."""
+
+    def seekable(self) -> bool:
+        return False
+
+    def drain(self) -> bytes:
+        content = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return content
+
+
+class Encoder:
+    """Encodes a stream, handing out bytes as soon as the format allows. Its header leaves the length open."""
+
+    def __init__(self, format: str, *, sample_rate: int = SAMPLE_RATE, channels: int = 2) -> None:
+        self._pipe = _Pipe()
+        self._output = _Output(self._pipe, format, sample_rate, channels)
+
+    def encode(self, samples: Samples) -> bytes:
+        """The bytes that are ready after these samples, [n, 2]. There may be none yet."""
+        self._output.write(samples)
+        return self._pipe.drain()
+
+    def finish(self) -> bytes:
+        """The end of the stream: all that the resampler and the codec held back."""
+        self._output.close()
+        return self._pipe.drain()
+
+
+def encode(samples: Samples, format: str, *, sample_rate: int = SAMPLE_RATE, channels: int = 2) -> bytes:
+    """A whole file for [n, 2] samples, with true sizes in its header."""
+    file = io.BytesIO()
+    output = _Output(file, format, sample_rate, channels)
+    output.write(samples)
+    output.close()
+    return file.getvalue()
+
+
+class AudioFile:
+    """Streams samples to disk inside a `with` block. `path` changes only if the block ends without an error."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        sample_rate: int = SAMPLE_RATE,
+        channels: int = 2,
+    ) -> None:
+        self._path = Path(path)
+        self._settings = (format or format_for_path(path), sample_rate, channels)
+        checked_format(*self._settings)
+
+    def __enter__(self) -> Self:
+        with self._explained(), ExitStack() as stack:
+            # A device or a pipe is written to, never replaced, and a link keeps pointing at its file.
+            special = self._path.exists() and not self._path.is_file()
+            file = stack.enter_context(self._path.open("wb") if special else replacing(self._path.resolve()))
+            self._output = _Output(file, *self._settings)
+            stack.push(self._close_output)
+            self._stack = stack.pop_all()
+        return self
+
+    def write(self, samples: Samples) -> None:
+        """Add [n, 2] samples."""
+        with self._explained():
+            self._output.write(samples)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        with self._explained():
+            self._stack.__exit__(kind, error, traceback)
+
+    def _close_output(self, kind: type[BaseException] | None, *_: object) -> None:
+        with suppress(Exception) if kind else suppress():  # After a failure, that failure is the one to report.
+            self._output.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError):
+            raise InvalidRequest(f"The folder {self._path.parent} does not exist. Create it first.") from None
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise NanoTTSError(f"Cannot write {self._path}: the disk is full. Free some space.") from error
+            raise InvalidRequest(f"Cannot write {self._path}: {error.strerror}. Choose another path.") from error

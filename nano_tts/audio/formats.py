@@ -1,0 +1,69 @@
+"""The output formats, and what each can carry."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nano_tts.errors import InvalidRequest
+
+_ANY_RATE = range(8_000, 192_001)
+_OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
+_MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+_AAC_RATES = (*_MP3_RATES, 64_000, 88_200, 96_000)
+
+
+@dataclass(frozen=True)
+class Codec:
+    """How FFmpeg writes a compressed format."""
+
+    container: str
+    encoder: str
+    bit_rate_per_channel: int = 0
+    container_options: Mapping[str, str] = field(default_factory=dict)
+    encoder_options: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Format:
+    """An output format. `extension` has its dot. Those with no `codec` hold plain 16-bit samples."""
+
+    media_type: str
+    extension: str
+    sample_rates: Sequence[int] = _ANY_RATE
+    codec: Codec | None = None
+
+
+FORMATS: Mapping[str, Format] = {
+    "wav": Format("audio/wav", ".wav"),
+    "pcm": Format("audio/pcm", ".pcm"),
+    "mp3": Format("audio/mpeg", ".mp3", _MP3_RATES, Codec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"})),
+    # An Ogg page is sent only when it is full, and holds a whole second by default.
+    "opus": Format("audio/ogg", ".opus", _OPUS_RATES, Codec("ogg", "libopus", 48_000, {"page_duration": "20000"})),
+    "aac": Format("audio/aac", ".aac", _AAC_RATES, Codec("adts", "aac", 64_000, {}, {"aac_coder": "fast"})),
+    "flac": Format("audio/flac", ".flac", _ANY_RATE, Codec("flac", "flac", 0, {}, {"frame_size": "1152"})),
+}
+_BY_EXTENSION = {spec.extension: name for name, spec in FORMATS.items()} | {".ogg": "opus", ".raw": "pcm"}
+
+
+def format_for_path(path: str | os.PathLike[str]) -> str:
+    """The name of the format that a file's extension asks for."""
+    if name := _BY_EXTENSION.get(Path(path).suffix.lower()):
+        return name
+    raise InvalidRequest(
+        f"Cannot tell the audio format from the name {Path(path).name!r}. "
+        f"End it with one of the extensions {', '.join(_BY_EXTENSION)}."
+    )
+
+
+def checked_format(name: str, sample_rate: int, channels: int) -> Format:
+    """The named format, if it can carry this rate and these channels."""
+    if name not in FORMATS:
+        raise InvalidRequest(f"Unknown audio format {name!r}. Use {', '.join(FORMATS)}.", param="response_format")
+    if channels not in (1, 2):
+        raise InvalidRequest(f"channels must be 1 or 2, not {channels}.", param="channels")
+    rates = FORMATS[name].sample_rates
+    if sample_rate not in rates:
+        allowed = f"{rates[0]} to {rates[-1]}" if isinstance(rates, range) else ", ".join(map(str, rates))
+        raise InvalidRequest(f"{name} cannot carry a sample_rate of {sample_rate}. Use {allowed}.", param="sample_rate")
+    return FORMATS[name]

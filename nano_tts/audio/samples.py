@@ -1,0 +1,33 @@
+"""The one form that audio takes in memory, and changes of its rate."""
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+SAMPLE_RATE = 48_000
+Samples = NDArray[np.float32]
+
+
+def resample(samples: Samples, from_rate: int, to_rate: int) -> Samples:
+    """Resample [n] or [n, channels] at once, keeping its duration."""
+    samples = np.ascontiguousarray(samples, dtype=np.float32)
+    return samples if from_rate == to_rate else np.asarray(soxr.resample(samples, from_rate, to_rate))
+
+
+class Resampler:
+    """Resamples [n, channels] chunk by chunk. The filter keeps its state, so the joins leave no trace."""
+
+    def __init__(self, from_rate: int, to_rate: int, channels: int) -> None:
+        self._nothing = np.zeros((0, channels), np.float32)
+        self._filter = None if from_rate == to_rate else soxr.ResampleStream(from_rate, to_rate, channels)
+
+    def process(self, samples: Samples) -> Samples:
+        """The output that is settled so far."""
+        samples = np.ascontiguousarray(samples, dtype=np.float32)
+        return samples if self._filter is None else np.asarray(self._filter.resample_chunk(samples))
+
+    def finish(self) -> Samples:
+        """What the filter still holds."""
+        if self._filter is None:
+            return self._nothing
+        return np.asarray(self._filter.resample_chunk(self._nothing, last=True))

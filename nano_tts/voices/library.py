@@ -1,0 +1,167 @@
+"""Every voice under one roof: finding one by name, saving one, and preparing its clip."""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from nano_tts import paths
+from nano_tts.audio import Clip, read_clip
+from nano_tts.audio.clips import level, read_excerpt
+from nano_tts.audio.decoding import ClipSource
+from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.voices.presets import Preset, Presets
+from nano_tts.voices.references import Reference, ReferenceCache, content_key
+from nano_tts.voices.store import Store, name_in_use
+from nano_tts.voices.voice import DEFAULT_NAME, MAX_NAME_CHARACTERS, UnknownVoice, Voice, checked_name, fold
+
+# The presets that stand in for each of OpenAI's voices, in order of choice. The last is bundled, so one always exists.
+_OPENAI_VOICES = {
+    **dict.fromkeys(("alloy", "coral", "marin"), ("ava", "linda")),
+    **dict.fromkeys(("nova", "sage", "shimmer"), ("bella", "cori")),
+    **dict.fromkeys(("ash", "cedar", "echo", "onyx"), ("adam", "john")),
+    **dict.fromkeys(("ballad", "fable", "verse"), ("nathan", "john")),
+}
+_SAVED_SUFFIX = " (saved)"
+_MAX_NOTE_CHARACTERS = 5_000
+_MAX_NAMES_SHOWN = 40
+
+
+class VoiceLibrary:
+    """The presets, and the voices saved under `home`. Safe to use from many threads and processes.
+
+    Where a method takes `saved=False`, saved voices are neither used nor named: that is the view for strangers.
+    `presets` is a folder with a `presets.json` to use in place of the package's own.
+    """
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, *, presets: Path | None = None) -> None:
+        folder = paths.home() if home is None else Path(home)
+        self._presets = Presets(folder / "cache" / "presets", presets)
+        self._store = Store(folder / "voices")
+        self._references = ReferenceCache()
+
+    def list(self, *, saved: bool = True) -> builtins.list[Voice]:
+        """The presets, then the saved voices. A saved voice hides a preset of the same name."""
+        own = self._store.voices() if saved else []
+        hidden = {fold(voice.name) for voice in own}
+        return [preset.voice for name, preset in self._presets.by_name.items() if name not in hidden] + own
+
+    def available(self, *, saved: bool = True) -> builtins.list[Voice]:
+        """The same, less the presets that are known to be out of reach right now. Makes no network call."""
+        return [
+            voice
+            for voice in self.list(saved=saved)
+            if voice.kind == "saved" or self._presets.within_reach(self._preset(voice))
+        ]
+
+    def add(
+        self,
+        name: str,
+        clip: ClipSource,
+        *,
+        ref_text: str | None = None,
+        consent: str | None = None,
+        replace: bool = False,
+    ) -> Voice:
+        """Save a recording as a voice. `ref_text` is its transcript; `consent` records the speaker's permission."""
+        name = checked_name(name)
+        transcript, consent = _checked_note(ref_text, "ref_text"), _checked_note(consent, "consent")
+        if not replace and self._preset_called(fold(name)):
+            raise name_in_use(name)
+        excerpt = read_excerpt(clip)
+        notices = level(excerpt).notices
+        if excerpt.shortened and transcript:
+            transcript = None
+            notices += ("The transcript no longer fits the shortened clip, so it was not kept.",)
+        voice = Voice(name, "saved", transcript=transcript, notices=notices)
+        self._store.save(voice, excerpt.samples, consent=consent, replace=replace)
+        return voice
+
+    def remove(self, name: str) -> None:
+        """Delete a saved voice. A preset that it hid comes back."""
+        if self._store.remove(name) or self._store.remove(fold(name).removesuffix(_SAVED_SUFFIX)):
+            return
+        if preset := self._preset_called(fold(name)):
+            raise InvalidRequest(f"{preset.voice.name} is a preset. Only saved voices can be removed.", param="name")
+        raise _unknown(name, self._store.voices(), "saved voice")
+
+    def find(self, name: str | None, *, saved: bool = True, among: Collection[str] | None = None) -> Voice:
+        """The voice with this name or label, in any case.
+
+        No name, "default" and OpenAI's names give the first fitting preset that can be had, fetching it if need be.
+        With `among`, that choice is between the presets named there, and nothing is fetched.
+        """
+        key = fold(name or "") or DEFAULT_NAME
+        if key == DEFAULT_NAME:
+            return self._first_preset((), among)
+        if saved and (voice := self._store.find(key)):
+            return voice
+        if preset := self._preset_called(key):
+            return preset.voice
+        if saved and key.endswith(_SAVED_SUFFIX) and (voice := self._store.find(key.removesuffix(_SAVED_SUFFIX))):
+            return voice
+        if key in _OPENAI_VOICES:
+            return self._first_preset(_OPENAI_VOICES[key], among)
+        raise _unknown(name or "", self.available(saved=saved))
+
+    def reference(self, source: Voice | ClipSource, *, clean: bool = True) -> Reference:
+        """The prepared clip for a voice, or for a recording's bytes or path. Recent ones are kept."""
+        if not isinstance(source, Voice):
+            key = content_key(source), clean
+            return self._references.get(key, lambda: Reference.of(read_clip(source, clean=clean)))
+        if source.kind == "saved":
+            key = (source.name, self._store.stamp(source.name)), clean
+            return self._references.get(key, lambda: self._prepare_saved(source.name, clean))
+        preset = self._preset(source)
+        return self._references.get((preset.sha256, clean), lambda: self._prepare_preset(preset, clean))
+
+    def _prepare_saved(self, name: str, clean: bool) -> Reference:
+        if (found := self._store.load(name)) is None:
+            raise _unknown(name, self.available())
+        voice, excerpt = found
+        # What was done to the clip was told when it was saved.
+        clip = dataclasses.replace(level(Clip(excerpt)), notices=()) if clean else Clip(excerpt)
+        return Reference.of(clip, voice.transcript)
+
+    def _prepare_preset(self, preset: Preset, clean: bool) -> Reference:
+        clip = read_clip(self._presets.clip(preset), clean=clean)
+        return Reference.of(Clip(clip.samples), preset.voice.transcript)
+
+    def _preset(self, voice: Voice) -> Preset:
+        if preset := self._presets.by_name.get(fold(voice.name)):
+            return preset
+        raise _unknown(voice.name, self.list(saved=False))
+
+    def _preset_called(self, key: str) -> Preset | None:
+        presets = self._presets.by_name
+        return presets.get(key) or next((each for each in presets.values() if fold(each.voice.label) == key), None)
+
+    def _first_preset(self, preferred: tuple[str, ...], among: Collection[str] | None) -> Voice:
+        presets = self._presets.by_name
+        allowed = presets.keys() if among is None else presets.keys() & {fold(name) for name in among}
+        for preset in (presets[key] for key in (*preferred, *presets) if key in allowed):
+            if among is not None:
+                return preset.voice
+            if self._presets.within_reach(preset):
+                with suppress(ModelUnavailable):
+                    self.reference(preset.voice)
+                    return preset.voice
+        raise ModelUnavailable("No preset voice is available. Install Nano TTS again, or give a clip.", param="voice")
+
+
+def _checked_note(text: str | None, param: str) -> str | None:
+    if text and len(text) > _MAX_NOTE_CHARACTERS:
+        raise InvalidRequest(f"{param} can have at most {_MAX_NOTE_CHARACTERS} characters.", param=param)
+    # Half a surrogate pair could be stored, but would break every later reply that lists the voice.
+    return (text or "").encode(errors="ignore").decode().strip() or None
+
+
+def _unknown(name: str, voices: list[Voice], kind: str = "voice") -> UnknownVoice:
+    names = ", ".join(voice.name for voice in voices[:_MAX_NAMES_SHOWN])
+    more = f" and {len(voices) - _MAX_NAMES_SHOWN} more" if len(voices) > _MAX_NAMES_SHOWN else ""
+    choices = f"Choose from {names}{more}." if voices else "There are none."
+    return UnknownVoice(f"There is no {kind} named {name[:MAX_NAME_CHARACTERS]!r}. {choices}", param="voice")

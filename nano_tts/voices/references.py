@@ -1,0 +1,68 @@
+"""Prepared clips, and the small cache that spares a known voice from being decoded again."""
+
+import hashlib
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nano_tts.audio import Clip, Samples
+from nano_tts.audio.decoding import ClipSource, open_clip
+
+_CACHE_BYTES = 40_000_000
+_MAX_HASHED_FILE_BYTES = 32_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A clip ready for the model. `key` is a hash of `samples`, [n, 2], which callers share and must not change."""
+
+    key: str
+    samples: Samples
+    transcript: str | None = None
+    notices: tuple[str, ...] = ()
+    shortened: bool = False
+
+    @classmethod
+    def of(cls, clip: Clip, transcript: str | None = None) -> "Reference":
+        samples = np.ascontiguousarray(clip.samples)
+        return cls(hashlib.sha256(samples.data).hexdigest(), samples, transcript, clip.notices, clip.shortened)
+
+
+class ReferenceCache:
+    """Keeps the most recently used references, up to a total size."""
+
+    def __init__(self) -> None:
+        self._references: OrderedDict[Hashable, Reference] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, prepare: Callable[[], Reference]) -> Reference:
+        with self._lock:
+            if key in self._references:
+                self._references.move_to_end(key)
+                return self._references[key]
+        reference = prepare()  # Outside the lock: a download or a long decode must not hold up known voices.
+        with self._lock:
+            self._references[key] = reference
+            while sum(kept.samples.nbytes for kept in self._references.values()) > _CACHE_BYTES:
+                self._references.popitem(last=False)
+        return reference
+
+
+def content_key(source: ClipSource) -> Hashable:
+    """What identifies a clip's content: its hash, or for a file too large to read through, its stamp."""
+    with open_clip(source) as file:
+        if not isinstance(source, str | os.PathLike):
+            return hashlib.sha256(source).digest()
+        status = os.fstat(file.fileno())
+        if status.st_size > _MAX_HASHED_FILE_BYTES:
+            return file_stamp(status)
+        return hashlib.sha256(file.read()).digest()
+
+
+def file_stamp(status: os.stat_result) -> Hashable:
+    """A value that changes when a file is rewritten or replaced."""
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,173 @@
+"""Saved voices on disk: one ZIP file each, holding a manifest and the clip.
+
+One rename puts a whole voice in place, so readers need no lock and a kill leaves the old voice or the new one.
+There is no shared index whose damage could hide the others.
+"""
+
+import hashlib
+import io
+import json
+import logging
+import zipfile
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from nano_tts.audio import SAMPLE_RATE, Samples
+from nano_tts.audio.atomic import DRAFT_PATTERN, replacing
+from nano_tts.errors import ModelUnavailable, NanoTTSError
+from nano_tts.voices.references import file_stamp
+from nano_tts.voices.voice import Voice, VoiceExists, fold
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_MANIFEST = "voice.json"
+_CLIP = "clip.wav"
+_LOCK_SECONDS = 30
+
+
+class _NewerFormat(ModelUnavailable):
+    """A later release wrote this voice, so this one neither reads nor changes it."""
+
+
+class Store:
+    """The saved voices in one folder, which any number of threads and processes may share."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._reported: set[str] = set()
+
+    def voices(self) -> list[Voice]:
+        """Every voice that can be read, by name. The others are logged, once."""
+        voices = []
+        for path in self._folder.glob("[!.]*.zip"):
+            try:
+                with suppress(FileNotFoundError), _opened(path) as (voice, _):
+                    if path == self._path(voice.name):  # A sync tool's "conflicted copy" is no second voice.
+                        voices.append(voice)
+            except ModelUnavailable as error:
+                if error.message not in self._reported:
+                    self._reported.add(error.message)
+                    logger.warning("%s", error.message)
+        return sorted(voices, key=lambda voice: fold(voice.name))
+
+    def find(self, name: str) -> Voice | None:
+        with suppress(FileNotFoundError), _opened(self._path(name)) as (voice, _):
+            return voice
+        return None
+
+    def stamp(self, name: str) -> Hashable | None:
+        """A value that changes whenever the voice does, or None if there is no such voice."""
+        with suppress(OSError):
+            return file_stamp(self._path(name).stat())
+        return None
+
+    def load(self, name: str) -> tuple[Voice, Samples] | None:
+        """The voice with its excerpt, [n, 2]."""
+        import soundfile
+
+        with suppress(FileNotFoundError), _opened(self._path(name)) as (voice, archive):
+            samples, _ = soundfile.read(io.BytesIO(archive.read(_CLIP)), dtype="float32", always_2d=True)
+            return voice, samples.repeat(2 // samples.shape[1], axis=1)
+        return None
+
+    def save(self, voice: Voice, samples: Samples, *, consent: str | None, replace: bool) -> None:
+        content = _pack(voice, samples, consent)
+        with self._changing(voice.name) as path:
+            if path.exists() and not replace:
+                raise name_in_use(voice.name)
+            with replacing(path) as file:
+                file.write(content)
+
+    def remove(self, name: str) -> bool:
+        """Delete a voice, damaged or not. False if there is none."""
+        if self.stamp(name) is not None:
+            with self._changing(name) as path, suppress(FileNotFoundError):
+                path.unlink()
+                return True
+        return False
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{hashlib.sha256(fold(name).encode(errors='surrogatepass')).hexdigest()[:32]}.zip"
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[Path]:
+        """The voice's path, while no one else changes the store. The system frees the lock if its holder dies."""
+        from filelock import FileLock, Timeout
+
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._folder / ".lock", timeout=_LOCK_SECONDS):
+                for draft in self._folder.glob(DRAFT_PATTERN):  # Left by a writer that was killed.
+                    draft.unlink()
+                try:
+                    self.find(name)
+                except _NewerFormat:
+                    raise
+                except ModelUnavailable:
+                    pass  # Replacing or removing is the cure for a damaged voice.
+                yield self._path(name)
+        except Timeout:
+            raise NanoTTSError(f"Another process is holding the voices in {self._folder}. Try again.") from None
+        except OSError as error:
+            raise NanoTTSError(
+                f"Cannot change the voices in {self._folder}: {error.strerror}. No voice was lost. "
+                "Free some space, or set NANO_TTS_HOME to a folder that can be written."
+            ) from error
+
+
+def name_in_use(name: str) -> VoiceExists:
+    return VoiceExists(
+        f"A voice named {name!r} already exists. Choose another name, or ask to replace it.", param="name"
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
+    """A voice and its open archive. Whatever goes wrong while reading it is damage, unless the file is absent."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise _NewerFormat(
+                    f"The saved voice in {path} has format version {manifest['format_version']}, from a newer "
+                    f"Nano TTS; this one reads up to {FORMAT_VERSION}. It is left as it is: upgrade to use it.",
+                    param="voice",
+                )
+            name, transcript = manifest["name"], manifest["transcript"]
+            if not (isinstance(name, str) and isinstance(transcript, str | None)):
+                raise ValueError("the name and the transcript must be text")
+            yield Voice(name, "saved", transcript=transcript), archive
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise FileNotFoundError(path) from error
+    except _NewerFormat:
+        raise
+    except Exception as error:  # zipfile, zlib, json and libsndfile have a dozen kinds between them.
+        raise ModelUnavailable(
+            f"The saved voice in {path} is damaged or unreadable. Remove it, or replace it with its clip.",
+            param="voice",
+        ) from error
+
+
+def _pack(voice: Voice, samples: Samples, consent: str | None) -> bytes:
+    import soundfile
+
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "name": voice.name,
+        "transcript": voice.transcript,
+        "consent": consent,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+    # Floats, since FLAC's integers would round a resampled or very quiet clip.
+    clip, mono = io.BytesIO(), np.array_equal(samples[:, 0], samples[:, 1])
+    soundfile.write(clip, samples[:, 0] if mono else samples, SAMPLE_RATE, format="WAV", subtype="FLOAT")
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        archive.writestr(_CLIP, clip.getvalue())
+    return content.getvalue()

@@ -1,0 +1,59 @@
+"""A voice and its name."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nano_tts.errors import InvalidRequest
+
+DEFAULT_NAME = "default"
+MAX_NAME_CHARACTERS = 100
+
+
+class UnknownVoice(InvalidRequest):
+    """No voice has this name."""
+
+
+class VoiceExists(InvalidRequest):
+    """The name is in use, and replacing was not asked for."""
+
+
+@dataclass(frozen=True)
+class Voice:
+    """A voice that can be asked for by name. Only `add` fills `notices`, with what was done to the clip."""
+
+    name: str
+    kind: Literal["preset", "saved"]
+    language: str | None = None
+    gender: str | None = None
+    transcript: str | None = None
+    notices: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def label(self) -> str:
+        """The name as a menu shows it: "Junhao (ZH)", or "Me (saved)"."""
+        return f"{self.name} ({self.language.upper() if self.kind == 'preset' and self.language else self.kind})"
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: regardless of case, spacing, and how the letters are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold()).split())
+
+
+def checked_name(name: str) -> str:
+    """A new voice's name, tidied. Any script and any punctuation will do, since a name never becomes a path."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    categories = {unicodedata.category(character) for character in name}
+    if categories <= {"Zs", "Cf", "Mn"}:
+        problem = "cannot be empty"
+    elif len(name) > MAX_NAME_CHARACTERS:
+        problem = f"can have at most {MAX_NAME_CHARACTERS} characters"
+    elif categories & {"Cc", "Cs"}:
+        problem = "cannot hold control characters"
+    elif fold(name) == DEFAULT_NAME:
+        problem = f"cannot be {DEFAULT_NAME!r}, which stands for the first preset"
+    elif fold(name) in (".", ".."):
+        problem = "cannot be one or two dots, which clients drop from a URL"
+    else:
+        return name
+    raise InvalidRequest(f"A voice's name {problem}. Choose another.", param="name")
