@@ -1,0 +1,139 @@
+"""Whether a sentence ends at a given place.
+
+Each rule sees a little folded text `before` the place and what has arrived `ahead` of it. It answers True or False
+as soon as no further text could change the answer, and None until then.
+"""
+
+import re
+
+from nano_tts.text.characters import CJK, CLOSERS, is_cjk
+from nano_tts.text.markup import BULLET, FENCE, HEADING, NUMBERED
+
+STOPS = ".!?;؟۔।॥։።"
+CJK_STOPS = "。！？"
+CLAUSE_MARKS = ",;:،؛"
+CJK_CLAUSE_MARKS = "，；："
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Something always follows these.
+_LEADING = _words("""
+    Mr Mrs Ms Mx Prof Rev Fr Hon Gov Sen Rep Pres Gen Col Maj Capt Lt Sgt Cpl Adm Cmdr Supt Messrs Mt Ft MR MRS DR
+    mr mrs dr prof e.g E.g i.e I.e vs cf viz approx incl esp Sra Srta Dra Dña Mme Mlle Hr Sig Dott z.B bzw ggf
+    ул им проф т.е т.к напр
+""")
+# These lead a name or end a sentence, as initials do: "St. Louis", but "on Main St. The".
+_BEFORE_NAMES = _words("Dr St Sr Jr Ste Bros Dept Univ v")
+_BEFORE_NUMBERS = _words("""
+    No no Nos Nr Fig fig Figs Eq eq Vol vol Ch ch Sec Art Ref Apt Tel tel Ext ext pp ca Rs Op
+    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec
+""")
+# These end a sentence only when a capital follows.
+_TRAILING = _words("""
+    etc al Inc Ltd Co Corp Ave Blvd Rd Esq dept est misc min max sec hr hrs ft lb lbs oz tsp tbsp sq
+    Mon Tue Tues Wed Thu Thur Thurs Fri Sat usw г гг руб др стр см т.д т.п
+""")
+_OPENERS = _words("""
+    A An The This That These Those There Here I It He She We You They His Her Its Our Your Their My And But So Or Yet
+    Then Now If When While What Why How Who Where In On At For As After Before However Please Do Is Are Was Let
+    Yes No Not Some Many Most All Each Every Everyone Nobody Next Thanks Thank See Call Don
+""")
+
+_ENDING = re.compile(rf"([{STOPS}]+)([{re.escape(CLOSERS)}]*)(?:\[\^?\d+\])*$")
+_LAST_WORD = re.compile(rf"(?:[^\W{CJK}]|['.°/@])*$")
+_NEXT_WORD = re.compile(r"[\s\"'(\[*_¿¡]*(\w*)(.?)", re.DOTALL)
+_DOTTED = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
+_GERMAN_ORDINAL = re.compile(r"\b(?:[Aa]m|[Ii]m|[Dd]e[rnms]|[Dd]as|[Vv]om|[Zz]u[mr]) \d{1,2}$")
+_CJK_ENDING = re.compile(rf"(?:[{CJK_STOPS}]|[{CJK}][.!?]+)[{re.escape(CLOSERS)}]*$")
+_RULE = re.compile(r" *[-=_*]{3}")
+_MAY_BECOME_MARK = re.compile(r" *(?:[-–+=_*`~]{0,2}|#{1,6}|\**\d{1,3}[.)、）]?\**)")
+_TITLE = re.compile(r"(?:[A-Z\d][\w':]* ){0,5}[A-Z\d]\w*")
+
+
+def ends_at_space(before: str, ahead: str) -> bool | None:
+    """For a space that follows punctuation."""
+    ending = _ENDING.search(before[-24:])
+    if not ending:
+        return False
+    marks, closers = ending[1], ending[2]
+    body = before[: -len(ending[0])]
+    following = _NEXT_WORD.match(ahead)
+    last = _LAST_WORD.search(body[-24:])
+    assert following
+    assert last
+    word, next_word = last[0].lstrip("'"), following[1]
+    next_char = following[1][:1] or following[2]
+
+    def next_is_not_lower_case() -> bool | None:
+        return not (next_char.islower() or next_char.isdigit()) if next_char else None
+
+    if marks == ";":
+        return "\u0370" <= word[-1:] <= "\u03ff"  # The Greek question mark.
+    if marks != ".":
+        # '"Stop!" she said' and "Well... maybe" go on.
+        return next_is_not_lower_case() if marks.endswith("..") or closers.strip("*_") else True
+    if word in _LEADING or _GERMAN_ORDINAL.search(body[-8:]):
+        return False
+    if word in _BEFORE_NUMBERS:
+        return not next_char.isdigit() if next_char else None
+    if word in _TRAILING or (word.islower() and len(word) == 1):
+        return next_is_not_lower_case()
+    if word in _BEFORE_NAMES or (word.isupper() and word.isalpha() and len(word) == 1) or _DOTTED.fullmatch(word):
+        if not following[2]:
+            return None if any(opener.startswith(next_word) for opener in _OPENERS) else False
+        return next_word in _OPENERS and following[2] != "."
+    return True
+
+
+def ends_without_space(before: str, ahead: str, *, is_quoted: bool) -> bool | None:
+    """For Chinese and Japanese, after a mark. Only an open quote or bracket is a reason to wait."""
+    if not _CJK_ENDING.search(before[-12:]):
+        return False
+    if before[-1] in CJK_STOPS and not is_quoted:
+        return True
+    if not ahead:
+        return None
+    if before[-1] == ".":
+        return is_cjk(ahead[0]) and not before.endswith("..")
+    if ahead[0] in STOPS + CJK_STOPS + CJK_CLAUSE_MARKS + "、" or (ahead[0] in CLOSERS and is_quoted):
+        return False
+    return not (before[-1] in CLOSERS and ahead[0] in "とっ的")  # 「はい。」と言った goes on.
+
+
+def ends_clause(before: str, ahead: str) -> bool | None:
+    """For a comma or the like. Between numbers, as in "May 5, 2024", it ends nothing."""
+    if not before[-2:-1].isdigit():
+        return True
+    return not ahead.lstrip()[0].isdigit() if ahead.strip() else None
+
+
+def ends_at_line_break(line: str, ahead: str, *, in_list: bool) -> bool | None:
+    """A line break is only hard wrapping, unless Markdown or a title on either side of it says otherwise."""
+    if not line.strip(" >") or "|" in line or any(mark.match(line) for mark in (HEADING, FENCE, _RULE)):
+        return True
+    if line.startswith(">"):
+        line, ahead = line.lstrip("> "), ahead.lstrip(">")
+    if ahead.lstrip(" ").startswith(("\n", "|", ">", "```", "~~~")):
+        return True
+    if any(mark.match(ahead) for mark in (HEADING, BULLET, _RULE)):
+        return True
+    if number := NUMBERED.match(ahead):
+        # Wrapping can put any number at the start of a line; a list starts at 1.
+        return in_list or number[1] == "1" or line.rstrip().endswith((":", "："))
+    if _MAY_BECOME_MARK.fullmatch(ahead):
+        return None
+    if is_item(line):
+        return not (ahead[0] == " " or ahead[0].islower())
+    if line.startswith("**") and line.rstrip(" :").endswith("**"):
+        return not ahead[0].islower()
+    if _TITLE.fullmatch(line.strip()):
+        word = re.match(r" *(\w*)\W", ahead)
+        return word[1] in _OPENERS and word[1] != "I" if word else None
+    return False
+
+
+def is_item(line: str) -> bool:
+    return bool(BULLET.match(line) or NUMBERED.match(line))

@@ -1,0 +1,226 @@
+"""Splits text into sentences as it arrives.
+
+The scanner takes one character at a time, however the text was delivered, so the way it was cut cannot matter.
+Every decision looks at a bounded stretch of text, so time is linear.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from nano_tts.errors import InvalidRequest
+from nano_tts.text import boundaries
+from nano_tts.text.boundaries import CJK_CLAUSE_MARKS, CJK_STOPS, CLAUSE_MARKS, STOPS
+from nano_tts.text.characters import CLOSERS, fold, fold_character, has_speech, is_cjk, is_combining
+from nano_tts.text.markup import FENCE, strip_markup
+from nano_tts.text.pauses import has_tag, without_tags
+
+Granularity = Literal["sentence", "clause", "none"]
+
+_LOOK_BEHIND = 120
+_LOOK_AHEAD = 24
+# A sentence that will not end is cut at a comma, failing that between words, and at last anywhere. The first three
+# limits count letters, not characters, so that wrapping and markup do not move the cut.
+_LETTERS_FOR_COMMA = 280
+_LETTERS_FOR_SPACE = 400
+_LETTERS_FOR_SPACE_IN_NUMBERS = 480
+_MAX_CHARACTERS = 1500
+_LETTERS_PER_CJK = 3
+
+_MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
+_OPEN_TAG = re.compile(r"\[[^\[\]]*$|<break[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
+_ITEM_NUMBER = re.compile(r"[ #>*]*\d{1,3}\.\**")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of the input as typed. Joined, the segments are the input."""
+
+    text: str
+    ends_block: bool = False  # It ends a title, an item or a paragraph, with or without punctuation.
+
+
+class _Layout:
+    """What the text so far says about the place being read."""
+
+    def __init__(self) -> None:
+        self.line = ""  # Its start, which is where Markdown's marks are.
+        self.in_code = False
+        self.in_list = False
+        self._brackets = 0
+        self._open_quotes: set[str] = set()
+
+    @property
+    def is_quoted(self) -> bool:
+        return bool(self._brackets or self._open_quotes)
+
+    def advance(self, char: str) -> None:
+        if char == "\n":
+            self._end_line()
+            return
+        if char in "(（「『《【":
+            self._brackets += 1
+        elif char in ")）」』》】":
+            self._brackets = max(0, self._brackets - 1)
+        elif char == '"' or (char == "*" and self.line.endswith("*")):
+            self._open_quotes ^= {char}
+        if len(self.line) < _MAX_CHARACTERS:
+            self.line += char
+
+    def _end_line(self) -> None:
+        self.in_code ^= FENCE.match(self.line) is not None
+        self.in_list |= boundaries.is_item(self.line)
+        if not self.line.strip():
+            self.in_list, self._brackets, self._open_quotes = False, 0, set()
+        self.line = ""
+
+
+class _Scanner:
+    def __init__(self, *, clauses: bool = False) -> None:
+        self._clauses = clauses
+        self._layout = _Layout()
+        self._typed: list[str] = []  # Since the last cut.
+        self._previous = ""
+        self._plain = ""  # The same stretch, folded,
+        self._typed_ends: list[int] = []  # and where each of its characters ends in `_typed`.
+        self._cursor = 0  # No sentence ends in `_plain` before this.
+        self._letters = 0
+
+    def feed(self, text: str) -> Iterator[Segment]:
+        for char in text:
+            self._typed.append(char)
+            if char != "\n" or self._previous != "\r":
+                # A soft hyphen that ends a line shows as a hyphen, and no word ends there.
+                plain = "-\n" if self._previous == "\xad" and char in "\r\n" else fold_character(char)
+                self._plain += plain
+                self._typed_ends += [len(self._typed)] * len(plain)
+            self._previous = char
+            yield from self._scan(is_final=False)
+
+    def finish(self) -> Iterator[Segment]:
+        yield from self._scan(is_final=True)
+        if self._typed:
+            yield Segment("".join(self._typed))
+
+    def _scan(self, *, is_final: bool) -> Iterator[Segment]:
+        while self._cursor < len(self._plain):
+            char = self._plain[self._cursor]
+            verdicts = self._verdicts(char)
+            can_wait = not is_final and len(self._plain) - self._cursor <= _LOOK_AHEAD
+            if can_wait and None in verdicts and True not in verdicts:
+                return
+            self._layout.advance(char)
+            self._cursor += 1
+            if char.isalnum():
+                self._letters += _LETTERS_PER_CJK if is_cjk(char) else 1
+            if True in verdicts:
+                yield self._cut(ends_block=char == "\n" and verdicts[0] is True)
+
+    def _verdicts(self, char: str) -> list[bool | None]:
+        """What each rule that applies says about cutting after `char`. A line break's own rule comes first."""
+        is_long = self._letters >= _LETTERS_FOR_SPACE or self._cursor >= _MAX_CHARACTERS
+        if char.isalnum() and not is_long:
+            return []
+        layout = self._layout
+        before = self._plain[max(0, self._cursor - _LOOK_BEHIND) : self._cursor]
+        ahead = self._plain[self._cursor + 1 :]
+        wants_clause = self._clauses or self._letters >= _LETTERS_FOR_COMMA
+        is_space = char in " \n"
+
+        verdicts: list[bool | None] = []
+        if is_space and before[-1:] in _MARKS and not self._is_item_number(before):
+            verdicts.append(boundaries.ends_at_space(before, ahead))
+        if char in _MARKS:
+            verdicts.append(boundaries.ends_without_space(before + char, ahead, is_quoted=layout.is_quoted))
+        if wants_clause and is_space and before.endswith(tuple(CLAUSE_MARKS)):
+            verdicts.append(boundaries.ends_clause(before, ahead))
+        if wants_clause and char in CJK_CLAUSE_MARKS:
+            verdicts.append(boundaries.ends_clause(before + char, ahead))
+        if is_long:
+            verdicts.append(self._can_force_cut(before, char, ahead))
+        if any(verdict is not False for verdict in verdicts) and _OPEN_TAG.search(before + char):
+            verdicts = [self._cursor >= _MAX_CHARACTERS + _LOOK_BEHIND]
+        if char == "\n":
+            ends_line = layout.in_code or boundaries.ends_at_line_break(layout.line, ahead, in_list=layout.in_list)
+            verdicts.insert(0, ends_line)
+        return verdicts
+
+    def _is_item_number(self, before: str) -> bool:
+        return before.strip() == self._layout.line.strip() and _ITEM_NUMBER.fullmatch(self._layout.line) is not None
+
+    def _can_force_cut(self, before: str, char: str, ahead: str) -> bool | None:
+        if not ahead:
+            return None
+        if self._cursor >= _MAX_CHARACTERS:
+            return not is_combining(ahead[0]) or self._cursor >= _MAX_CHARACTERS + _LOOK_AHEAD
+        if char not in " \n":
+            return is_cjk(char) and is_cjk(ahead[0]) and not before[-1].isdigit()
+        # A number needs the words around it: "$5 million", "May 5".
+        in_number = before[-1].isdigit() or ahead[0].isdigit()
+        return before[-1] not in "- " and (not in_number or self._letters >= _LETTERS_FOR_SPACE_IN_NUMBERS)
+
+    def _cut(self, *, ends_block: bool) -> Segment:
+        end = self._typed_ends[self._cursor - 1]
+        segment = Segment("".join(self._typed[:end]), ends_block)
+        del self._typed[:end]
+        self._plain = self._plain[self._cursor :]
+        self._typed_ends = [typed_end - end for typed_end in self._typed_ends[self._cursor :]]
+        self._cursor = self._letters = 0
+        return segment
+
+
+def segments(chunks: Iterable[str]) -> Iterator[Segment]:
+    """Each sentence of the chunks, reading no further than is needed to be sure of its end."""
+    scanner = _Scanner()
+    for chunk in chunks:
+        yield from scanner.feed(chunk)
+    yield from scanner.finish()
+
+
+class SentenceSplitter:
+    """Turns text that is still being written into sentences, as typed, each with something to say.
+
+    A pause tag between sentences goes with the later one. After the last, it has none to go with and is dropped.
+    """
+
+    def __init__(self, granularity: Granularity = "sentence") -> None:
+        if granularity not in get_args(Granularity):
+            raise InvalidRequest("split_granularity must be sentence, clause or none.", param="split_granularity")
+        self._granularity = granularity
+        self._reset()
+
+    def feed(self, text: str) -> list[str]:
+        """The sentences that `text` completes."""
+        if self._granularity == "none":
+            self._held.append(text)
+            return []
+        return self._sentences(self._scanner.feed(text))
+
+    def finish(self) -> list[str]:
+        """Whatever is left. The splitter can then take another text."""
+        if self._granularity == "none":
+            whole = "".join(self._held)
+            rest = [whole.strip()] if any(_says_something(segment) for segment in segments([whole])) else []
+        else:
+            rest = self._sentences(self._scanner.finish())
+        self._reset()
+        return rest
+
+    def _reset(self) -> None:
+        self._scanner = _Scanner(clauses=self._granularity == "clause")
+        self._held: list[str] = []
+
+    def _sentences(self, found: Iterable[Segment]) -> list[str]:
+        sentences = []
+        for segment in found:
+            if _says_something(segment):
+                sentences.append("".join([*self._held, segment.text]).strip())
+                self._held.clear()
+            elif has_tag(fold(segment.text)):
+                self._held.append(segment.text)
+        return sentences
+
+
+def _says_something(segment: Segment) -> bool:
+    return has_speech(strip_markup(without_tags(fold(segment.text))))

@@ -1,0 +1,73 @@
+"""Counting tokens, and dividing a sentence that has too many."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+
+from nano_tts.text.characters import CJK, HAN, is_combining
+
+CountTokens = Callable[[str], int]
+
+MAX_TOKENS = 75  # The model is reliable up to here.
+MAX_FIRST_TOKENS = 40  # The first sound waits for the first piece's prefill.
+
+# Tokens per match, fitted to the model's vocabulary, which is mostly English and Chinese. Other characters fall back
+# to one token for each of their bytes.
+_COSTS = [
+    (r"[A-Z]?[a-z]{1,4}", 1.0),
+    (r"[ -~]", 1.0),
+    (f"[{HAN}]", 1.1),
+    ("[\u00a0-\u00ff\u0370-\u04ff\u0600-\u06ff\u2010-\u2027\u3000-\u30ff\uff01-\uff5e]", 1.1),
+    ("[\u0900-\u097f\uac00-\ud7af]", 1.7),
+    ("[\x00-\u07ff]", 2.0),
+    ("[\u0800-\uffff]", 3.0),
+    (".", 4.0),
+]
+_COST = re.compile(" ?(?=[A-Za-z])(?:" + "(" + _COSTS[0][0] + "))|" + "|".join(f"({p})" for p, _ in _COSTS[1:]))
+
+_MAX_CHARACTERS_PER_TOKEN = 16
+_CONJUNCTIONS = "and|but|or|so|because|which|who|that|when|while|where|although|if|with"
+# Places to cut, best first. Each pattern ends where the next part starts.
+_CUTS = [
+    re.compile(r"[.!?;:][\"')]* |[。！？；：—][」』）]*+| [-–] "),
+    re.compile(r"[,،][\"')]* |[，、]"),
+    re.compile(rf" (?=(?:{_CONJUNCTIONS}) |[(\"])"),
+    re.compile(rf"\s+|[はがをにでとの的了](?=[{HAN}\u30a1-\u30fa])"),
+    re.compile(rf"[{CJK}](?![ぁぃぅぇぉっゃゅょァィゥェォッャュョー])(?=\w)|[/_-](?=\w)"),
+]
+
+
+def estimate_tokens(text: str) -> int:
+    """A token count for engines with no tokenizer: near the model's own, and rarely under it."""
+    return math.ceil(sum(_COSTS[(match.lastindex or 1) - 1][1] for match in _COST.finditer(text))) + bool(text)
+
+
+def divide(text: str, count_tokens: CountTokens, first_budget: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each part of a sentence: the first within `first_budget`, the rest within MAX_TOKENS."""
+    start, budget = 0, first_budget
+    while start < len(text):
+        rest = text[start : start + budget * _MAX_CHARACTERS_PER_TOKEN]
+        fits = count_tokens(rest.strip()) <= budget
+        length = len(rest) if fits and start + len(rest) == len(text) else _best_cut(rest, count_tokens, budget)
+        yield start, start + length
+        start, budget = start + length, MAX_TOKENS
+
+
+def _best_cut(text: str, count_tokens: CountTokens, budget: int) -> int:
+    def fits(length: int) -> bool:
+        return count_tokens(text[:length].strip()) <= budget
+
+    longest, too_long = 1, len(text)
+    while too_long - longest > 1:
+        middle = (longest + too_long) // 2
+        longest, too_long = (middle, too_long) if fits(middle) else (longest, middle)
+
+    # Neither side should be a scrap, which the model says badly.
+    scrap = max(1, longest // 5)
+    latest = min(longest + 1, len(text) - scrap)
+    for pattern in _CUTS:
+        cuts = [match.end() for match in pattern.finditer(text, 0, latest + 12) if scrap <= match.end() <= latest]
+        # Half a word can take more tokens than all of it, so being shorter is no proof of fitting.
+        if cut := next(filter(fits, reversed(cuts)), None):
+            return cut
+    return next((cut for cut in range(latest, 1, -1) if not is_combining(text[cut]) and fits(cut)), longest)
