@@ -1,0 +1,108 @@
+"""What is known of each request, during it and briefly after, and the totals that Prometheus reads."""
+
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from nano_tts.server.errors import NotFound, describe, explain
+from nano_tts.stream import Report
+
+_KEPT_SECONDS = 300
+_KEPT_COUNT = 1000
+_TTFP_BUCKETS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_RTF_BUCKETS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 5)
+
+
+@dataclass
+class Entry:
+    """One request, without its text, clip or sound. `size_bytes` is known only for audio that is made whole."""
+
+    characters: int
+    id: str = field(default_factory=lambda: f"speech_{secrets.token_urlsafe(18)}")
+    report: Report = field(default_factory=lambda: Report(time.perf_counter(), []))
+    seed: int | None = None
+    voice: str | None = None
+    size_bytes: int | None = None
+    error: dict[str, Any] | None = None
+    upstream_id: str | None = None
+
+    def describe(self) -> dict[str, Any]:
+        report = self.report
+        complete = report.outcome in ("done", "truncated")
+        return {
+            "id": self.id,
+            "status": "done" if complete else report.outcome or "speaking",
+            "seed": self.seed,
+            "voice": self.voice,
+            "characters": self.characters,
+            "characters_spoken": self.characters if complete else report.characters_spoken,
+            "pieces_spoken": report.pieces_spoken,
+            "audio_seconds": report.audio_seconds,
+            "first_sound_seconds": report.first_sound_seconds,
+            "elapsed_seconds": report.elapsed_seconds,
+            "rtf": report.rtf,
+            "truncated": report.truncated,
+            "notices": list(report.notices),
+            "error": self.error,
+        }
+
+
+class Ledger:
+    """Use it from the server's event loop."""
+
+    def __init__(self) -> None:
+        self.open: dict[str, Entry] = {}
+        self._ended: OrderedDict[str, tuple[float, Entry]] = OrderedDict()
+        self.registry = registry = CollectorRegistry()
+        self._ttfp = Histogram(
+            "nano_tts_ttfp_seconds", "From a request to its first sound.", buckets=_TTFP_BUCKETS, registry=registry
+        )
+        self._rtf = Histogram(
+            "nano_tts_rtf", "Seconds taken per second of sound.", buckets=_RTF_BUCKETS, registry=registry
+        )
+        self._requests = Counter("nano_tts_requests", "Requests, by how they ended.", ["outcome"], registry=registry)
+        self._audio = Counter("nano_tts_audio_seconds", "Seconds of sound made.", registry=registry)
+
+    @contextmanager
+    def tracking(self, entry: Entry) -> Iterator[None]:
+        """Keep `entry` open while the block makes its speech, and record how that ends."""
+        self.open[entry.id] = entry
+        try:
+            yield
+        except Exception as error:
+            ours = explain(error)
+            # Not the error itself, whose traceback holds the request's text and clip.
+            entry.error, entry.report.outcome = describe(ours), "failed"
+            raise ours from ours.__cause__
+        finally:
+            entry.report.outcome = entry.report.outcome or "cancelled"
+            self._ended[entry.id] = time.monotonic(), self.open.pop(entry.id)
+            self._forget_old()
+            self._count(entry.report)
+
+    def find(self, request_id: str) -> Entry:
+        self._forget_old()
+        if request_id in self.open:
+            return self.open[request_id]
+        if request_id in self._ended:
+            return self._ended[request_id][1]
+        raise NotFound(f"No request has this id. Each is kept for up to {_KEPT_SECONDS} seconds after it ends.")
+
+    def _forget_old(self) -> None:
+        oldest_kept = time.monotonic() - _KEPT_SECONDS
+        while self._ended and (len(self._ended) > _KEPT_COUNT or next(iter(self._ended.values()))[0] < oldest_kept):
+            self._ended.popitem(last=False)
+
+    def _count(self, report: Report) -> None:
+        self._requests.labels(report.outcome).inc()
+        self._audio.inc(report.audio_seconds)
+        if report.first_sound_seconds is not None:
+            self._ttfp.observe(report.first_sound_seconds)
+        if report.rtf is not None and report.outcome in ("done", "truncated"):
+            self._rtf.observe(report.rtf)

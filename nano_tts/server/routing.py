@@ -1,0 +1,100 @@
+"""What every route needs: errors in one shape with no help from the app, and bodies read only up to a limit."""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
+
+from nano_tts.errors import InvalidRequest
+from nano_tts.server.errors import ClientGone, TooLarge, error_object, explain
+
+_Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
+
+
+class Json(JSONResponse):
+    """JSON in ASCII, which can carry any text that a client sent, lone surrogates included."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False).encode()
+
+
+class ApiRoute(APIRoute):
+    """Answers any error as `{"error": {...}}`. Use it as `APIRouter(route_class=ApiRoute)`."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                return await handler(request)
+            except ClientDisconnect:
+                return error_response(ClientGone.status, "The client left.")
+            except HTTPException as error:
+                return error_response(error.status_code, error.detail)
+            except RequestValidationError as error:
+                fault = error.errors()[0]
+                return error_response(400, f"{fault['loc'][-1]}: {fault['msg']}.", str(fault["loc"][-1]))
+            except Exception as error:
+                ours = explain(error)
+                return error_response(ours.status, ours.message, ours.param)
+
+        return handle
+
+
+def route_twice(
+    router: APIRouter, method: str, path: str, openapi_extra: dict[str, Any] | None = None
+) -> Callable[[_Endpoint], _Endpoint]:
+    """Route `path` under `/v1` for clients, and under `/proxy/v1` for the page."""
+
+    def add(endpoint: _Endpoint) -> _Endpoint:
+        router.add_api_route(f"/v1{path}", endpoint, methods=[method], openapi_extra=openapi_extra)
+        router.add_api_route(f"/proxy/v1{path}", endpoint, methods=[method], include_in_schema=False)
+        return endpoint
+
+    return add
+
+
+def error_response(status: int, message: str, param: str | None = None) -> Response:
+    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(status)
+    return Json({"error": error_object(status, message, param)}, status, headers)
+
+
+def bounded(request: Request, max_bytes: int) -> Request:
+    """`request` with a body that raises `TooLarge` as soon as it is known to pass `max_bytes`."""
+    too_large = TooLarge(f"The request is over {max_bytes / 2**20:.1f} MB. Send a smaller clip, or less text.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > max_bytes:
+        raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > max_bytes:
+            raise too_large
+        return message
+
+    return Request(request.scope, receive)
+
+
+async def read_json(request: Request, max_bytes: int) -> dict[str, Any]:
+    """The body as a JSON object, whatever its content type says: `curl -d` sends the wrong one."""
+    return parse_object(await bounded(request, max_bytes).body(), "The request body")
+
+
+def parse_object(data: str | bytes, what: str) -> dict[str, Any]:
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequest(f"{what} is not valid JSON in UTF-8: {error}.") from None
+    if not isinstance(value, dict):
+        raise InvalidRequest(f"{what} should be a JSON object.")
+    return value

@@ -1,0 +1,65 @@
+"""What the server says of itself: its health, its models and its metrics."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
+
+from nano_tts.server.access import Access
+from nano_tts.server.errors import NotFound
+from nano_tts.server.routing import Json
+from nano_tts.server.schema import OPENAI_MODELS
+from nano_tts.server.speaker import Speaker
+
+_MODELS = {
+    name: {"id": name, "name": name, "object": "model", "created": 0, "owned_by": "nano-tts"}
+    for name in ("nano-tts", *OPENAI_MODELS)
+}
+
+
+def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
+    registry = speaker.ledger.registry
+    Gauge("nano_tts_active", "Requests being served.", registry=registry).set_function(lambda: speaker.load.active)
+    Gauge("nano_tts_queued", "Requests waiting for a turn.", registry=registry).set_function(
+        lambda: speaker.load.queued
+    )
+
+    @router.get("/health")
+    async def health(request: Request) -> Response:
+        """200 once the model is warm, and 503 until then. It needs no credentials."""
+        access.check_origin(request)
+        status, load, config = speaker.tts.status, speaker.load, speaker.tts.config
+        state, info = "closed" if speaker.supervisor.closed else status.state, status.info
+        body = {
+            "status": state,
+            "message": status.message,
+            "progress": status.fraction,
+            "engine": info.name if info else config.engine,
+            "device": info.device if info else config.device,
+            "precision": info.precision if info else config.precision,
+            "notice": info.notice if info else None,
+            "max_streams": info.max_streams if info else config.max_streams,
+            "active": load.active,
+            "queued": load.queued,
+        }
+        return Json(body, 200 if state == "ready" else 503, {"cache-control": "no-store"})
+
+    @router.get("/v1/models")
+    @router.get("/v1/audio/models")
+    async def list_models(request: Request) -> Response:
+        """Model names, as `data` for OpenAI's clients and as `models` for Open WebUI. All are the one engine."""
+        await access.admit(request)
+        models = list(_MODELS.values())
+        return Json({"object": "list", "data": models, "models": models})
+
+    @router.get("/v1/models/{name}")
+    async def get_model(request: Request, name: str) -> Response:
+        """One of the listed models."""
+        await access.admit(request)
+        if name not in _MODELS:
+            raise NotFound(f"No such model is listed. The models are {', '.join(_MODELS)}.", param="model")
+        return Json(_MODELS[name])
+
+    @router.get("/metrics")
+    async def metrics(request: Request) -> Response:
+        """For Prometheus: histograms of time to first sound and of RTF, and counts of requests."""
+        await access.admit(request)
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,91 @@
+"""Listing, saving and deleting voices. One reply fits the shapes that OpenAI, vLLM-Omni and Open WebUI expect."""
+
+import time
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+
+from nano_tts.errors import InvalidRequest
+from nano_tts.server.access import Access, Role
+from nano_tts.server.errors import NotFound
+from nano_tts.server.routing import Json, bounded, route_twice
+from nano_tts.server.schema import checked_clip
+from nano_tts.server.speaker import Speaker
+from nano_tts.voices import UnknownVoice, Voice
+
+_FORM_OVERHEAD_BYTES = 2**16
+_FORM = {
+    "required": ["audio_sample", "name"],
+    "properties": {
+        "audio_sample": {"type": "string", "format": "binary", "description": "A recording, in any common format."},
+        "name": {"type": "string", "description": "In any script. Case does not matter."},
+        "ref_text": {"type": "string", "description": "The recording's transcript."},
+        "consent": {"type": "string", "description": "A note of the speaker's permission, kept with the voice."},
+        "replace": {"type": "boolean", "default": False, "description": "Take over a name that is in use."},
+    },
+}
+
+
+def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
+    tts, settings = speaker.tts, speaker.settings
+
+    @route_twice(router, "GET", "/audio/voices")
+    async def list_voices(request: Request) -> Response:
+        """The voices that the engine can speak with, the default first. Only the owner sees saved voices."""
+        is_owner = await access.admit(request) is Role.OWNER
+        # While the model downloads, the answer should not wait for it.
+        find = tts.voices.available if tts.status.state == "loading" else tts.speakable_voices
+        voices = [_describe(voice) for voice in await run_in_threadpool(find, saved=is_owner)]
+        saved = [voice for voice in voices if voice["kind"] == "saved"]
+        return Json({"voices": voices, "uploaded_voices": saved}, headers={"cache-control": "no-store"})
+
+    @route_twice(
+        router, "POST", "/audio/voices", {"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}}
+    )
+    async def create_voice(request: Request) -> Response:
+        """Save a recording as a voice. `notices` says what was done to it."""
+        await access.require_owner(request)
+        upload = bounded(request, settings.max_clip_bytes + _FORM_OVERHEAD_BYTES)
+        async with speaker.supervisor.watch(), upload.form(max_files=1, max_fields=16) as form:
+            if not isinstance(sample := form.get("audio_sample"), UploadFile):
+                raise InvalidRequest("Send the clip as the multipart file audio_sample.", param="audio_sample")
+            clip = checked_clip(await sample.read(), settings, "audio_sample")
+        voice = await run_in_threadpool(
+            tts.voices.add,
+            _text(form, "name"),
+            clip,
+            ref_text=_text(form, "ref_text"),
+            consent=_text(form, "consent"),
+            replace=_text(form, "replace").lower() in ("true", "1", "on"),
+        )
+        described = _describe(voice) | {"created_at": int(time.time()), "notices": voice.notices}
+        return Json(described | {"object": "audio.voice", "type": "audio_sample", "success": True, "voice": described})
+
+    @route_twice(router, "DELETE", "/audio/voices/{name:path}")
+    async def delete_voice(request: Request, name: str) -> Response:
+        """Delete a saved voice."""
+        await access.require_owner(request)
+        try:
+            await run_in_threadpool(tts.voices.remove, name)
+        except UnknownVoice as error:
+            raise NotFound(error.message, param="name") from None
+        return Json({"id": name, "deleted": True, "success": True})
+
+
+def _describe(voice: Voice) -> dict[str, Any]:
+    return {
+        "id": voice.name,
+        "name": voice.name,
+        "label": voice.label,
+        "kind": voice.kind,
+        "language": voice.language,
+        "gender": voice.gender,
+        "ref_text": voice.transcript,
+    }
+
+
+def _text(form: FormData, name: str) -> str:
+    value = form.get(name)
+    return value if isinstance(value, str) else ""
