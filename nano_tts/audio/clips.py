@@ -10,6 +10,7 @@ from nano_tts.audio import loudness
 from nano_tts.audio.decoding import ClipSource, bad_clip, decode_blocks
 from nano_tts.audio.loudness import WINDOW
 from nano_tts.audio.samples import SAMPLE_RATE, Samples
+from nano_tts.errors import InvalidRequest
 
 MIN_SECONDS = 1
 MAX_SECONDS = 30
@@ -50,11 +51,12 @@ def read_excerpt(source: ClipSource) -> Clip:
         samples = _from_first_sound(tape)
         skipped = tape.position - len(samples)
         threshold = loudness.sound_threshold(loudness.levels(samples))
-        shortened = _sound_remains(samples[_MAX_SAMPLES:], tape, threshold)
+        shortened = len(samples) > _MAX_SAMPLES and _sound_remains(
+            samples[_MAX_SAMPLES - _TAIL_SAMPLES :], tape, threshold
+        )
 
     end = loudness.last_pause(samples[:_MAX_SAMPLES]) if shortened else _MAX_SAMPLES
-    sounding = np.flatnonzero(loudness.levels(samples[:end]) > threshold)
-    end = min(end, len(samples), (int(sounding.max(initial=0)) + 1) * WINDOW + _TAIL_SAMPLES)
+    end = min(end, len(samples), loudness.sound_span(samples[:end], threshold).stop + _TAIL_SAMPLES)
     if end < MIN_SECONDS * SAMPLE_RATE:
         raise _too_short(end)
 
@@ -96,6 +98,7 @@ class _Tape:
 
     def __init__(self, blocks: Iterator[Samples]) -> None:
         self._blocks = blocks
+        self._nothing: Samples  # No samples, in the clip's number of channels.
         self.position = 0
         self.ended = False
 
@@ -136,17 +139,15 @@ def _from_first_sound(tape: _Tape) -> Samples:
                 raise bad_clip(f"The clip is silent{extent}. Check the microphone. {_CURE}")
             start = len(samples) - SAMPLE_RATE
         else:
-            window_levels = loudness.levels(samples)
-            first = int(np.argmax(window_levels > loudness.sound_threshold(window_levels)))
-            start = max(0, first * WINDOW - _LEAD_SAMPLES)
-            if tape.ended or len(samples) - start >= _MAX_SAMPLES:
+            start = max(0, loudness.sound_span(samples).start - _LEAD_SAMPLES)
+            if tape.ended or len(samples) - start > _MAX_SAMPLES:
                 return samples[start:]
         samples = np.concatenate([samples[start:], tape.read(wanted - len(samples) + start)])
 
 
 def _sound_remains(samples: Samples, tape: _Tape, threshold: float) -> bool:
     """Whether there is sound in `samples` or after them. Past the end of the search, assume so."""
-    while loudness.sustained_peak(loudness.levels(samples)) <= threshold:
+    while not loudness.sound_span(samples, threshold):
         if tape.ended or tape.searched_enough:
             return not tape.ended
         samples = tape.read(2 * SAMPLE_RATE)
@@ -184,6 +185,6 @@ def _read_untouched(source: ClipSource) -> Clip:
     return Clip(samples) if samples.shape[1] == 2 else Clip(*_voice_in_both_channels(samples))
 
 
-def _too_short(count: int) -> Exception:
+def _too_short(count: int) -> InvalidRequest:
     seconds = count * 100 // SAMPLE_RATE / 100
     return bad_clip(f"The clip is too short: {seconds} s of sound, under the {MIN_SECONDS} s needed. {_CURE}")

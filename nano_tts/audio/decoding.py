@@ -1,4 +1,4 @@
-"""Any clip's bytes to blocks of samples. A clip is untrusted: it may name other files, or expand enormously."""
+"""Any clip, as bytes or a path, to blocks of samples."""
 
 import io
 import os
@@ -8,6 +8,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+import numpy as np
+
+from nano_tts.audio.containers import open_container
 from nano_tts.audio.samples import SAMPLE_RATE, Resampler, Samples
 from nano_tts.errors import InvalidRequest
 
@@ -17,17 +20,14 @@ if TYPE_CHECKING:
 
 ClipSource = bytes | str | os.PathLike[str]
 
-_MAX_CHANNELS = 16
+_MAX_CHANNELS = 8
 _SAMPLE_RATES = range(4_000, 384_001)
 _MAX_BAD_PACKETS = 50
-_OPEN_OPTIONS = {
-    # Only containers that hold their own sound: no playlists or scripts. Should one name a file, nothing can open it.
-    "format_whitelist": "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ac3,eac3,amr,ogg,matroska,mov,asf,avi,flv,mpeg,mpegts",
-    "protocol_whitelist": "none",
-    # Probing would otherwise decode a video's pictures, of whatever size they claim.
-    "codec_whitelist": "none",
-}
-_FORMATS_CURE = "Use a WAV, FLAC, MP3, M4A, OGG, WebM or MP4 recording."
+# Bounds on the work that one clip can cause. Five minutes of 192 kHz stereo stay within them.
+_MAX_DECODED_SAMPLES = 130_000_000
+_MAX_PACKETS = 150_000
+_MAX_CHANGES = 20
+_CURE = "Use a WAV, FLAC, MP3, M4A, OGG, WebM or MP4 recording."
 
 
 def bad_clip(message: str) -> InvalidRequest:
@@ -37,7 +37,7 @@ def bad_clip(message: str) -> InvalidRequest:
 
 @contextmanager
 def open_clip(source: ClipSource) -> Iterator[BinaryIO]:
-    """The clip as a file with no name, so that an extension cannot sway the choice of decoder."""
+    """The clip as a seekable file."""
     if isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
         return
@@ -46,12 +46,11 @@ def open_clip(source: ClipSource) -> Iterator[BinaryIO]:
     path = Path(os.path.expanduser(source))
     try:
         if not path.is_file():
-            raise bad_clip(f"There is no file at {str(path)[:200]!r}. Give the path of a recording.")
-        with io.FileIO(path) as file:
-            file.name = ""
+            raise bad_clip(f"There is no file at '{path!s:.200}'. Give the path of a recording.")
+        with path.open("rb") as file:
             yield file
     except OSError as error:
-        raise bad_clip(f"Cannot read the clip {str(path)[:200]!r}: {error.strerror}.") from None
+        raise bad_clip(f"Cannot read the clip '{path!s:.200}': {error.strerror}.") from None
 
 
 def decode_blocks(source: ClipSource) -> Generator[Samples, None, None]:
@@ -60,13 +59,16 @@ def decode_blocks(source: ClipSource) -> Generator[Samples, None, None]:
 
     with open_clip(source) as file:
         if not file.read(1):
-            raise bad_clip(f"The clip is empty: it has no bytes. {_FORMATS_CURE}")
-        file.seek(0)
+            raise bad_clip(f"The clip is empty: it has no bytes. {_CURE}")
         try:
-            with av.open(file, "r", container_options=dict(_OPEN_OPTIONS), metadata_errors="ignore") as container:
+            with open_container(file) as container:
                 yield from _blocks(_frames(container, _sound_track(container)))
-        except (av.FFmpegError, OSError, ValueError):
-            raise bad_clip(f"The clip is not audio, or is too damaged to read. {_FORMATS_CURE}") from None
+        except (av.FFmpegError, ValueError):
+            raise _unreadable() from None
+
+
+def _unreadable() -> InvalidRequest:
+    return bad_clip(f"The clip is not audio, or is too damaged to read. {_CURE}")
 
 
 def _sound_track(container: "InputContainer") -> "AudioStream":
@@ -77,7 +79,7 @@ def _sound_track(container: "InputContainer") -> "AudioStream":
     for stream in container.streams.audio:
         if stream.codec_context is not None:
             return stream
-    raise bad_clip(f"The clip's sound is in a codec that cannot be read. {_FORMATS_CURE}")
+    raise bad_clip(f"The clip's sound is in a codec that cannot be read. {_CURE}")
 
 
 def _frames(container: "InputContainer", stream: "AudioStream") -> Iterator["AudioFrame"]:
@@ -85,14 +87,20 @@ def _frames(container: "InputContainer", stream: "AudioStream") -> Iterator["Aud
     import av
 
     stream.codec_context.thread_count = 1
-    bad_packets = 0
-    for packet in container.demux(stream):
+    bad_packets = decoded_samples = 0
+    for packets, packet in enumerate(container.demux(stream)):
+        if packets > _MAX_PACKETS or decoded_samples > _MAX_DECODED_SAMPLES:
+            raise bad_clip("The clip takes too much decoding. Cut it to the part where someone speaks.")
         try:
-            yield from stream.decode(packet)
+            for frame in stream.decode(packet):
+                decoded_samples += frame.samples * frame.layout.nb_channels
+                yield frame
         except av.FFmpegError:
             bad_packets += 1
             if bad_packets > _MAX_BAD_PACKETS:
                 raise
+    if bad_packets and not decoded_samples:
+        raise _unreadable()
 
 
 def _blocks(frames: Iterator["AudioFrame"]) -> Iterator[Samples]:
@@ -100,7 +108,10 @@ def _blocks(frames: Iterator["AudioFrame"]) -> Iterator[Samples]:
 
     layout = None
     # Recordings that were joined end to end can change their rate or channels on the way.
-    for (rate, channels, _), run in groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name)):
+    runs = groupby(frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels, frame.format.name))
+    for changes, ((rate, channels, _), run) in enumerate(runs):
+        if changes > _MAX_CHANGES:
+            raise _unreadable()
         if rate not in _SAMPLE_RATES or channels > _MAX_CHANNELS:
             raise bad_clip(
                 f"The clip has {channels} channel(s) at {rate} Hz. "
@@ -113,5 +124,5 @@ def _blocks(frames: Iterator["AudioFrame"]) -> Iterator[Samples]:
                 to_float = av.AudioResampler("flt", layout)
                 resampler = Resampler(rate, SAMPLE_RATE, layout.nb_channels)
             for converted in to_float.resample(frame):
-                yield resampler.process(converted.to_ndarray().reshape(converted.samples, -1))  # type: ignore[arg-type]
+                yield resampler.process(np.asarray(converted.to_ndarray(), np.float32).reshape(converted.samples, -1))
         yield resampler.finish()

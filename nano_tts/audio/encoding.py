@@ -4,7 +4,7 @@ import errno
 import io
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
@@ -48,7 +48,7 @@ class _Output:
 
 
 def _to_pcm(samples: Samples) -> Pcm:
-    return np.rint(np.nan_to_num(samples.clip(-1, 32767 / 32768)) * 32768).astype(np.int16)
+    return np.asarray(np.rint(np.nan_to_num(samples.clip(-1, 32767 / 32768)) * 32768), np.int16)
 
 
 class _Pipe(io.BytesIO):
@@ -128,8 +128,11 @@ class AudioFile:
             self._stack.__exit__(kind, error, traceback)
 
     def _close_output(self, kind: type[BaseException] | None, *_: object) -> None:
-        with suppress(Exception) if kind else suppress():  # After a failure, that failure is the one to report.
+        try:
             self._output.close()
+        except Exception:
+            if kind is None:  # After another failure, that one is the one to report.
+                raise
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

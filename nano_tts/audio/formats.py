@@ -37,7 +37,10 @@ class Format:
 FORMATS: Mapping[str, Format] = {
     "wav": Format("audio/wav", ".wav"),
     "pcm": Format("audio/pcm", ".pcm"),
-    "mp3": Format("audio/mpeg", ".mp3", _MP3_RATES, Codec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"})),
+    # The bit reservoir would hold frames back until later ones had borrowed from them.
+    "mp3": Format(
+        "audio/mpeg", ".mp3", _MP3_RATES, Codec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"}, {"reservoir": "0"})
+    ),
     # An Ogg page is sent only when it is full, and holds a whole second by default.
     "opus": Format("audio/ogg", ".opus", _OPUS_RATES, Codec("ogg", "libopus", 48_000, {"page_duration": "20000"})),
     "aac": Format("audio/aac", ".aac", _AAC_RATES, Codec("adts", "aac", 64_000, {}, {"aac_coder": "fast"})),

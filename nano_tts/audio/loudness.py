@@ -9,6 +9,8 @@ WINDOW = SAMPLE_RATE // 50
 Levels = NDArray[np.float64]
 
 _SILENCE = 5e-5  # -86 dB: above the dither of a 16-bit file, below its quietest usable speech.
+_FAINT = 3e-3  # -50 dB
+_PITCH_LAGS = slice(SAMPLE_RATE // 160, SAMPLE_RATE // 80)  # Any pitch from 80 Hz up has a multiple of its period here.
 _CLICK_WINDOWS = 4
 _PAUSE_WINDOWS = 10
 
@@ -36,16 +38,39 @@ def sustained_peak(values: Levels) -> float:
 
 def sound_threshold(level: Levels) -> float:
     """The level that parts this recording's sound from its silence, however loud or noisy the whole is."""
-    peak = sustained_peak(level)
-    heard = level[level > _SILENCE]
-    background = float(np.percentile(heard, 10)) if len(heard) else 0.0
+    peak, background = sustained_peak(level), float(np.percentile(level, 10))
     # A "background" near the peak is the sound itself, with no pause to measure.
     return max(_SILENCE, peak / 100, min(2 * background, peak / 10))
 
 
+def sound_span(samples: Samples, threshold: float | None = None) -> range:
+    """From the first sound in [n, channels] to the end of the last. Lone clicks, as of a button, do not count."""
+    if len(samples) < WINDOW:
+        return range(0)
+    level = levels(samples)
+    loud = level > (threshold or sound_threshold(level))
+    loud_nearby = np.convolve(loud, np.ones(2 * _PAUSE_WINDOWS + 1))[_PAUSE_WINDOWS:-_PAUSE_WINDOWS]
+    sounding = np.flatnonzero(loud & (loud_nearby > _CLICK_WINDOWS))
+    return range(sounding[0] * WINDOW, (sounding[-1] + 1) * WINDOW) if len(sounding) else range(0)
+
+
 def is_silent(samples: Samples) -> bool:
-    """Whether [n, channels] holds nothing that lasts."""
-    return sustained_peak(levels(samples)) <= _SILENCE
+    """Whether [n, channels] holds nothing but clicks, or the faint and steady noise of an empty room."""
+    if not sound_span(samples):
+        return True
+    level = levels(samples)
+    peak = sustained_peak(level)
+    steady = peak < 3 * np.percentile(level[level > _SILENCE], 10)
+    loudest = max(0, int(level.argmax()) - 4) * WINDOW
+    return bool(peak < _FAINT and steady and not _has_pitch(samples[loudest : loudest + 5 * WINDOW]))
+
+
+def _has_pitch(samples: Samples) -> bool:
+    """Whether [n, channels] repeats as a held note does. Mains hum is too low to count."""
+    wave = samples.sum(axis=1, dtype=np.float64)
+    wave -= wave.mean()
+    likeness = np.correlate(wave, wave, "full")[len(wave) - 1 :]
+    return bool(likeness[_PITCH_LAGS].max() > 0.7 * likeness[0])
 
 
 def last_pause(samples: Samples) -> int:

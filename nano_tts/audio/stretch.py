@@ -44,7 +44,7 @@ class TimeStretcher:
         owed = round(end / self._speed) - self._emitted
         self._held = np.pad(self._held, ((0, 2 * (_HOP + _REACH)), (0, 0)))
         # Looking no further than the real end keeps the padding out of the last sound.
-        hops = [self._hop(latest=end - _HOP) for _ in range(0, owed, _HOP)]
+        hops = [self._hop(latest=end - 2 * _HOP) for _ in range(0, owed, _HOP)]
         return np.concatenate([self._held[:0], *hops])[:owed]
 
     def _received(self) -> int:
@@ -60,7 +60,7 @@ class TimeStretcher:
         return self._held[start - self._held_from :][:count]
 
     def _hop(self, latest: int | None = None) -> Samples:
-        last = self._due() + _REACH if latest is None else max(0, min(self._due() + _REACH, latest - _HOP))
+        last = self._due() + _REACH if latest is None else max(0, min(self._due() + _REACH, latest))
         first = max(0, last - 2 * _REACH)
         fading = self._input(self._follows, _HOP)
         start = first + _best_match(self._input(first, last - first + _HOP), fading)

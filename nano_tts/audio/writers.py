@@ -1,6 +1,7 @@
 """Writers put 16-bit samples into a file in one format. Where the file can seek, its header ends with true sizes."""
 
 import struct
+from collections.abc import Callable
 from fractions import Fraction
 from typing import BinaryIO, Protocol
 
@@ -62,9 +63,10 @@ class CodecWriter:
     def __init__(self, file: BinaryIO, codec: Codec, sample_rate: int, channels: int) -> None:
         import av
 
+        self._file = _DeferredErrors(file)
         # bitexact leaves out version tags and random stream serials, so that the same sound gives the same bytes.
         options = {"flush_packets": "1", "fflags": "+bitexact", **codec.container_options}
-        self._container = av.open(file, "w", format=codec.container, container_options=options)
+        self._container = av.open(self._file, "w", format=codec.container, container_options=options)
         self._layout = "mono" if channels == 1 else "stereo"
         stream = self._container.add_stream(
             codec.encoder, sample_rate, dict(codec.encoder_options), layout=self._layout
@@ -85,7 +87,37 @@ class CodecWriter:
             frame.pts = self._position
             self._position += len(pcm)
             self._container.mux(self._stream.encode(frame))
+            self._file.check()
 
     def close(self) -> None:
         with self._container:
             self._container.mux(self._stream.encode(None))
+        self._file.check()
+
+
+class _DeferredErrors:
+    """A file for FFmpeg's callbacks, which cannot raise: PyAV would print a traceback for a full disk."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._error: BaseException | None = None
+        self.seekable, self.tell = file.seekable, file.tell
+
+    def write(self, data: bytes) -> int:
+        self._attempt(self._file.write, data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._attempt(self._file.seek, offset, whence)
+        return self.tell()
+
+    def check(self) -> None:
+        """Raise the first error, if there was one."""
+        if self._error:
+            raise self._error
+
+    def _attempt(self, action: Callable[..., object], *arguments: object) -> None:
+        try:
+            action(*arguments)
+        except (OSError, KeyboardInterrupt) as error:
+            self._error = self._error or error

@@ -1,7 +1,5 @@
 """Every voice under one roof: finding one by name, saving one, and preparing its clip."""
 
-from __future__ import annotations
-
 import builtins
 import dataclasses
 import os
@@ -17,7 +15,15 @@ from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.voices.presets import Preset, Presets
 from nano_tts.voices.references import Reference, ReferenceCache, content_key
 from nano_tts.voices.store import Store, name_in_use
-from nano_tts.voices.voice import DEFAULT_NAME, MAX_NAME_CHARACTERS, UnknownVoice, Voice, checked_name, fold
+from nano_tts.voices.voice import (
+    DEFAULT_NAME,
+    MAX_NAME_CHARACTERS,
+    SAVED_SUFFIX,
+    UnknownVoice,
+    Voice,
+    checked_name,
+    fold,
+)
 
 # The presets that stand in for each of OpenAI's voices, in order of choice. The last is bundled, so one always exists.
 _OPENAI_VOICES = {
@@ -26,7 +32,6 @@ _OPENAI_VOICES = {
     **dict.fromkeys(("ash", "cedar", "echo", "onyx"), ("adam", "john")),
     **dict.fromkeys(("ballad", "fable", "verse"), ("nathan", "john")),
 }
-_SAVED_SUFFIX = " (saved)"
 _MAX_NOTE_CHARACTERS = 5_000
 _MAX_NAMES_SHOWN = 40
 
@@ -83,7 +88,7 @@ class VoiceLibrary:
 
     def remove(self, name: str) -> None:
         """Delete a saved voice. A preset that it hid comes back."""
-        if self._store.remove(name) or self._store.remove(fold(name).removesuffix(_SAVED_SUFFIX)):
+        if self._store.remove(fold(name).removesuffix(SAVED_SUFFIX)):
             return
         if preset := self._preset_called(fold(name)):
             raise InvalidRequest(f"{preset.voice.name} is a preset. Only saved voices can be removed.", param="name")
@@ -97,16 +102,15 @@ class VoiceLibrary:
         """
         key = fold(name or "") or DEFAULT_NAME
         if key == DEFAULT_NAME:
-            return self._first_preset((), among)
-        if saved and (voice := self._store.find(key)):
+            return self._first_preset((), saved, among)
+        if saved and (voice := self._store.find(key.removesuffix(SAVED_SUFFIX))):
             return voice
         if preset := self._preset_called(key):
             return preset.voice
-        if saved and key.endswith(_SAVED_SUFFIX) and (voice := self._store.find(key.removesuffix(_SAVED_SUFFIX))):
-            return voice
         if key in _OPENAI_VOICES:
-            return self._first_preset(_OPENAI_VOICES[key], among)
-        raise _unknown(name or "", self.available(saved=saved))
+            return self._first_preset(_OPENAI_VOICES[key], saved, among)
+        choices = self.available(saved=saved) if among is None else self._presets_among(among)
+        raise _unknown(name or "", choices)
 
     def reference(self, source: Voice | ClipSource, *, clean: bool = True) -> Reference:
         """The prepared clip for a voice, or for a recording's bytes or path. Recent ones are kept."""
@@ -140,10 +144,17 @@ class VoiceLibrary:
         presets = self._presets.by_name
         return presets.get(key) or next((each for each in presets.values() if fold(each.voice.label) == key), None)
 
-    def _first_preset(self, preferred: tuple[str, ...], among: Collection[str] | None) -> Voice:
+    def _presets_among(self, names: Collection[str]) -> builtins.list[Voice]:
+        keys = {fold(name) for name in names}
+        return [preset.voice for key, preset in self._presets.by_name.items() if key in keys]
+
+    def _first_preset(self, preferred: tuple[str, ...], saved: bool, among: Collection[str] | None) -> Voice:
         presets = self._presets.by_name
-        allowed = presets.keys() if among is None else presets.keys() & {fold(name) for name in among}
-        for preset in (presets[key] for key in (*preferred, *presets) if key in allowed):
+        allowed = presets.keys() if among is None else {fold(voice.name) for voice in self._presets_among(among)}
+        keys = [key for key in (*preferred, *presets) if key in allowed]
+        # A hidden preset is the last resort: asking again by its name would give the saved voice.
+        keys.sort(key=lambda key: saved and self._store.stamp(key) is not None)
+        for preset in (presets[key] for key in keys):
             if among is not None:
                 return preset.voice
             if self._presets.within_reach(preset):

@@ -73,7 +73,8 @@ class Presets:
                 return content
         bundled = ", ".join(other.voice.name for other in self.by_name.values() if other.file and other != preset)
         raise ModelUnavailable(
-            f"The voice {preset.voice.name} is not available: {self._obstacle(preset)}. These need no download: {bundled}.",
+            f"The voice {preset.voice.name} is not available: {self._obstacle(preset)}. "
+            f"These need no download: {bundled}.",
             param="voice",
         )
 

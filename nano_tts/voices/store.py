@@ -46,7 +46,7 @@ class Store:
         voices = []
         for path in self._folder.glob("[!.]*.zip"):
             try:
-                with suppress(FileNotFoundError), _opened(path) as (voice, _):
+                with suppress(FileNotFoundError), _opened(path, path.name) as (voice, _):
                     if path == self._path(voice.name):  # A sync tool's "conflicted copy" is no second voice.
                         voices.append(voice)
             except ModelUnavailable as error:
@@ -56,7 +56,7 @@ class Store:
         return sorted(voices, key=lambda voice: fold(voice.name))
 
     def find(self, name: str) -> Voice | None:
-        with suppress(FileNotFoundError), _opened(self._path(name)) as (voice, _):
+        with suppress(FileNotFoundError), _opened(self._path(name), name) as (voice, _):
             return voice
         return None
 
@@ -70,7 +70,7 @@ class Store:
         """The voice with its excerpt, [n, 2]."""
         import soundfile
 
-        with suppress(FileNotFoundError), _opened(self._path(name)) as (voice, archive):
+        with suppress(FileNotFoundError), _opened(self._path(name), name) as (voice, archive):
             samples, _ = soundfile.read(io.BytesIO(archive.read(_CLIP)), dtype="float32", always_2d=True)
             return voice, samples.repeat(2 // samples.shape[1], axis=1)
         return None
@@ -127,15 +127,15 @@ def name_in_use(name: str) -> VoiceExists:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
+def _opened(path: Path, called: str) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
     """A voice and its open archive. Whatever goes wrong while reading it is damage, unless the file is absent."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format_version"] > FORMAT_VERSION:
                 raise _NewerFormat(
-                    f"The saved voice in {path} has format version {manifest['format_version']}, from a newer "
-                    f"Nano TTS; this one reads up to {FORMAT_VERSION}. It is left as it is: upgrade to use it.",
+                    f"The saved voice {called!r} in {path.parent} has format version {manifest['format_version']}, "
+                    f"from a newer Nano TTS; this one reads up to {FORMAT_VERSION}. Upgrade to use or change it.",
                     param="voice",
                 )
             name, transcript = manifest["name"], manifest["transcript"]
@@ -148,7 +148,7 @@ def _opened(path: Path) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
         raise
     except Exception as error:  # zipfile, zlib, json and libsndfile have a dozen kinds between them.
         raise ModelUnavailable(
-            f"The saved voice in {path} is damaged or unreadable. Remove it, or replace it with its clip.",
+            f"The saved voice {called!r} in {path.parent} is damaged or unreadable. Remove it, or replace it.",
             param="voice",
         ) from error
 

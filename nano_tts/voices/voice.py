@@ -7,6 +7,7 @@ from typing import Literal
 from nano_tts.errors import InvalidRequest
 
 DEFAULT_NAME = "default"
+SAVED_SUFFIX = " (saved)"
 MAX_NAME_CHARACTERS = 100
 
 
@@ -52,6 +53,8 @@ def checked_name(name: str) -> str:
         problem = "cannot hold control characters"
     elif fold(name) == DEFAULT_NAME:
         problem = f"cannot be {DEFAULT_NAME!r}, which stands for the first preset"
+    elif fold(name).endswith(SAVED_SUFFIX):
+        problem = "cannot end in (saved), as another voice's label does"
     elif fold(name) in (".", ".."):
         problem = "cannot be one or two dots, which clients drop from a URL"
     else:
