@@ -1,0 +1,66 @@
+"""Stands in front of Gradio's own routes: it closes all that the page does not need, and fits the page's head."""
+
+import re
+from collections.abc import Sequence
+
+from starlette.datastructures import MutableHeaders
+from starlette.routing import BaseRoute, Match, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from nano_tts.server.routing import error_response
+from nano_tts.ui.page import fragment
+
+# Uploads, files, the queue, the URL proxy and whatever a later Gradio adds are left out.
+_GRADIO_PATHS = (
+    "/assets/{path:path}",
+    "/static/{path:path}",
+    "/svelte/{path:path}",
+    "/config",
+    "/favicon.ico",
+    "/login",
+    "/logout",
+    "/robots.txt",
+    "/theme.css",
+    "/gradio_api/app_id",
+    "/gradio_api/info",
+    "/gradio_api/startup-events",
+)
+# Gradio's link previews name its own servers, and its manifest's address ignores any subpath.
+_UNWANTED_TAGS = re.compile(rb'<meta\s+(?:property="og|name="twitter):[^>]*>|<link rel="manifest"[^>]*>')
+
+
+class Gate:
+    """ASGI middleware. `routes` are ours, which check their own credentials."""
+
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+        self._app = app
+        self._page = Route("/", app, methods=["GET"])
+        self._open = [*routes, self._page, *(Route(path, app) for path in _GRADIO_PATHS)]
+        self._head = b"<head>" + fragment("head").encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif not any(route.matches(scope)[0] is not Match.NONE for route in self._open):
+            refusal = error_response(404, "There is no such route.") if scope["type"] == "http" else WebSocketClose()
+            await refusal(scope, receive, send)
+        elif scope.get("method") == "GET" and self._page.matches(scope)[0] is Match.FULL:
+            await self._send_page(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    async def _send_page(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Gradio's own `head` option is applied by its script, too late to set the address that the script uses."""
+        messages: list[Message] = []
+
+        async def keep(message: Message) -> None:
+            messages.append(message)
+
+        await self._app(scope, receive, keep)
+        start = next(message for message in messages if message["type"] == "http.response.start")
+        body = b"".join(message.get("body", b"") for message in messages)
+        body = _UNWANTED_TAGS.sub(b"", body).replace(b"<head>", self._head, 1)
+        MutableHeaders(scope=start)["content-length"] = str(len(body))
+        await send(start)
+        await send({"type": "http.response.body", "body": body})

@@ -1,0 +1,176 @@
+"""Serve the page and the API on one port until told to stop."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator
+from concurrent.futures import Future, wait
+from contextlib import asynccontextmanager, suppress
+from typing import Self
+
+from gradio.routes import App
+from gradio.tunneling import CURRENT_TUNNELS
+from starlette.middleware import Middleware
+
+from nano_tts.engines.hub import Unreachable
+from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.paths import bundled
+from nano_tts.server.app import Service
+from nano_tts.server.settings import Settings
+from nano_tts.tts import NanoTTS
+from nano_tts.ui.gate import Gate
+from nano_tts.ui.page import build_page, build_theme
+from nano_tts.ui.routes import StudioRoutes
+
+log = logging.getLogger("nano_tts")
+
+
+class Studio:
+    """The page and the API, listening for as long as a `with` block lasts. It neither loads nor closes `tts`."""
+
+    def __init__(self, tts: NanoTTS, settings: Settings) -> None:
+        self._settings = settings
+        self._service = Service(tts, settings)
+        self._routes = [*self._service.router.routes, *StudioRoutes(tts, settings, self._service.access).router.routes]
+        self._page = build_page()
+
+    @property
+    def url(self) -> str:
+        return str(self._page.local_url)
+
+    @property
+    def owner_url(self) -> str:
+        """The local link. Where strangers can reach the server, it carries the token that marks its owner."""
+        return f"{self.url}#token={self._service.access.owner_token}" if self._settings.public else self.url
+
+    @property
+    def public_url(self) -> str | None:
+        return self._page.share_url
+
+    def __enter__(self) -> Self:
+        settings = self._settings
+        host = settings.host.strip("[]")
+        try:
+            self._page.launch(
+                server_name=f"[{host}]" if ":" in host else host,
+                server_port=_free_port(host, settings.port),
+                share=settings.share,
+                root_path=(settings.root_path or "").rstrip("/"),
+                auth=self._service.access.is_login if settings.auth else None,
+                app_kwargs={
+                    "routes": self._routes,
+                    "middleware": [Middleware(Gate, self._routes)],
+                    "lifespan": self._lifespan,
+                },
+                theme=build_theme(),
+                favicon_path=bundled("static") / "page" / "icon.svg",
+                footer_links=[],
+                ssr_mode=False,
+                pwa=False,
+                mcp_server=False,
+                run_history=False,
+                inline=False,
+                quiet=True,
+                prevent_thread_lock=True,
+            )
+        except BaseException:
+            self.__exit__()
+            raise
+        # The tunnel stays. But a page that knows of it would load Gradio's scripts from Gradio's servers.
+        self._page.share = False
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._service.close()
+        for tunnel in CURRENT_TUNNELS:
+            tunnel.kill()
+        if self._page.is_running:
+            self._page.server.config.timeout_graceful_shutdown = 1  # Else it waits for any client that has stalled.
+            self._page.close(verbose=False)
+
+    @asynccontextmanager
+    async def _lifespan(self, app: App) -> AsyncIterator[None]:
+        """Runs once Gradio has made its app, and before any request."""
+        self._service.access.logged_in = app.get_current_user
+        async with self._service.lifespan(app):
+            yield
+
+
+def serve(settings: Settings) -> None:
+    """Listen at once, load the model behind the page, and block until SIGINT or SIGTERM."""
+    _log_to_stderr()
+    # Gradio calls itself as it starts, which must not go through a proxy.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+    if exempt != "*":
+        os.environ["no_proxy"] = ",".join(filter(None, (exempt, "localhost", settings.host.strip("[]"))))  # noqa: SIM112
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+
+    loading: Future[None] = Future()
+    try:
+        with suppress(KeyboardInterrupt), settings.make_tts() as tts, Studio(tts, settings) as studio:
+            _announce(studio, settings)
+            threading.Thread(target=_load, args=(tts, settings, loading), name="nano-tts-load", daemon=True).start()
+            # Short waits, since Windows delivers Ctrl+C only between them.
+            while not wait([loading], 0.2).done:
+                pass
+            loading.result()
+            while True:
+                time.sleep(0.2)
+    except NanoTTSError as error:
+        sys.exit(f"error: {error}")
+    if loading.running():
+        # A download or a compiler cannot be interrupted, and Python would wait for it or crash beneath it.
+        os._exit(0)
+
+
+def _load(tts: NanoTTS, settings: Settings, outcome: Future[None]) -> None:
+    outcome.set_running_or_notify_cancel()
+    try:
+        tts.warmup()
+    except Exception as error:
+        named = settings.model or settings.codec or settings.engine != "auto"
+        if named or not isinstance(error, Unreachable):
+            outcome.set_exception(error)
+            return
+        # The network may come back. The page says what is wrong, and each request tries again.
+        log.error("%s", error)
+    if info := tts.status.info:
+        log.info("Ready: %s", ", ".join(filter(None, (info.name, info.device, info.precision))))
+    outcome.set_result(None)
+
+
+def _announce(studio: Studio, settings: Settings) -> None:
+    lines = [f"Nano TTS is at {studio.owner_url}"]
+    if settings.public:
+        lines.append("Keep that link to yourself: its token opens your saved voices.")
+    if studio.public_url and (settings.auth or settings.api_key):
+        lines.append(f"{studio.public_url} is public, and asks for your {'login' if settings.auth else 'API key'}.")
+    elif studio.public_url:
+        lines.append(f"{studio.public_url} is public: anyone with it can use this machine to speak.")
+        lines.append("To ask for a login, add --auth USER:PASSWORD.")
+    elif settings.share:
+        lines.append("The public link could not be made. The local page still runs.")
+    print(*lines, sep="\n", flush=True)
+
+
+def _free_port(host: str, port: int) -> int:
+    """`port`, or any if it is 0. Gradio would take seconds to find one unusable, and not say why."""
+    try:
+        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        reason = (error.strerror or str(error)).partition(" (while")[0]
+        raise InvalidRequest(f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host.") from None
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False

@@ -1,0 +1,98 @@
+"""The page's layout and theme. Its behaviour is in `static/worklet/`, and no click goes through Gradio's queue."""
+
+from html import escape
+
+import gradio as gr
+
+from nano_tts.options import SpeechOptions
+from nano_tts.paths import bundled
+
+# The numeric options under "Advanced": each one's label, its step, and what an empty field means.
+_NUMBERS = {
+    "audio_temperature": ("Temperature", 0.05, ""),
+    "audio_top_k": ("Top-k", 1, ""),
+    "audio_top_p": ("Top-p", 0.01, ""),
+    "audio_repetition_penalty": ("Repetition penalty", 0.05, ""),
+    "text_temperature": ("Text temperature", 0.05, ""),
+    "text_top_k": ("Text top-k", 1, ""),
+    "text_top_p": ("Text top-p", 0.01, ""),
+    "nq": ("Codebooks", 1, "All"),
+    "max_new_frames": ("Frames a piece, at most", 1, "By the text"),
+}
+
+
+def build_page() -> gr.Blocks:
+    """Voices, clips and takes are plain HTML: Gradio's components would keep them on the server, for anyone to ask."""
+    with gr.Blocks(title="Nano TTS", analytics_enabled=False, fill_width=True) as page, gr.Column(elem_id="studio"):
+        _html(fragment("header"))
+        with gr.Row():
+            with gr.Column(scale=6, min_width=340):
+                with gr.Column(elem_classes="card", min_width=0):
+                    gr.Textbox(
+                        label="Text to speak",
+                        placeholder="Type or paste what to say. Ctrl+Enter generates.",
+                        lines=5,
+                        max_lines=14,
+                        container=False,
+                        interactive=True,
+                        autoscroll=False,
+                        elem_id="text",
+                    )
+                    _html(fragment("text"))
+                with gr.Column(elem_classes="card", min_width=0):
+                    _html(fragment("voice"))
+                    _html(fragment("options").replace("$numbers", "".join(map(_number_field, _NUMBERS))))
+                    with gr.Row(elem_id="actions"):
+                        gr.Button("Generate", variant="primary", scale=3, min_width=120, elem_id="generate")
+                        gr.Button("Stop", min_width=70, elem_id="stop")
+                        gr.Button("Reset", min_width=70, elem_id="reset")
+            with gr.Column(scale=5, min_width=340):
+                for name in ("player", "takes"):
+                    with gr.Column(elem_classes="card", min_width=0):
+                        _html(fragment(name))
+    return page
+
+
+def build_theme() -> gr.themes.Base:
+    """Moss green on stone, in the system's own fonts, so that none is fetched."""
+    theme = gr.themes.Base(
+        primary_hue="emerald",
+        neutral_hue="stone",
+        font=["system-ui", "sans-serif"],
+        font_mono=["ui-monospace", "monospace"],
+    )
+    light_and_dark = {
+        "body_background_fill": ("#f4f4ef", "#111413"),
+        "body_text_color": ("#1c211f", "#e9ece9"),
+        "body_text_color_subdued": ("#5e6763", "#9ba5a0"),
+        "block_background_fill": ("#ffffff", "#1a1f1d"),
+        "border_color_primary": ("#dcded6", "#323a36"),
+        "input_background_fill": ("#f8f8f5", "#131716"),
+        "input_placeholder_color": ("#707873", "#858f8a"),
+        "button_primary_background_fill": ("#17785a", "#4cc99b"),
+        "button_primary_background_fill_hover": ("#11634a", "#6ad8af"),
+        "button_primary_text_color": ("#ffffff", "#06251a"),
+        "button_secondary_background_fill": ("#ecede7", "#2a312e"),
+        "button_secondary_background_fill_hover": ("#e0e2da", "#353d39"),
+    }
+    for name, (light, dark) in light_and_dark.items():
+        theme.set(**{name: light, f"{name}_dark": dark})
+    return theme
+
+
+def fragment(name: str) -> str:
+    return (bundled("static") / "page" / f"{name}.html").read_text(encoding="utf-8")
+
+
+def _html(markup: str) -> None:
+    gr.HTML(markup, apply_default_css=False, js_on_load=None)
+
+
+def _number_field(name: str) -> str:
+    label, step, when_empty = _NUMBERS[name]
+    option = SpeechOptions.model_fields[name]
+    value = "" if option.default is None else option.default
+    return (
+        f'<label class="field">{label} <input name="{name}" type="number" min="0" step="{step}" value="{value}" '
+        f'placeholder="{when_empty or value}" title="{escape(option.description or "")}" /></label>'
+    )

@@ -1,0 +1,61 @@
+"""A real Chromium, and a tap on everything that a page sends to its speakers."""
+
+import base64
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+from playwright.sync_api import Browser, Page, sync_playwright
+
+# Chromium resolves this name to loopback, but treats it as any plain-HTTP host: no AudioWorklet, no microphone.
+INSECURE_HOST = "studio.test"
+
+# A ScriptProcessor works on insecure origins too. Its large blocks let a busy main thread fall behind without loss.
+TAP = """
+window.tap = { blocks: [] };
+const connect = AudioNode.prototype.connect;
+AudioNode.prototype.connect = function (target, ...rest) {
+  if (target instanceof AudioDestinationNode) {
+    if (tap.context !== target.context) {
+      tap.context = target.context;
+      tap.node = target.context.createScriptProcessor(16384, 2, 2);
+      tap.node.onaudioprocess = ({ inputBuffer }) =>
+        tap.blocks.push([0, 1].map((channel) => inputBuffer.getChannelData(channel).slice()));
+      connect.call(tap.node, target);
+    }
+    connect.call(this, tap.node);
+  }
+  return connect.call(this, target, ...rest);
+};
+"""
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """The system's Chromium, else Playwright's own, with a fake microphone and the usual rule on autoplay."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
+            args=[
+                "--use-fake-device-for-media-stream",
+                "--use-fake-ui-for-media-stream",
+                "--autoplay-policy=document-user-activation-required",
+                "--no-proxy-server",
+                f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1",
+            ],
+        )
+        yield browser
+        browser.close()
+
+
+def heard(page: Page) -> NDArray[np.float32]:
+    """What `TAP` has recorded since the last call, [n, 2], up to now and without the silence at either end."""
+    count = page.evaluate("tap.blocks.length")
+    page.wait_for_function(f"tap.blocks.length >= {count + 2}")
+    blocks = page.evaluate("tap.blocks.splice(0).flat().map((block) => new Uint8Array(block.buffer).toBase64())")
+    planes = np.stack([np.frombuffer(base64.b64decode(block), np.float32) for block in blocks])
+    samples = np.stack([planes[0::2].ravel(), planes[1::2].ravel()], axis=1)
+    sounding = np.flatnonzero(samples.any(axis=1))
+    return samples[sounding[0] : sounding[-1] + 1] if len(sounding) else samples[:0]
