@@ -1,0 +1,215 @@
+"""What Numba lacks: explicit vectors, raw addresses and atomics.
+
+It is all written as target-neutral LLVM IR, which LLVM turns into AVX-512, AVX2, SSE or NEON as the CPU allows.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
+
+Vector: TypeAlias = Any
+"""Sixteen float32 lanes. It has `+`, `-`, `*` and `/`, with another vector or a number."""
+
+Record: TypeAlias = Any
+"""A NumPy record, with its fields as attributes."""
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_Emitter = Callable[..., Any]
+
+
+def kernel(function: _F) -> _F:
+    """Compile `function` for other kernels to call. Kernels allocate nothing, count no references and never raise."""
+    options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_F, numba.njit(function, **options))
+
+
+def inlined(function: _F) -> _F:
+    """A kernel that is always compiled into its caller, so that its vectors stay in registers."""
+    cast(Any, compiled := kernel(function)).targetoptions["forceinline"] = True
+    return compiled
+
+
+class VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("float32x16")
+
+
+@register_model(VectorType)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, FLOATS)
+
+
+VECTOR = VectorType()
+POINTER = types.CPointer(types.float32)
+
+
+def primitive(returns: Any, *parameters: Any) -> Callable[[_Emitter], Callable[..., Any]]:
+    """Make `emit(builder, *arguments)`, which writes IR, callable from kernels. A number may stand for a vector."""
+
+    def define(emit: _Emitter) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = []
+            for value, given, wanted in zip(
+                cgutils.unpack_tuple(builder, packed[0]), signature.args[0], parameters, strict=True
+            ):
+                if wanted == VECTOR and given != VECTOR:
+                    values.append(splat(builder, context.cast(builder, value, given, types.float32)))
+                else:
+                    values.append(context.cast(builder, value, given, wanted))
+            result = emit(builder, *values)
+            return context.get_dummy_value() if returns == types.void else result
+
+        def resolve(typing_context: Any, *arguments: Any) -> Any:
+            return returns(types.StarArgTuple.from_types(arguments)), generate
+
+        resolve.__name__ = emit.__name__
+        return cast(Callable[..., Any], intrinsic(resolve))
+
+    return define
+
+
+def splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(FLOATS(None), value, INT32(0))
+    return builder.shuffle_vector(first, first, INTS(None))
+
+
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, fused where the CPU can."""
+    kind = ir.FunctionType(FLOATS, [FLOATS] * 3)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), [a, b, c])
+
+
+def _lanes_at(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), FLOATS.as_pointer())
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), b, a)
+
+
+def _reduce(builder: Any, value: Any, combine: _Emitter) -> Any:
+    half = LANES
+    while half := half // 2:
+        value = combine(builder, value, builder.shuffle_vector(value, value, INTS([i ^ half for i in range(LANES)])))
+    return builder.extract_element(value, INT32(0))
+
+
+fma = primitive(VECTOR, VECTOR, VECTOR, VECTOR)(multiply_add)
+maximum = primitive(VECTOR, VECTOR, VECTOR)(_larger)
+
+
+@primitive(VECTOR, VECTOR)
+def vector(builder: Any, value: Any) -> Any:
+    return value
+
+
+@primitive(VECTOR, POINTER, types.int64)
+def load(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.load(_lanes_at(builder, pointer, index), align=4)
+
+
+@primitive(types.void, POINTER, types.int64, VECTOR)
+def store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
+    builder.store(value, _lanes_at(builder, pointer, index), align=4)
+
+
+@primitive(VECTOR, VECTOR, VECTOR, VECTOR, VECTOR)
+def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+@primitive(VECTOR, VECTOR)
+def low_bits_as_exponent(builder: Any, value: Any) -> Any:
+    return builder.bitcast(builder.shl(builder.bitcast(value, INTS), INTS([23] * LANES)), FLOATS)
+
+
+@primitive(types.float32, VECTOR)
+def lane_sum(builder: Any, value: Any) -> Any:
+    return _reduce(builder, value, ir.IRBuilder.fadd)
+
+
+@primitive(types.float32, VECTOR)
+def lane_max(builder: Any, value: Any) -> Any:
+    return _reduce(builder, value, _larger)
+
+
+def _define_operator(function: Any, emit: _Emitter) -> None:
+    operation = primitive(VECTOR, VECTOR, VECTOR)(emit)
+    overload(function, jit_options={"forceinline": True})(
+        lambda a, b: (lambda a, b: operation(a, b)) if VECTOR in (a, b) else None
+    )
+
+
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+
+
+def _pointer_to(kind: Any, element: Any) -> Callable[..., Any]:
+    """A function from an address and a count of elements to a pointer that many elements on."""
+
+    def pointer(builder: Any, address: Any, offset: Any) -> Any:
+        return builder.gep(builder.inttoptr(address, element.as_pointer()), [offset])
+
+    return primitive(types.CPointer(kind), types.int64, types.int64)(pointer)
+
+
+floats = _pointer_to(types.float32, FLOAT)
+integers = _pointer_to(types.int64, INT64)
+halves = _pointer_to(types.uint16, ir.IntType(16))
+flags = _pointer_to(types.uint8, ir.IntType(8))
+
+
+def record_reader(dtype: np.dtype[Any]) -> Callable[..., Record]:
+    """A function from an address and an index to that record of an array of `dtype`."""
+
+    def record(builder: Any, address: Any, index: Any) -> Any:
+        return builder.gep(builder.inttoptr(address, ir.ArrayType(ir.IntType(8), dtype.itemsize).as_pointer()), [index])
+
+    return primitive(numba.from_dtype(dtype), types.int64, types.int64)(record)
+
+
+@primitive(types.float32, types.uint16)
+def widen(builder: Any, bfloat16: Any) -> Any:
+    return builder.bitcast(builder.shl(builder.zext(bfloat16, INT32), INT32(16)), FLOAT)
+
+
+@primitive(types.int64, types.CPointer(types.int64))
+def atomic_increment(builder: Any, pointer: Any) -> Any:
+    return builder.atomic_rmw("add", pointer, INT64(1), "acq_rel")
+
+
+@primitive(types.int64, types.CPointer(types.int64))
+def atomic_load(builder: Any, pointer: Any) -> Any:
+    return builder.load_atomic(pointer, "acquire", 8)
+
+
+@primitive(types.void, types.int64)
+def call(builder: Any, address: Any) -> None:
+    """Call the C function at `address`, which takes no arguments."""
+    builder.call(builder.inttoptr(address, ir.FunctionType(INT32, []).as_pointer()), [])
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    """To within float32's rounding, for `x` up to 80. Below -60 it is exactly 0, so that no denormal is ever made."""
+    # Adding 1.5 * 2**23 rounds to a whole number and leaves it, with the exponent's bias, in the low bits.
+    shifted = fma(x, 1.4426950408889634, 12582912.0 + 127)
+    whole = shifted - (12582912.0 + 127)
+    r = fma(whole, 2.12194440e-4, fma(whole, -0.693359375, x))
+    series = fma(fma(fma(fma(r, 1 / 5040, 1 / 720), r, 1 / 120), r, 1 / 24), r, 1 / 6)
+    series = fma(fma(fma(series, r, 0.5), r, 1.0), r, 1.0)
+    return where_less(x, -60.0, 0.0, series * low_bits_as_exponent(shifted))

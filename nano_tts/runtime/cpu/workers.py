@@ -1,0 +1,141 @@
+"""Runs a list of operations in one compiled call, on several threads.
+
+Every thread walks the same list and claims tasks as it comes to them. No thread waits for another to arrive, only
+for tasks to be finished, so one that starts late or loses its core to a browser costs its share and no more. An
+OpenMP barrier would stall all of them, some three hundred times a frame.
+"""
+
+import ctypes
+import functools
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from nano_tts.runtime.cpu import attention, ops
+from nano_tts.runtime.cpu.simd import atomic_increment, atomic_load, call, integers, kernel, record_reader
+
+LINEAR, NORM, EMBED, PATCH, CHOOSE, TURN, REMEMBER, ATTEND = range(8)
+
+# An operation covers `counts[count] * rate` units: rows, or for attention, segments. A task is `grain` units, and
+# each such group fans out into `lanes` tasks.
+OPERATION = ops.parameters("kind parameters count rate grain lanes")
+_operation = record_reader(OPERATION)
+
+# Each operation's counters, on a cache line of their own.
+UNITS, TASKS, CLAIMED, FINISHED, COUNTERS = 0, 1, 2, 3, 8
+SPINS_BEFORE_YIELD = 4000
+
+
+@kernel
+def _do_task(address: int, index: int, units: int, task: int, scratch: int) -> None:
+    operation = _operation(address, index)
+    kind, parameters = operation.kind, operation.parameters
+    first, lane = task // operation.lanes * operation.grain, task % operation.lanes
+    last = min(first + operation.grain, units)
+    if kind == LINEAR:
+        ops.linear(parameters, first, last, lane, scratch)
+    elif kind == NORM:
+        ops.norm(parameters, first, last, lane, scratch)
+    elif kind == EMBED:
+        ops.embed(parameters, first, last, lane, scratch)
+    elif kind == PATCH:
+        ops.patch(parameters, first, last, lane, scratch)
+    elif kind == CHOOSE:
+        ops.choose(parameters, first, last, lane, scratch)
+    elif kind == TURN:
+        attention.turn(parameters, first, last, lane, scratch)
+    elif kind == REMEMBER:
+        attention.remember(parameters, first, last, lane, scratch)
+    else:
+        attention.attend(parameters, first, last, lane, scratch)
+
+
+@functools.cache
+def _compile() -> Callable[[int, int, int, int, int], None]:
+    # Numba's cache notices changes to this file and to what a function closes over, but not to the other kernels.
+    sources = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    version = int.from_bytes(sources.digest()[:7])
+
+    def work(operations: int, count: int, counters: int, scratch: int, give_way: int) -> int:
+        for index in range(count):
+            start = index * COUNTERS
+            units, tasks = integers(counters, start)[UNITS], integers(counters, start)[TASKS]
+            claimed, finished = integers(counters, start + CLAIMED), integers(counters, start + FINISHED)
+            task = atomic_increment(claimed)
+            while task < tasks:
+                _do_task(operations, index, units, task, scratch)
+                atomic_increment(finished)
+                task = atomic_increment(claimed)
+            spins = 0
+            while atomic_load(finished) < tasks:
+                spins += 1
+                if spins > SPINS_BEFORE_YIELD:
+                    call(give_way)
+        return version
+
+    jit: Any = functools.partial(numba.njit, "int64(int64, int64, int64, int64, int64)", nogil=True, _nrt=False)
+    try:
+        compiled: Callable[[int, int, int, int, int], None] = jit(cache=True)(work)
+    except (RuntimeError, OSError):  # There is nowhere to write the cache.
+        compiled = jit()(work)
+    return compiled
+
+
+def _give_way_address() -> int:
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+class Workers:
+    """The calling thread and `threads - 1` helpers, which sleep between runs."""
+
+    def __init__(self, threads: int) -> None:
+        self._work = _compile()
+        self._give_way = _give_way_address()
+        self._scratch = np.empty((threads, 0), np.float32)
+        self._runs: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
+        self._helpers = [
+            threading.Thread(target=self._help, args=(number,), name="nano-tts-kernels", daemon=True)
+            for number in range(1, threads)
+        ]
+        for helper in self._helpers:
+            helper.start()
+
+    def run(self, operations: NDArray[np.void], counts: NDArray[np.int64], scratch_floats: int) -> None:
+        if self._scratch.shape[1] < scratch_floats:
+            self._scratch = np.zeros((len(self._scratch), scratch_floats), np.float32)
+        # Counters are new for each run, so a helper that turns up after it has ended finds nothing to do.
+        counters = np.zeros((len(operations), COUNTERS), np.int64)
+        counters[:, UNITS] = counts[operations["count"]] * operations["rate"]
+        counters[:, TASKS] = -(-counters[:, UNITS] // operations["grain"]) * operations["lanes"]
+        run = (operations, counters, self._scratch)
+        for _ in self._helpers:
+            self._runs.put(run)
+        self._join(0, *run)
+
+    def close(self) -> None:
+        for _ in self._helpers:
+            self._runs.put(None)
+        for helper in self._helpers:
+            helper.join()
+        self._helpers = []
+
+    def _help(self, number: int) -> None:
+        while run := self._runs.get():
+            self._join(number, *run)
+
+    def _join(self, number: int, operations: NDArray[Any], counters: NDArray[Any], scratch: NDArray[Any]) -> None:
+        self._work(
+            operations.ctypes.data, len(operations), counters.ctypes.data, scratch[number].ctypes.data, self._give_way
+        )
