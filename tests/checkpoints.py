@@ -132,7 +132,8 @@ def write_codec(folder, *, seed=0, width=32, heads=2, layers=1, books=16, entrie
         },
     }
     weights = Weights(seed)
-    for side, index, first, last in (("encoder", 1, 8, 1), ("encoder", 3, 1, 1), ("decoder", 1, 1, 1), ("decoder", 3, 1, loudness)):  # fmt: skip
+    gains = {("encoder", 1): (8, 1), ("encoder", 3): (1, 1), ("decoder", 1): (1, 1), ("decoder", 3): (1, loudness)}
+    for (side, index), (first, last) in gains.items():
         sizes = config[f"{side}_kwargs"][index]
         weights.linear(f"{side}.{index}.input_proj", sizes["input_dimension"], width, first)
         weights.linear(f"{side}.{index}.output_proj", width, sizes["output_dimension"], last)

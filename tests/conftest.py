@@ -20,7 +20,7 @@ def _isolated(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("NANO_TTS_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
-        if not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):  # noqa: SIM112
+        if not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
             patch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{closed_port.getsockname()[1]}")
             patch.setenv("NO_PROXY", "localhost,127.0.0.1,huggingface.co,hf.co")
         yield

@@ -1,0 +1,68 @@
+"""Who is served. There are as many seats as slots, and a request keeps its seat from one piece to the next."""
+
+from nano_tts.errors import Overloaded
+from nano_tts.runtime.job import Job
+from nano_tts.runtime.row import Row
+
+STALL_SECONDS = 3.0
+"""How long a request keeps its seat against others while its listener is not reading, or its text is not coming."""
+
+STREAM_HEAD_START_SECONDS = 10.0
+"""A stream overtakes the unstreamed jobs that have waited less than this."""
+
+MAX_STALLED = 64
+"""Each listener who has stopped reading holds some unread sound, so their number is bounded too."""
+
+
+def is_ready(job: Job) -> bool:
+    return bool(job.unfinished()) and not job.is_paused
+
+
+def is_queued(job: Job) -> bool:
+    return not job.has_seat and not job.is_over and (not job.has_had_seat or job.stalled_since is None)
+
+
+def seat(jobs: list[Job], seats: int, now: float) -> None:
+    """Give free seats to those who wait, and then the seats of those who can spare them. `jobs` is oldest first."""
+    for job in jobs:
+        if is_ready(job):
+            job.stalled_since = None
+        elif job.stalled_since is None:
+            job.stalled_since = now
+
+    waiting = [job for job in jobs if not job.has_seat and job.stalled_since is None]
+    waiting.sort(key=lambda job: job.created_at - STREAM_HEAD_START_SECONDS * job.spec.realtime)
+    for job in waiting:
+        seated = [other for other in jobs if other.has_seat]
+        if len(seated) == seats:
+            if not (spare := _can_spare(seated, job, now)):
+                continue
+            spare.has_seat = False
+        if not job.has_had_seat:
+            job.queue_seconds = now - job.created_at
+        job.has_seat = job.has_had_seat = True
+
+    stalled = [job for job in jobs if not job.has_seat and job.stalled_since is not None and job.is_paused]
+    for job in stalled[:-MAX_STALLED]:
+        job.fail(Overloaded("The stream was ended, since it was not being read and the server is busy."))
+
+
+def rows_to_run(jobs: list[Job], slots: int) -> dict[Row, Job]:
+    """The rows that should hold a slot: each seated job's next, and in empty seats, later ones of unstreamed jobs."""
+    seated = [job for job in jobs if job.has_seat]
+    rows = {row: job for job in seated for row in job.unfinished()[:1]}
+    later = [
+        (row, job) for job in seated if not job.spec.realtime for row in job.unfinished(2 * slots) if row not in rows
+    ]
+    # Rows that have begun keep their slots, since starting again means rebuilding their caches.
+    later.sort(key=lambda pair: pair[0].slot is None)
+    return rows | dict(later[: slots - len(seated)])
+
+
+def _can_spare(seated: list[Job], claimant: Job, now: float) -> Job | None:
+    for job in seated:
+        if job.stalled_since is not None and now - job.stalled_since >= STALL_SECONDS:
+            return job
+    # The oldest unstreamed job stays, so that a run of streams cannot hold them all up for ever.
+    unstreamed = [job for job in seated if not job.spec.realtime]
+    return unstreamed[-1] if claimant.spec.realtime and len(unstreamed) > 1 else None
