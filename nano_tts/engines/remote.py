@@ -1,6 +1,7 @@
 """The engine behind `api_base`: another server speaks, and no model is loaded here."""
 
 import asyncio
+import re
 import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Coroutine, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 
 from nano_tts.audio import SAMPLE_RATE, Resampler
 from nano_tts.engines.base import EngineConfig, EngineInfo, Load, Request, Sound
-from nano_tts.engines.upstream import Refusal, Upstream, audio_layout
+from nano_tts.engines.upstream import Refusal, Upstream, UpstreamFailed, audio_layout
 from nano_tts.errors import Overloaded
 from nano_tts.text import Piece
 from nano_tts.voices import Voice, VoiceLibrary
@@ -125,11 +126,12 @@ class RemoteJob:
         # vLLM-Omni takes `stream` alone to mean events, and OpenAI's API knows only `stream_format`.
         fields = {"input": text, "response_format": "pcm", "stream": True, "stream_format": "audio"}
         # Speed is applied on this side, to every engine alike.
-        options = request.options.parse(
-            request.options.model_dump(include=request.options.model_fields_set - {"speed", "ref_audio"})
-            | {"ref_audio": request.options.ref_audio, "seed": request.seed}
-        )
+        options = request.options.model_copy(update={"speed": None, "seed": request.seed})
         async with aclosing(await self._upstream.speak(fields, options, saved_voices=request.saved_voices)) as response:
+            if re.search("wav|mpeg|mp3|ogg|opus|flac|aac|event-stream", response.headers.get("content-type", "")):
+                raise UpstreamFailed(
+                    f"The server at {self._upstream.address} was asked for pcm, and sent another format."
+                )
             rate, channels = audio_layout(response)
             resampler = Resampler(rate, SAMPLE_RATE, 2)
             partial, held = b"", np.zeros((0, 2), np.float32)

@@ -30,10 +30,10 @@ class Relay:
         self._pronunciations = read_pronunciations(path) if path else {}
 
     async def respond(self, order: Order, fields: SpeechFields) -> Response:
-        entry = Entry(len(order.text), seed=order.options.seed, voice=order.options.voice)
-        if entry.seed is None:
-            entry.seed = secrets.randbits(31)
-        headers = {"content-type": FORMATS[order.output.format].media_type, "x-seed": str(entry.seed)}
+        options = order.options
+        seed = secrets.randbits(31) if options.seed is None else options.seed
+        entry = Entry(len(order.text), seed=seed, voice=None if options.ref_audio else options.voice)
+        headers = {"content-type": FORMATS[order.output.format].media_type, "x-seed": str(seed)}
         blocks = self._blocks(order, fields, entry, headers)
         try:
             first = await anext(blocks)

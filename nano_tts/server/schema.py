@@ -111,8 +111,8 @@ class Order:
 def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
     """The `SpeechOptions` in a body. Unknown fields are ignored, and a clip is only ever inline data."""
     values = {name: body.get(name) for name in SpeechOptions.model_fields}
-    if isinstance(voice := values["voice"], dict):
-        values["voice"] = voice.get("id", voice)
+    voice = body.get("voice", body.get("speaker"))  # vLLM-Omni takes either name.
+    values["voice"] = voice.get("id", voice) if isinstance(voice, dict) else voice
     clip = values.pop("ref_audio")
     if clip is not None and clip != "":
         if not isinstance(clip, str):

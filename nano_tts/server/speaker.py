@@ -23,7 +23,8 @@ from nano_tts.tts import NanoTTS
 
 _T = TypeVar("_T")
 # Just under the 1 MiB that WebSocket clients accept in one frame by default.
-MAX_BLOCK_BYTES = 1_000_000
+_MAX_BLOCK_BYTES = 1_000_000
+_SLOW_CHARACTERS_PER_HOUR = 12_500  # Unhurried Chinese.
 
 
 class Allowance:
@@ -75,11 +76,12 @@ class Speaker:
                 if order.output.streamed:
                     blocks = _stream(parts, order.output)
                 else:
-                    blocks = _whole(parts, order.output, entry, allowance or Allowance(hours=5))
+                    hours = max(1, self.settings.max_characters / _SLOW_CHARACTERS_PER_HOUR)
+                    blocks = _whole(parts, order.output, entry, allowance or Allowance(hours))
                 async with aclosing(blocks):
                     async for block in blocks:
-                        for start in range(0, len(block), MAX_BLOCK_BYTES):
-                            yield block[start : start + MAX_BLOCK_BYTES]
+                        for start in range(0, len(block), _MAX_BLOCK_BYTES):
+                            yield block[start : start + _MAX_BLOCK_BYTES]
 
     async def _samples(self, order: Order, entry: Entry, realtime: bool) -> AsyncGenerator[Samples, None]:
         async with AsyncSpeechStream(
@@ -119,7 +121,7 @@ async def _whole(
             allowance.spend(samples)
             await asyncio.wrap_future(thread.submit(recording.write, samples))
         file, entry.size_bytes = await asyncio.wrap_future(thread.submit(recording.finish))
-        while block := await asyncio.wrap_future(thread.submit(file.read, MAX_BLOCK_BYTES)):
+        while block := await asyncio.wrap_future(thread.submit(file.read, _MAX_BLOCK_BYTES)):
             yield block
     finally:
         thread.submit(recording.discard)

@@ -52,14 +52,18 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
             if not isinstance(sample := form.get("audio_sample"), UploadFile):
                 raise InvalidRequest("Send the clip as the multipart file audio_sample.", param="audio_sample")
             clip = checked_clip(await sample.read(), settings, "audio_sample")
-        voice = await run_in_threadpool(
-            tts.voices.add,
-            _text(form, "name"),
-            clip,
-            ref_text=_text(form, "ref_text"),
-            consent=_text(form, "consent"),
-            replace=_text(form, "replace").lower() in ("true", "1", "on"),
-        )
+        try:
+            voice = await run_in_threadpool(
+                tts.voices.add,
+                _text(form, "name"),
+                clip,
+                ref_text=_text(form, "ref_text"),
+                consent=_text(form, "consent"),
+                replace=_text(form, "replace").lower() in ("true", "1", "on"),
+            )
+        except InvalidRequest as error:
+            error.param = "audio_sample" if error.param == "ref_audio" else error.param
+            raise
         described = _describe(voice) | {"created_at": int(time.time()), "notices": voice.notices}
         return Json(described | {"object": "audio.voice", "type": "audio_sample", "success": True, "voice": described})
 

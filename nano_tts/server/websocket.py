@@ -11,7 +11,7 @@ from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.access import Access, Role
 from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, describe, explain
 from nano_tts.server.playout import Playout, send
-from nano_tts.server.routing import parse_object
+from nano_tts.server.routing import error_response, parse_object
 from nano_tts.server.schema import Order, SessionFields, check_length, read_options
 from nano_tts.server.speaker import Speaker
 from nano_tts.stream import AsyncSpeechStream
@@ -24,9 +24,10 @@ _LONG_TEXT_CHARACTERS = 200
 def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
     @router.websocket("/v1/audio/speech/stream")
     async def stream_speech(socket: WebSocket) -> None:
-        role = await access.identify(socket)
-        if role is Role.REFUSED:
-            await socket.close(status.WS_1008_POLICY_VIOLATION)  # Before the handshake, so the client gets a 403.
+        try:
+            role = await access.admit(socket)
+        except NanoTTSError as error:
+            await _refuse(socket, error)
             return
         await socket.accept()
         code = status.WS_1001_GOING_AWAY
@@ -35,6 +36,13 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
                 code = await _Session(socket, speaker, saved_voices=role is Role.OWNER).run()
         with suppress(WebSocketDisconnect, RuntimeError, OSError):  # The client may have left, or stopped reading.
             await asyncio.wait_for(socket.close(code), timeout=1)
+
+
+async def _refuse(socket: WebSocket, error: NanoTTSError) -> None:
+    if "websocket.http.response" in socket.scope.get("extensions", {}):
+        await socket.send_denial_response(error_response(error.status, error.message))
+    else:  # A server without that extension turns this into a bare 403.
+        await socket.close(status.WS_1008_POLICY_VIOLATION)
 
 
 class _Session:

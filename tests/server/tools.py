@@ -1,0 +1,129 @@
+"""What the server's tests share: servers, clips, and a WebSocket client's bookkeeping."""
+
+import base64
+import io
+import json
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import av
+import httpx
+import numpy as np
+import soundfile
+from websockets.sync.client import connect
+
+from nano_tts.server.app import create_app
+from nano_tts.server.settings import Settings
+from tests.live import live, wait_until
+
+SPEECH = "/v1/audio/speech"
+FRAME_BYTES = 3840 * 4
+# 20 pieces of 2 minutes each: far more than any buffer holds, so the request lasts until the client ends it.
+ENDLESS = {"input": "On and on. [pause 1s] " * 20, "max_new_frames": 1500, "stream": True}
+
+
+class Client(httpx.Client):
+    def speak(self, text="Hello there.", *, headers=None, **fields):
+        body = {"input": text, "max_new_frames": 5, "seed": 1} | fields
+        return self.post(SPEECH, content=json.dumps(body), headers=headers)
+
+    def add_voice(self, name, *, headers=None, **fields):
+        files = {"audio_sample": ("clip.wav", clip())}
+        return self.post("/v1/audio/voices", data={"name": name, **fields}, files=files, headers=headers)
+
+    def voice_names(self, headers=None):
+        return [voice["id"] for voice in self.get("/v1/audio/voices", headers=headers).json()["voices"]]
+
+    def socket(self, query="", **options):
+        return connect(f"ws://{self.base_url.netloc.decode()}{SPEECH}/stream{query}", **options)
+
+    def wait_until_idle(self):
+        wait_until(lambda: (health := self.get("/health").json())["active"] == health["queued"] == 0)
+
+
+@contextmanager
+def serving(tts, **settings):
+    """A client for a live, warm server. Its `service` is that server's."""
+    app = create_app(tts, Settings(**settings))
+    with live(app) as address, Client(base_url=address, timeout=60) as client:
+        tts.warmup()
+        client.service = app.state.service
+        yield client
+
+
+def clip(pitch_hz=220, seconds=1.5):
+    file = io.BytesIO()
+    soundfile.write(
+        file, 0.3 * np.sin(np.arange(16_000 * seconds) * 2 * np.pi * pitch_hz / 16_000), 16_000, format="wav"
+    )
+    return file.getvalue()
+
+
+def data_url(content):
+    return "data:audio/wav;base64," + base64.b64encode(content).decode()
+
+
+def decoded(audio):
+    """The seconds, sample rate and channels of a file, found by decoding all of it."""
+    with av.open(io.BytesIO(audio)) as container:
+        frames = list(container.decode(audio=0))
+    rate = frames[0].sample_rate
+    return sum(frame.samples for frame in frames) / rate, rate, frames[0].layout.nb_channels
+
+
+def events(response):
+    blocks = [dict(line.split(": ", 1) for line in block.splitlines()) for block in response.text.strip().split("\n\n")]
+    assert all(json.loads(block["data"])["type"] == block["event"] for block in blocks)
+    return [json.loads(block["data"]) for block in blocks]
+
+
+def error_of(response, status):
+    assert response.status_code == status, response.text[:300]
+    error = response.json()["error"]
+    assert error.keys() == {"message", "type", "param", "code"}
+    return error
+
+
+@dataclass
+class Sentence:
+    start: dict
+    frames: list
+    done: dict
+
+    @property
+    def audio(self):
+        return b"".join(self.frames)
+
+
+def send(socket, kind, **fields):
+    socket.send(json.dumps({"type": kind, **fields}))
+
+
+def receive(socket):
+    message = socket.recv(60)
+    return message if isinstance(message, bytes) else json.loads(message)
+
+
+def read_sentence(socket, start):
+    assert start["type"] == "audio.start", start
+    frames = []
+    while isinstance(message := receive(socket), bytes):
+        frames.append(message)
+    assert (message["type"], message["sentence_index"]) == ("audio.done", start["sentence_index"]), message
+    assert message["total_bytes"] == sum(map(len, frames))
+    return Sentence(start, frames, message)
+
+
+def read_utterance(socket):
+    """The sentences up to `session.done`, and that event."""
+    sentences = []
+    while (message := receive(socket))["type"] != "session.done":
+        sentences.append(read_sentence(socket, message))
+    return sentences, message
+
+
+def say(socket, *parts):
+    for part in parts:
+        send(socket, "input.text", text=part)
+    send(socket, "input.done")
+    return read_utterance(socket)
