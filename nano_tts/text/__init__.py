@@ -2,9 +2,8 @@
 
 from nano_tts.text.decoding import decode_text
 from nano_tts.text.language import check_language, detect_language
-from nano_tts.text.normalizer import warm_up
 from nano_tts.text.pauses import Pause
-from nano_tts.text.planner import Piece, plan
+from nano_tts.text.planner import Piece, plan, warm_up
 from nano_tts.text.pronunciations import read_pronunciations
 from nano_tts.text.splitter import SentenceSplitter
 from nano_tts.text.tokens import estimate_tokens

@@ -48,6 +48,7 @@ _NEXT_WORD = re.compile(r"[\s\"'(\[*_¿¡]*(\w*)(.?)", re.DOTALL)
 _DOTTED = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
 _GERMAN_ORDINAL = re.compile(r"\b(?:[Aa]m|[Ii]m|[Dd]e[rnms]|[Dd]as|[Vv]om|[Zz]u[mr]) \d{1,2}$")
 _CJK_ENDING = re.compile(rf"(?:[{CJK_STOPS}]|[{CJK}][.!?]+)[{re.escape(CLOSERS)}]*$")
+_LETTERED = re.compile(r"([A-Ha-h])([.)] )")
 _RULE = re.compile(r" *[-=_*]{3}")
 _MAY_BECOME_MARK = re.compile(r" *(?:[-–+=_*`~]{0,2}|#{1,6}|\**\d{1,3}[.)、）]?\**)")
 _TITLE = re.compile(r"(?:[A-Z\d][\w':]* ){0,5}[A-Z\d]\w*")
@@ -84,7 +85,7 @@ def ends_at_space(before: str, ahead: str) -> bool | None:
     if word in _BEFORE_NAMES or (word.isupper() and word.isalpha() and len(word) == 1) or _DOTTED.fullmatch(word):
         if not following[2]:
             return None if any(opener.startswith(next_word) for opener in _OPENERS) else False
-        return next_word in _OPENERS and following[2] != "."
+        return next_word in _OPENERS and (len(next_word) > 1 or following[2] != ".")
     return True
 
 
@@ -92,7 +93,7 @@ def ends_without_space(before: str, ahead: str, *, is_quoted: bool) -> bool | No
     """For Chinese and Japanese, after a mark. Only an open quote or bracket is a reason to wait."""
     if not _CJK_ENDING.search(before[-12:]):
         return False
-    if before[-1] in CJK_STOPS and not is_quoted:
+    if before[-1] not in ".!?」』" and not is_quoted:
         return True
     if not ahead:
         return None
@@ -100,7 +101,7 @@ def ends_without_space(before: str, ahead: str, *, is_quoted: bool) -> bool | No
         return is_cjk(ahead[0]) and not before.endswith("..")
     if ahead[0] in STOPS + CJK_STOPS + CJK_CLAUSE_MARKS + "、" or (ahead[0] in CLOSERS and is_quoted):
         return False
-    return not (before[-1] in CLOSERS and ahead[0] in "とっ的")  # 「はい。」と言った goes on.
+    return not (before[-1] in "」』" and ahead[0] in "とっ")  # 「はい。」と言った goes on.
 
 
 def ends_clause(before: str, ahead: str) -> bool | None:
@@ -110,8 +111,11 @@ def ends_clause(before: str, ahead: str) -> bool | None:
     return not ahead.lstrip()[0].isdigit() if ahead.strip() else None
 
 
-def ends_at_line_break(line: str, ahead: str, *, in_list: bool) -> bool | None:
-    """A line break is only hard wrapping, unless Markdown or a title on either side of it says otherwise."""
+def ends_at_line_break(line: str, ahead: str, *, starts_sentence: bool, in_list: bool) -> bool | None:
+    """A line break is only hard wrapping, unless Markdown or a title on either side of it says otherwise.
+
+    Unless `line` starts a sentence, it is itself wrapped, and only looks like an item or a title by chance.
+    """
     if not line.strip(" >") or "|" in line or any(mark.match(line) for mark in (HEADING, FENCE, _RULE)):
         return True
     if line.startswith(">"):
@@ -122,9 +126,15 @@ def ends_at_line_break(line: str, ahead: str, *, in_list: bool) -> bool | None:
         return True
     if number := NUMBERED.match(ahead):
         # Wrapping can put any number at the start of a line; a list starts at 1.
-        return in_list or number[1] == "1" or line.rstrip().endswith((":", "："))
+        return in_list or (starts_sentence and is_item(line)) or number[1] == "1" or line.rstrip().endswith((":", "："))
+    if letter := _LETTERED.match(line):
+        following = chr(ord(letter[1]) + 1) + letter[2]
+        if following.startswith(ahead[:3]):
+            return True if len(ahead) >= len(following) else None
     if _MAY_BECOME_MARK.fullmatch(ahead):
         return None
+    if not starts_sentence:
+        return False
     if is_item(line):
         return not (ahead[0] == " " or ahead[0].islower())
     if line.startswith("**") and line.rstrip(" :").endswith("**"):

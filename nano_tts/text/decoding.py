@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.characters import HAN, KANA
-from nano_tts.text.language import COMMON_HAN
+from nano_tts.text.language import detect_language
+from nano_tts.text.vocabulary import COMMON_HAN
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _BYTE_ORDER_MARKS = [
@@ -20,12 +21,14 @@ _BYTE_ORDER_MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+_SAMPLE_CHARACTERS = 20_000
 _BINARY = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]|\x1b[$(]")
 _NOT_WESTERN = re.compile(
     r"[^\x00-\x7f\xa0-\xff€‚„…†‡‰‹›‘’“”•–—™ŒœŠšŽžŸ]|[ðþýÐÞÝ¤¦¨¬¯¸]"
     r"|[À-ÖØ-öø-ÿ]{4}|\b[À-ÖØ-öø-ÿ]{3}\b|[a-zß-öø-ÿ][À-ÖØ-ÞŠŽŒŸ]"
     # Where Central European, DOS and Mac letters land when they are read as Windows-1252.
     r"|[A-Za-z][¡-¬°-³µ¶¹-¿‚„†‡‰‹›][a-z]|ì[a-z]|õ[a-df-z]|[¡-¿]{3}|[¡£][¡-©¬-¿]"
+    r"|[¢-©¬-´¶-º¼-¾][À-ÿ]|[À-ÿ][¢-©°-¸¼-¿]|[ŒŠŽŸ](?![A-Za-zà-ÿ])|[a-z]”[a-zà-ÿ]"
 )
 
 
@@ -85,7 +88,7 @@ def _is_chinese(text: str) -> bool:
         return False
     # Korean's bytes are also common Chinese characters, but Korean has spaces between its words.
     as_korean = text.encode("gb18030").decode("euc-kr", errors="replace")
-    return not (re.search("[가-힣] [가-힣]", as_korean) and not re.search(f"[{HAN}\ufffd]", as_korean))
+    return not re.search("[가-힣] ", as_korean) or re.search(f"[{HAN}。，\ufffd]", as_korean) is not None
 
 
 def _is_japanese(text: str) -> bool:
@@ -95,7 +98,11 @@ def _is_japanese(text: str) -> bool:
 
 def _is_western(text: str) -> bool:
     accented, plain = len(re.findall("[À-ÿ]", text)), len(re.findall("[A-Za-z]", text))
-    return accented <= plain and not _NOT_WESTERN.search(text)
+    if accented > plain or _NOT_WESTERN.search(text):
+        return False
+    sample = text[:_SAMPLE_CHARACTERS]
+    as_central = sample.encode("cp1252").decode("cp1250", errors="replace")
+    return as_central == sample or detect_language(as_central) not in ("cs", "hu", "pl", "ro")
 
 
 _LEGACY: dict[str, Callable[[str], bool]] = {"gb18030": _is_chinese, "cp932": _is_japanese, "cp1252": _is_western}

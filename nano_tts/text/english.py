@@ -13,9 +13,11 @@ from nano_tts.text.english_tables import ABBREVIATIONS, BEFORE_NUMBER, CURRENCIE
 from nano_tts.text.rules import Rules, any_of
 
 _NUMBER = r"(?<!\d)(?:\d{1,3}(?:,\d{2,3})*,\d{3}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
+_WITH_COMMA = r"\d{1,3}(?:\.\d{3})*,\d\d"
 _CURRENCY = rf"(?<![A-Za-z])(?:{any_of(CURRENCIES)})"
 _SCALE = rf"(?:{any_of(SCALES)}| (?:thousand|[mb]illion|trillion|bn))\b"
 _UNIT = rf"(sq\.? ?|cu\.? )?({any_of(UNITS)})([²³]|(?<=m)[23])?(?:/({any_of(PER)})(²)?)?(?![\w'&]|-[A-Za-z]{{1,2}}\b)"
+_MEASURE = rf"(?:cup|teaspoon|tablespoon|pound|mile|hour)s?|inch|{any_of(UNITS)}"
 _DIALLED = r"(?i:call|dial|phone|tel|fax|text|mobile|cell|zip|code|pin|otp|extension|account|id|order|serial)"
 _PLAIN_DIGITS = str.maketrans(SUPERSCRIPTS, "0123456789")
 _ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX"
@@ -61,9 +63,13 @@ def _phone(match: re.Match[str]) -> str:
 
 
 def _phone_or_range(match: re.Match[str]) -> str:
-    is_dialled = re.search(rf"\b{_DIALLED}|number", match.string[max(0, match.start() - 30) : match.start()])
+    is_dialled = re.search(rf"\b(?:{_DIALLED}|number)\D*$", match.string[max(0, match.start() - 30) : match.start()])
     is_range = match[1].endswith("0") and match[2].endswith("00") and not match[2].startswith("0")
     return match[0] if is_range and not is_dialled else _phone(match)
+
+
+def _continental(match: re.Match[str]) -> str:
+    return match[0].replace(".", "").replace(",", ".")
 
 
 def _money(currency: str, amount: str, scale: str | None, match: re.Match[str]) -> str:
@@ -104,8 +110,10 @@ def _fraction(match: re.Match[str]) -> str:
     if whole:
         words = f"{number(whole)} and {re.sub('^one (?=[hqt])', 'a ', words)}"
     if unit:
-        words += (" " if whole else " of a ") + _name(UNITS.get(unit.strip(), "cup"), is_one=not whole)
-    return re.sub(" of a (?=[aeiou]|hour)", " of an ", words)
+        name = _name(UNITS[unit[1:]], is_one=not whole) if unit[1:] in UNITS else unit[1:]
+        article = "an" if name.startswith(("ho", "i", "o")) else "a"
+        words += f" {name}" if whole else f" of {article} {name.removesuffix('s')}"
+    return words.replace("one half of", "half")
 
 
 def _year_or_count(match: re.Match[str]) -> str:
@@ -138,7 +146,7 @@ _CODES = Rules(
         r"(?<![\w.-])(?:\d{3,5}(?:-\d{2,6}){2,}|\d{4}(?: \d{4}){3}|0\d{2,4}(?: \d{3,6}){1,2})\b(?<!\d{4}-\d\d-\d\d)",
         _phone,
     ),
-    (r"(?<![\w.$-])(\d{3})-(\d{4})\b", _phone_or_range),
+    (r"(?<![\w.$-])(\d{3})(?:-| (?=0))(\d{4})\b", _phone_or_range),
     (
         rf"(\b{_DIALLED}\b(?: number)?(?: is| us| me)?(?: at| on)?[:.]? #?)(\d{{4,}}|911|999|112)\b(?![.,-]\d| \w+s\b)",
         lambda m: m[1] + digits(m[2]),
@@ -152,6 +160,9 @@ _CODES = Rules(
 _QUANTITIES = Rules(
     (r"(?<![\d.])\d+(?:\.\d+){2,}", lambda m: m[0].replace(".", " point ")),
     (r"#(?=\d)", "number "),
+    (rf"(?<![\d.,]){_WITH_COMMA}(?= ?€)|(?<=€){_WITH_COMMA}(?![\d,])", _continental),
+    (r"(?<![\w.])(\d+(?:\.\d+)?)[eE]\+?(-?\d\d?)\b", r"\1 times ten to the power of \2"),
+    (r"(?<=\d )(ft|lbs?|oz|hrs?|min|sec|tsp|tbsp)\.(?=,| [a-z\d])", r"\1"),
     (r"(?<=\w)=(?=-?\d)", " = "),
     (r"(?<!\w)~ ?(?=[$€£]?\d)", "about "),
     # Signs and ranges come first, while the numbers on both sides are still digits.
@@ -168,19 +179,22 @@ _QUANTITIES = Rules(
     (r"(?<=\d) ?x ?(?=\d)(?<!\b0x)", " by "),
     (r"(?<=\d)x\b", " times"),
     (r"(?<=\d) ?/ ?(?=[\d.]+ ?=)", " divided by "),
+    (r"(\.\d|(?i:\b(?:scored?|rated|rating|got|it):? )\d\d?)/(?=(?:5|10|20|100)\b)", r"\1 out of "),
     (
-        rf"(?<![\w/.,])(?:(\d{{1,3}}) )?(\d{{1,3}})/(\d{{1,3}})(?:th)?\b(?![/.,]\d)( (?:cups?|{any_of(UNITS)})\b)?",
+        rf"(?<![\w/.,])(?:(\d{{1,3}}) )?(\d{{1,3}})/(\d{{1,3}})(?:th)?\b(?![/.,]\d)( (?:{_MEASURE})\b)?",
         _fraction,
     ),
     (r"(?<=\d)/(?=\d)", " slash "),
     (r"(?<=\d):(?=\d)", " to "),
     (r"(?<=\d)° ([CF])\b", r"°\1"),
     (r"(?<![\w.])(?!401k)([\d.]*\d)(k|M|B|bn)\b(?<!\b\d\dB)(?<!\d\d\dB)", lambda m: f"{m[1]} {SCALES[m[2]]}"),
+    (r"(?<=\d)m(?= (?:people|users|views|followers|copies|years|dollars|pounds|euros)\b)", " million"),
     (rf"(?<![A-Za-z])({_NUMBER})([ -]?){_UNIT}", _unit),
     (rf"(?<=\d)[{SUPERSCRIPTS}]+", lambda m: _power(m[0].translate(_PLAIN_DIGITS))),
     (r"(?<=\w)\^(\d+)", lambda m: _power(m[1])),
     (r"(?<![\d,])(\d[\d,]{0,11})(?:st|nd|rd|th|ST|ND|RD|TH)\b", lambda m: ordinal(int(m[1].replace(",", "")))),
     (r"(?<=[A-Za-z])-(?=\d)", " "),
+    (r"\b(\d\d?)(\d0)p\b", r"\1 \2 p"),  # 1080p
     (r"(?<!\d)(?<!\d[.,])(?:1[4-9]|20)\d\d(?!\d|[.,]\d)", _year_or_count),
     (r"(?:(?<=\b[Ii]n )|(?<=\bAD ))1[0-3]\d\d\b(?![.,]\d| [a-z]+s\b)", lambda m: year(m[0])),
     # Nobody writes a long quantity without commas, unless it is round.
@@ -201,6 +215,7 @@ _SYMBOLS = Rules(
         lambda m: m[1] + _power(m[2].translate(_PLAIN_DIGITS)) if m[1] else "",
     ),
     (any_of(SYMBOLS), lambda m: f" {SYMBOLS[m[0]]} "),
+    (r",(?=[A-Za-z])", ", "),
     (r" +", " "),
     (r" (?=[,.!?;:)](?:\W|$))|(?<=\() ", ""),
 )

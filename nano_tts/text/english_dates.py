@@ -72,7 +72,7 @@ def _year_range(match: re.Match[str]) -> str:
 
 
 DATES = Rules(
-    (r"(?<=\d{4}-\d\d-\d\d)T(?=\d\d:)", " at "),
+    (r"(?<=\d{4}-\d\d-\d\d)T(\d\d:[\d:]+)(Z?)", lambda m: f" at {m[1]}" + " UTC" * bool(m[2])),
     (rf"{_START}([12]\d{{3}})([-/.])(\d\d?)\2(\d\d?)\b(?!\.\d)", lambda m: _date(m[1], int(m[3]), int(m[4]))),
     (rf"{_START}(\d\d?)([-/.])(\d\d?)\2([12]\d{{3}})\b(?![-/.]\d)", _numeric_date),
     (rf"{_START}(\d\d?)(/)(\d\d?)/(\d\d)\b(?!/)", _numeric_date),

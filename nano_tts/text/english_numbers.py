@@ -10,9 +10,7 @@ _ONES = _SMALL.split()
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _SCALES = [(10**12, "trillion"), (10**9, "billion"), (10**6, "million"), (1000, "thousand"), (100, "hundred")]
 _MAX_DIGITS = 15
-_COMPOUND = re.compile(
-    rf"\b({'|'.join(_TENS)}) (?=one|two|three|four|five|six|seven|eigh|nin|first|second|third|fifth)"
-)
+_COMPOUND = re.compile(rf"\b({'|'.join(_TENS)}) (?!\w+(?:teen|ty)|ten|eleven|twelve|oh|zero|hundred)")
 
 
 def cardinal(value: int) -> str:

@@ -13,14 +13,6 @@ from nano_tts.text.addresses import ADDRESS
 from nano_tts.text.characters import CJK, HAN, KANA
 from nano_tts.text.vocabulary import COMMON_WORDS, SPELLINGS
 
-COMMON_HAN = frozenset(
-    "的一是不了在人有我他这个们中来上大为和国地到以说时要就出会可也你对生能而子那得于着下自之年过发后作里用道行所然"
-    "家种事成方多经么去法学如都同现当没动面起看定天分还进好小部其些主样理心她本前开但因只从想实日者意无力它与长把机"
-    "十第公此已工使情明性知全三又关点正业外将两高间由问很最重并物手应向头文体美相见被利什二等产或新己身果加月话合回"
-    "特代内信表化老给世位次度门常先海通教儿原东声提比员解水名真走各入几口认条平气题活更别打女变四总何电数安少报才结"
-    "感做接场件计期市直山金快音语今请谢吗呢吧元界测试欢迎這個們來為國說時會對過發後麼學現當沒還"
-)
-
 _NAMES = """
     ar:arabic:ara bg:bulgarian bn:bengali ca:catalan cs:czech da:danish de:german:deutsch:deu el:greek
     en:english:eng es:spanish:español:spa et:estonian fa:persian:farsi fi:finnish fr:french:français:fra he:hebrew
@@ -47,6 +39,8 @@ _SCRIPTS = {
 }
 _UNDETERMINED = "und"
 _WORD = re.compile(rf"[^\W\d_{CJK}]+")
+# Units and codes such as 3e8 are no evidence, and neither is half of "non-stop".
+_NOT_WORDS = re.compile(r"(?<=\d)[A-Za-z]+|(?<=\w)-(?=\w)| et al\b")
 
 
 def check_language(language: str) -> str:
@@ -64,12 +58,11 @@ def check_language(language: str) -> str:
 def detect_language(text: str, previous: str = "en") -> str:
     """The code of the text's language, or "und" for an unknown one. Where it could be any, it is `previous`."""
     text = ADDRESS.sub(" ", unicodedata.normalize("NFKC", text))
-    words = _WORD.findall(text)
-    scripts = Counter(unicodedata.name(word[0], "?").split()[0] for word in words if not _is_symbol(word))
+    scripts = Counter(unicodedata.name(w[0], "?").split()[0] for w in _WORD.findall(text) if not _is_symbol(w))
     latin_words = scripts.pop("LATIN", 0)
     cjk_characters = len(re.findall(f"[{CJK}]", text))
     script, other_words = scripts.most_common(1)[0] if scripts else ("", 0)
-    latin = _latin_language(text, words) if latin_words else None
+    latin = _latin_language(text, previous) if latin_words else None
 
     # Text in every script borrows English names, so Latin letters win only with grammar and numbers on their side.
     if latin and latin_words > max(cjk_characters, other_words):
@@ -106,16 +99,22 @@ def _encodes(char: str, encoding: str) -> bool:
     return bool(char.encode(encoding, errors="ignore"))
 
 
-def _latin_language(text: str, words: list[str]) -> str | None:
-    # Capitals after the first word are names, and a name says nothing about the sentence around it.
-    names = [word for word in words[1:] if not word.islower()]
-    plain = [word.lower() for word in words[:1] + [word for word in words[1:] if word.islower()]]
-    if text.isupper() or text.istitle():
-        plain += (name.lower() for name in names)
+def _latin_language(text: str, previous: str) -> str | None:
+    words = _WORD.findall(_NOT_WORDS.sub("", text))
+    # Names and acronyms say nothing about the sentence around them, unless it is all in capitals or a title.
+    if words and (len(words) < 4 or not (text.isupper() or text.istitle())):
+        opens_with_name = words[0].isupper() and len(words[0]) > 1
+        words = [word for word in words[1:] if word.islower()] + ([] if opens_with_name else words[:1])
+    distinct = {word.lower() for word in words}
     scores = {
-        language: 2 * sum(word in common for word in plain) + sum(bool(SPELLINGS[language].search(w)) for w in plain)
+        language: sum(2 * (word in common) + bool(SPELLINGS[language].search(word)) for word in distinct)
         for language, common in COMMON_WORDS.items()
     }
     scores["es"] += 2 * len(re.findall("[¿¡]", text))
-    best = max(scores, key=scores.__getitem__)  # English is first, so it wins a tie.
-    return best if scores[best] else None
+    best = max(scores, key=lambda language: (scores[language], language == previous))
+    if not scores[best]:
+        # Few English words end in these vowels.
+        endings = sum(len(word) > 3 and word.endswith(("a", "i", "o")) for word in distinct)
+        return _UNDETERMINED if endings >= max(2, len(distinct) / 2) else None
+    # One telltale spelling is no reason to leave the language that the text has been in.
+    return previous if scores[best] == 1 and previous in scores and previous != "en" else best

@@ -45,6 +45,8 @@ _INLINE = Rules(
 _OUTSIDE_ADDRESSES = Rules(
     (r"(?<=[^\W_])_+(?=[^\W_])|={3,}|-{4,}|#{2,}", " "),
     (r"_+", ""),
+    (r"(?<!\S)# (?!\d)|(?<=[,:;]) -(?= \D)", ""),  # Headings and items whose line breaks were lost.
+    (r"(?<=[,.!?:;。！？]) ?[|•][ |•]*", " "),
     (r" ?[|•][ |•]*", ", "),
     (r"(?<=\w)---?(?=[^\W\d])|(?<= )---?(?= )", "—"),
 )
@@ -54,7 +56,6 @@ _TIDY = Rules(
     (r"\.{4,}", "..."),
     (r"([^\w\s.])\1{3,}", r"\1"),
     (rf" (?=[,.!?](?: |$)|[{CJK_MARKS}])|(?<=[{CJK_MARKS}]) ", ""),
-    (r"(?<=[,.!?:;。！？]),", ""),
     (r"(?<=\d)：(?=\d)", ":"),
     (r"^(?:[ ,;:!?)\]»。，、！？：；）」』》】]|\.(?!\w))+", ""),  # Left over from the sentence before.
 )
@@ -81,7 +82,8 @@ def strip_markup(text: str) -> str:
 
 def with_full_stop(text: str) -> str:
     """Ends a title or an item like a sentence, so that the voice does not run on into the next."""
-    if not text or unicodedata.category(text.rstrip(CLOSERS)[-1:] or ".") == "Po" and not text.endswith(("%", "#")):
+    last = text.rstrip(CLOSERS)[-1:] or "."
+    if unicodedata.category(last) == "Po" and last not in "%#/":
         return text
     return text + ("。" if has_cjk(text[-8:]) else ".")
 

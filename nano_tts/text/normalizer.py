@@ -23,8 +23,3 @@ def normalize_sentence(text: str, language: str) -> str:
         _logger.warning("Could not normalise a sentence (%s), so it is spoken as typed.", type(error).__name__)
         return text
     return spoken if has_speech(spoken) else text
-
-
-def warm_up() -> None:
-    """Loads the normaliser now, so that the first sentence with a number in it does not wait."""
-    read_english("1999")

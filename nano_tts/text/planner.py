@@ -76,7 +76,15 @@ def plan(
     sentences = _cleaned(chunks, language, readings) if normalize else _untouched(chunks)
     pieces = _divided(_mark_last(sentences) if is_whole else sentences, count_tokens)
     for item in _with_pauses(_packed(pieces, count_tokens) if pack and is_whole else pieces):
-        yield replace(item, source_end=len(whole)) if isinstance(item, Piece) and item.is_last else item
+        if isinstance(item, Piece):
+            source_end = len(whole) if item.is_last else item.source_end
+            item = Piece(item.text.strip(), item.source.strip(), source_end, item.is_last)
+        yield item
+
+
+def warm_up() -> None:
+    """Loads the normaliser and compiles the rules now, so that the first request does not wait for them."""
+    list(plan("It was 1999. 现在是2点。"))
 
 
 def _is_one_piece(text: str, count_tokens: CountTokens, *, pack: bool) -> bool:
@@ -86,11 +94,13 @@ def _is_one_piece(text: str, count_tokens: CountTokens, *, pack: bool) -> bool:
 
 
 def _untouched(chunks: Iterable[str]) -> Iterator[_Sentence]:
-    end = 0
+    start, held = 0, []
     for segment in segments(chunks):
-        start, end = end, end + len(segment.text)
-        if has_speech(text := segment.text.strip()):
-            yield _Sentence(text, text, start, end, language=None)
+        held.append(segment.text)
+        if has_speech(segment.text):
+            text = "".join(held)
+            yield _Sentence(text, text, start, start + len(text), language=None)
+            start, held = start + len(text), []
 
 
 def _cleaned(chunks: Iterable[str], language: str, readings: Pronunciations) -> Iterator[_Sentence | Pause]:
@@ -120,24 +130,31 @@ def _mark_last(items: Iterable[_Sentence | Pause]) -> Iterator[_Sentence | Pause
 
 
 def _divided(items: Iterable[_Sentence | Pause], count_tokens: CountTokens) -> Iterator[Piece | Pause]:
-    """Normalises each sentence, and divides it if it is then over the budget."""
+    """Normalises each sentence, and divides it if it is then over the budget. Pieces keep their outer spaces."""
     budget = MAX_FIRST_TOKENS
     for item in items:
         if isinstance(item, Pause):
             yield item
             continue
-        text = normalize_sentence(item.text, item.language) if item.language else item.text
+        text, source = item.text, item.source
+        if item.language:
+            text, source = _with_gap(normalize_sentence(text, item.language)), _with_gap(source)
         spans = [span for span in divide(text, count_tokens, budget) if has_speech(text[span[0] : span[1]])]
-        source_cuts = [0, *_align(text, item.source, [end for _, end in spans[:-1]]), len(item.source)]
+        source_cuts = [0, *_align(text, source, [end for _, end in spans[:-1]]), len(source)]
         for index, (start, end) in enumerate(spans):
             source_start, source_end = source_cuts[index : index + 2]
             yield Piece(
-                text=text[start:end].strip(),
-                source=item.source[source_start:source_end].strip(),
-                source_end=item.start + (item.end - item.start) * source_end // len(item.source),
+                text=text[start:end],
+                source=source[source_start:source_end],
+                source_end=item.start + (item.end - item.start) * source_end // len(source),
                 is_last=item.is_last and index == len(spans) - 1,
             )
             budget = MAX_TOKENS
+
+
+def _with_gap(sentence: str) -> str:
+    """Adds what goes between a sentence and the next: a space, except in Chinese and Japanese."""
+    return sentence if _UNSPACED.match(sentence.rstrip('"')[-1:]) else sentence + " "
 
 
 def _align(text: str, source: str, cuts: list[int]) -> list[int]:
@@ -164,8 +181,8 @@ def _packed(items: Iterable[Piece | Pause], count_tokens: CountTokens) -> Iterat
             break
     held: Piece | None = None
     for item in items:
-        if held and isinstance(item, Piece) and count_tokens(text := _join(held.text, item.text)) <= MAX_TOKENS:
-            held = replace(item, text=text, source=_join(held.source, item.source))
+        if held and isinstance(item, Piece) and count_tokens((held.text + item.text).strip()) <= MAX_TOKENS:
+            held = replace(item, text=held.text + item.text, source=held.source + item.source)
             continue
         if held:
             yield held
@@ -174,11 +191,6 @@ def _packed(items: Iterable[Piece | Pause], count_tokens: CountTokens) -> Iterat
             yield item
     if held:
         yield held
-
-
-def _join(left: str, right: str) -> str:
-    is_unspaced = _UNSPACED.match(left.rstrip('"')[-1:]) or not (left and right)
-    return left + right if is_unspaced else f"{left} {right}"
 
 
 def _with_pauses(items: Iterable[Piece | Pause]) -> Iterator[Piece | Pause]:

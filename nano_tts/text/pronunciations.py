@@ -11,6 +11,7 @@ from nano_tts.text.decoding import decode_text
 
 # In order of trust: a word may itself hold an equals sign.
 _SEPARATORS = ("→", "=>", "->", "\t", " = ", "=")
+_MAX_CHARACTERS = 200
 
 
 class Pronunciations:
@@ -21,7 +22,9 @@ class Pronunciations:
         for word, reading in readings.items():
             if not (isinstance(word, str) and isinstance(reading, str) and word.strip()):
                 raise _invalid('Each pronunciation must be a word and its reading, as in {"SQL": "sequel"}.')
-            if plain := " ".join(fold(word).split()):
+            if max(len(word), len(reading)) > _MAX_CHARACTERS:
+                raise _invalid(f"A pronunciation's word and reading can each have up to {_MAX_CHARACTERS} characters.")
+            if plain := " ".join(fold(word).replace("_", " ").split()):
                 self._readings[plain] = fold(reading)
         self._lengths = sorted({len(word) for word in self._readings}, reverse=True)
 

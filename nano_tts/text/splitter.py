@@ -30,7 +30,7 @@ _LETTERS_PER_CJK = 3
 
 _MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
 _OPEN_TAG = re.compile(r"\[[^\[\]]*$|<break[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
-_ITEM_NUMBER = re.compile(r"[ #>*]*\d{1,3}\.\**")
+_ITEM_NUMBER = re.compile(r"[ #>*]*\d{1,3}\.\** ")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class _Layout:
     """What the text so far says about the place being read."""
 
     def __init__(self) -> None:
-        self.line = ""  # Its start, which is where Markdown's marks are.
+        self.line = ""  # Up to and including the latest character.
+        self.starts_sentence = True  # The line does.
         self.in_code = False
         self.in_list = False
         self._brackets = 0
@@ -55,22 +56,22 @@ class _Layout:
     def is_quoted(self) -> bool:
         return bool(self._brackets or self._open_quotes)
 
-    def advance(self, char: str) -> None:
-        if char == "\n":
+    def advance(self, char: str, *, in_sentence: bool) -> None:
+        if self.line.endswith("\n"):
             self._end_line()
-            return
+            self.starts_sentence = not in_sentence
         if char in "(（「『《【":
             self._brackets += 1
         elif char in ")）」』》】":
             self._brackets = max(0, self._brackets - 1)
         elif char == '"' or (char == "*" and self.line.endswith("*")):
             self._open_quotes ^= {char}
-        if len(self.line) < _MAX_CHARACTERS:
+        if len(self.line) < _MAX_CHARACTERS or char == "\n":
             self.line += char
 
     def _end_line(self) -> None:
         self.in_code ^= FENCE.match(self.line) is not None
-        self.in_list |= boundaries.is_item(self.line)
+        self.in_list |= self.starts_sentence and boundaries.is_item(self.line)
         if not self.line.strip():
             self.in_list, self._brackets, self._open_quotes = False, 0, set()
         self.line = ""
@@ -85,6 +86,7 @@ class _Scanner:
         self._plain = ""  # The same stretch, folded,
         self._typed_ends: list[int] = []  # and where each of its characters ends in `_typed`.
         self._cursor = 0  # No sentence ends in `_plain` before this.
+        self._is_waiting = False  # The character at the cursor has been seen, and is still undecided.
         self._letters = 0
 
     def feed(self, text: str) -> Iterator[Segment]:
@@ -106,11 +108,13 @@ class _Scanner:
     def _scan(self, *, is_final: bool) -> Iterator[Segment]:
         while self._cursor < len(self._plain):
             char = self._plain[self._cursor]
+            if not self._is_waiting:
+                self._layout.advance(char, in_sentence=self._letters > 0)
             verdicts = self._verdicts(char)
             can_wait = not is_final and len(self._plain) - self._cursor <= _LOOK_AHEAD
-            if can_wait and None in verdicts and True not in verdicts:
+            self._is_waiting = can_wait and None in verdicts and True not in verdicts
+            if self._is_waiting:
                 return
-            self._layout.advance(char)
             self._cursor += 1
             if char.isalnum():
                 self._letters += _LETTERS_PER_CJK if is_cjk(char) else 1
@@ -142,8 +146,10 @@ class _Scanner:
         if any(verdict is not False for verdict in verdicts) and _OPEN_TAG.search(before + char):
             verdicts = [self._cursor >= _MAX_CHARACTERS + _LOOK_BEHIND]
         if char == "\n":
-            ends_line = layout.in_code or boundaries.ends_at_line_break(layout.line, ahead, in_list=layout.in_list)
-            verdicts.insert(0, ends_line)
+            ends_line = boundaries.ends_at_line_break(
+                layout.line[:-1], ahead, starts_sentence=layout.starts_sentence, in_list=layout.in_list
+            )
+            verdicts.insert(0, layout.in_code or ends_line)
         return verdicts
 
     def _is_item_number(self, before: str) -> bool:
@@ -217,7 +223,7 @@ class SentenceSplitter:
             if _says_something(segment):
                 sentences.append("".join([*self._held, segment.text]).strip())
                 self._held.clear()
-            elif has_tag(fold(segment.text)):
+            elif self._held or has_tag(fold(segment.text)):
                 self._held.append(segment.text)
         return sentences
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from nano_tts.text.characters import CJK, HAN, is_combining
+from nano_tts.text.vocabulary import COMMON_WORDS
 
 CountTokens = Callable[[str], int]
 
@@ -14,16 +15,16 @@ MAX_FIRST_TOKENS = 40  # The first sound waits for the first piece's prefill.
 # Tokens per match, fitted to the model's vocabulary, which is mostly English and Chinese. Other characters fall back
 # to one token for each of their bytes.
 _COSTS = [
-    (r"[A-Z]?[a-z]{1,4}", 1.0),
-    (r"[ -~]", 1.0),
-    (f"[{HAN}]", 1.1),
-    ("[\u00a0-\u00ff\u0370-\u04ff\u0600-\u06ff\u2010-\u2027\u3000-\u30ff\uff01-\uff5e]", 1.1),
-    ("[\u0900-\u097f\uac00-\ud7af]", 1.7),
-    ("[\x00-\u07ff]", 2.0),
-    ("[\u0800-\uffff]", 3.0),
-    (".", 4.0),
+    (re.compile(pattern), tokens)
+    for pattern, tokens in [
+        ("[ -~\u0400-\u04ff]", 1.0),
+        (f"[{HAN}\u00a0-\u00ff\u0370-\u03ff\u0600-\u06ff\u2010-\u2027\u3000-\u30ff\uff01-\uff5e]", 1.1),
+        ("[\u0900-\u097f\uac00-\ud7af]", 1.4),
+    ]
 ]
-_COST = re.compile(" ?(?=[A-Za-z])(?:" + "(" + _COSTS[0][0] + "))|" + "|".join(f"({p})" for p, _ in _COSTS[1:]))
+_SYLLABLE = re.compile(" ?(?:[A-Z][a-z]{0,2}|[a-z]{1,3})")
+_ENGLISH_SYLLABLE_TOKENS = 0.9
+_OTHER_SYLLABLE_TOKENS = 1.25
 
 _MAX_CHARACTERS_PER_TOKEN = 16
 _CONJUNCTIONS = "and|but|or|so|because|which|who|that|when|while|where|although|if|with"
@@ -39,7 +40,15 @@ _CUTS = [
 
 def estimate_tokens(text: str) -> int:
     """A token count for engines with no tokenizer: near the model's own, and rarely under it."""
-    return math.ceil(sum(_COSTS[(match.lastindex or 1) - 1][1] for match in _COST.finditer(text))) + bool(text)
+    is_english = not COMMON_WORDS["en"].isdisjoint(text.lower().split())
+    han = "".join(re.findall(f"[{HAN}]", text))
+    traditional = len(han) - len(han.encode("gb2312", errors="ignore")) // 2  # Many of these have no token.
+    rest, syllables = _SYLLABLE.subn("", text)
+    tokens = syllables * (_ENGLISH_SYLLABLE_TOKENS if is_english else _OTHER_SYLLABLE_TOKENS) + traditional + bool(text)
+    for pattern, tokens_each in _COSTS:
+        rest, matches = pattern.subn("", rest)
+        tokens += matches * tokens_each
+    return math.ceil(tokens) + len(rest.encode(errors="replace"))
 
 
 def divide(text: str, count_tokens: CountTokens, first_budget: int) -> Iterator[tuple[int, int]]:

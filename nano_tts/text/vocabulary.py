@@ -1,4 +1,4 @@
-"""Common words and telltale spellings of the languages written in Latin letters.
+"""Common words and telltale spellings, by which languages are told apart.
 
 A word that is also common in English, or is a unit, is left out of the other languages: English text with its
 digits unread is the likelier harm.
@@ -7,43 +7,52 @@ digits unread is the likelier harm.
 import re
 
 _WORDS = {
-    "en": """the of and to is it that you he she we they this with for was are be have has had not but at by from or
-        as his her their our your my its will would can could there what which who when how about up out if than then
-        all some more just only been were does did get got now new one two each per after before over into us call
-        please hello thanks yes costs cost page room chapter step year years day days people time times dollars cup
-        cups see add buy met left said made need am i on in""",
+    "en": """the of and to is it that you he she we they this with for was are be have has had not but at by from or as
+        his her their our your my its will would can could there what which who when how about up out if than then all
+        some more just only been were does did get got now new one two each per after before over into us call please
+        hello thanks yes costs cost page room chapter step year years day days people time times dollars cup cups see
+        add buy met left said made need won lost took take make go goes went come came give gave use set put run ran pay
+        paid sold sell bought sent send read write wrote found find keep kept know think want look wait turn mix bake
+        pour press open close start stop play work works live lives born old next last first second every any many much
+        most very too here today week weeks month months hour hours seconds miles feet points goals cats dogs books
+        apples items things percent number price score version size off down back between through under until since
+        around him them these those why where should must may because other another such same good great best""",
     "es": """el la los las un una unos de del que y en es por para con se su sus al lo como más pero muy mi tu yo tengo
         tiene tienes tenemos hay son está están estoy este esta años año días horas hola gracias cuesta quiero necesito
         hoy ayer somos soy fue hace desde hasta libros personas veces hijos hermanos gatos perros buenos dame vivo
         número página capítulo habitación minutos llego llegó compré mañana cuando donde también""",
-    "fr": """le la les un une des du de et est en que qui dans sur avec pas ne je tu il elle nous vous ils ce cette ces
-        au aux mes ses ai avons avez ont sont suis ans jours heures bonjour merci mais très où ça voici coûte veux
-        livres enfants personnes fois chambre chapitre depuis aujourd à été""",
+    "fr": """le la les un une des du de et est en que qui dans pour sur avec pas ne je tu il elle nous vous ils ce cette
+        ces au aux mes ses ai avons avez ont sont suis ans jours heures bonjour merci mais très où ça voici coûte veux
+        sans tous tout doit peut être avoir fait comme qu mois livres enfants personnes fois chambre chapitre depuis
+        aujourd à été""",
     "de": """der die das den dem des ein eine einen einem und ist sind nicht ich du er sie es wir ihr mit von zu auf für
         im um aus bei nach auch sich habe haben hast bin wird werden jahre jahren uhr kostet heute gibt guten danke
-        hallo bitte kinder seite kapitel zimmer tage stunden minuten aber oder noch nur wie mein meine brauche""",
+        hallo bitte kinder seite kapitel zimmer tage stunden minuten aber oder noch nur wie mein meine brauche kein
+        keine kann muss vor über einer diese diesen dieser wenn dass sein zum zur vom""",
     "it": """il lo la gli le un una di del della che e è non per con su sono ho hai abbiamo io lui lei noi mi ci si alle
-        nel anni giorni ore ciao grazie buongiorno questo questa molto anche più costa oggi vorrei libri persone
-        gatti figli pagina capitolo""",
+        nel anni giorni ore ciao grazie buongiorno questo questa molto anche più costa oggi vorrei libri persone dei
+        degli delle nella nell sul sulla dal dalla quando essere può mele gatti figli pagina capitolo""",
     "pt": """os um uma de da dos das que e é em na não por para com se eu ele ela você nós tenho tem temos são está anos
-        dias horas olá obrigado obrigada muito mais mas meu minha custa hoje quero preciso livros pessoas filhos""",
-    "nl": """de het een en van ik je jij hij zij wij niet dat die op voor zijn heb hebben heeft er maar ook naar jaar
-        uur dagen kost dank boeken kinderen""",
+        dias horas olá obrigado obrigada muito mais mas meu minha custa hoje quero preciso livros pessoas filhos ao pelo
+        pela foi ser pode""",
+    "nl": """de het een en ik je jij hij zij wij niet dat die op voor zijn heb hebben heeft er maar ook naar jaar uur
+        dagen geen kan worden wordt deze dit aan om te bij uit kost dank boeken kinderen""",
     "pl": """nie się na że jest są mam ma mamy lat lata jak ale czy od po za dla jestem dzień dobry kosztuje dni koty
         tak bardzo""",
     "cs": "je se na že jsem jsou mám má máme roky roku jak ale od po za den dobrý stojí děkuji knihy",
-    "sv": "och att det som en ett är jag du han hon vi inte har på av för med år hej tack kostar dagar klockan",
-    "da": "og det som en et er jeg du han hun vi ikke har på af til med år hej tak koster dage klokken",
+    "sv": """och att det som en ett är jag du hon vi inte har på av för med år hej tack kan ska från kostar dagar
+        klockan""",
+    "da": "og det som en et er jeg du hun vi ikke har på af til med år hej tak kan skal fra koster dage klokken",
     "hu": "az és egy hogy nem van vagyok éves ez meg már csak volt nagyon köszönöm évet óra forint",
-    "tr": "bir ve bu için ile çok ben sen var yok değil merhaba yaşındayım saat gün yıl tane kitap lira benim",
+    "tr": "bir ve bu için ile çok sen var yok değil merhaba yaşındayım saat gün yıl tane kitap lira benim",
     "fi": "ja ei että minä minulla olen hän se mutta vuotta kello kiitos maksaa kirjaa",
     "ro": "și şi este sunt nu cu pe că un ani mere pentru bună mulțumesc",
-    "id": "yang dan di ini itu dengan untuk tidak saya aku ada dari ke tahun hari orang punya buku adalah",
+    "id": "yang di ini itu dengan untuk tidak saya aku ada dari ke tahun hari orang punya buku adalah",
     "vi": "tôi có là và của không một người tuổi năm ngày xin chào",
 }
 _SPELLINGS = {
-    "en": r"(?:ing|ght|ness|ful|ould|[^aeiou]ed|[^aeiou]ly)$|^(?:wh|th)|^(?:caf|r.sum|fianc|clich|entr|saut)ée?s?$"
-    r"|^(?:jalapeño|piñata|naïve|crêpe|façade)s?$",
+    "en": r"^(?:i|in|on|am|an)$|(?:ing|ght|ness|ful|ould|[^aeiou]ed|[^aeiou]ly)$|^(?:wh|th)"
+    r"|^(?:(?:caf|r.sum|fianc|clich|entr|saut)ée?|jalapeño|piñata|naïve|crêpe|façade)s?$",
     "es": r"[ñáíóú]|(?:ciones|idad|amos|emos|imos|iendo)$",
     "fr": r"[èêëàâîôûùçœé]|(?:eaux|eux)$",
     "de": r"[äöüß]|(?:ungen|keit|heit|lich|isch)$",
@@ -51,10 +60,10 @@ _SPELLINGS = {
     "pt": r"[ãõ]|ç[ãõ]",
     "nl": r"ij[dknf]|heid$",
     "pl": r"[ąćęłńśźż]|sz[cty]|rz[ey]",
-    "cs": r"[čďěňřšťůžý]",
+    "cs": r"[čďěňřšťůžýáí]",
     "sv": r"å",
     "da": r"[æø]",
-    "hu": r"[őű]",
+    "hu": r"[őűáó]",
     "tr": r"[ğış]",
     "fi": r"ää|(?:ssä|llä)$",
     "ro": r"[ășț]",
@@ -64,3 +73,12 @@ _SPELLINGS = {
 
 COMMON_WORDS = {language: frozenset(words.split()) for language, words in _WORDS.items()}
 SPELLINGS = {language: re.compile(pattern) for language, pattern in _SPELLINGS.items()}
+
+# The commonest Chinese characters.
+COMMON_HAN = frozenset(
+    "的一是不了在人有我他这个们中来上大为和国地到以说时要就出会可也你对生能而子那得于着下自之年过发后作里用道行所然"
+    "家种事成方多经么去法学如都同现当没动面起看定天分还进好小部其些主样理心她本前开但因只从想实日者意无力它与长把机"
+    "十第公此已工使情明性知全三又关点正业外将两高间由问很最重并物手应向头文体美相见被利什二等产或新己身果加月话合回"
+    "特代内信表化老给世位次度门常先海通教儿原东声提比员解水名真走各入几口认条平气题活更别打女变四总何电数安少报才结"
+    "感做接场件计期市直山金快音语今请谢吗呢吧元界测试欢迎這個們來為國說時會對過發後麼學現當沒還"
+)

@@ -1,0 +1,33 @@
+"""Short ways to look at a plan."""
+
+from hypothesis import settings
+
+from nano_tts.text import Piece, plan
+
+quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+
+
+def pieces(text, **options):
+    return [item for item in plan(text, **options) if isinstance(item, Piece)]
+
+
+def texts(text, **options):
+    return [piece.text for piece in pieces(text, **options)]
+
+
+def sentences(text, **options):
+    """One string for each sentence, however long: every word is counted as cheap."""
+    return texts(text, pack=False, count_tokens=count_words, **options)
+
+
+def said(text, **options):
+    return " ".join(sentences(text, **options))
+
+
+def count_words(text):
+    return len(text.split())
+
+
+def cut(text, positions):
+    ends = [0, *sorted(position % (len(text) + 1) for position in positions), len(text)]
+    return [text[ends[index] : ends[index + 1]] for index in range(len(ends) - 1)]

@@ -1,0 +1,182 @@
+import io
+import re
+from pathlib import Path
+
+import pytest
+import sentencepiece
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nano_tts.errors import InvalidRequest
+from nano_tts.text import Pause, Piece, estimate_tokens, plan
+from tests.text.spoken import count_words, pieces, quick, texts
+
+TOKENIZER = Path(__file__).parents[3] / "shared/model/published/tokenizer.model"
+SENTENCE = "The quick brown fox jumps over the lazy dog."
+
+
+@pytest.fixture(scope="module")
+def count_trained():
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([SENTENCE] * 9), model_writer=model, vocab_size=300, byte_fallback=True, model_type="bpe"
+    )
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    return lambda text: len(processor.encode(text))
+
+
+def outline(text, **options):
+    return [item.text if isinstance(item, Piece) else item for item in plan(text, **options)]
+
+
+def test_sentences_are_packed_after_the_first():
+    assert [count_words(text) for text in texts(f"{SENTENCE} " * 20, count_tokens=count_words)] == [9, 72, 72, 27]
+    assert texts(f"{SENTENCE} " * 20, pack=False) == [SENTENCE] * 20
+
+
+def test_only_a_long_first_sentence_is_divided_and_then_at_a_clause():
+    clause = "word " * 24 + "word"
+    assert texts(f"{clause} and so on.", count_tokens=count_words) == [f"{clause} and so on."]
+    assert texts(f"{clause}, {clause}.", count_tokens=count_words) == [f"{clause},", f"{clause}."]
+
+
+@pytest.mark.parametrize(
+    ("first", "seconds"),
+    [("One two three four.", 0.4), (SENTENCE, 0.24), ("你好。", 0.4), ("今天天气很好，我们去散步。", 0.24)],
+)
+def test_the_default_pause_follows_the_length_of_the_piece(first, seconds):
+    assert outline(f"{first} Next.") == [first, Pause(seconds, explicit=False), "Next."]
+
+
+@pytest.mark.parametrize(
+    ("tag", "seconds"),
+    [
+        ("[pause 1.5s]", 1.5),
+        ("[Pause: 250 ms]", 0.25),
+        ("[pause 0]", 0),
+        ("[pause]", 0.5),
+        ('<break time="500ms"/>', 0.5),
+        ("<break time='2s'></break>", 2),
+        ('<break strength="x-strong" />', 1.2),
+    ],
+)
+def test_a_tag_replaces_the_default_pause(tag, seconds):
+    assert outline(f"One. {tag} Two.") == ["One.", Pause(seconds, explicit=True), "Two."]
+
+
+def test_tags_may_lead_interrupt_and_trail():
+    pause = Pause(1, explicit=True)
+    assert outline("[pause 1s]Wait[pause 1s]for it. [pause 1s]") == [pause, "Wait", pause, "for it.", pause]
+    assert not pieces("Hi. [pause 1s]")[-1].is_last
+
+
+@pytest.mark.parametrize("tag", ["[pause 31s]", "[pause -1s]", '<break time="9999999ms"/>', "[pause 2 min]"])
+def test_an_impossible_pause_is_refused_before_any_piece(tag):
+    with pytest.raises(InvalidRequest, match="from 0 to 30"):
+        next(plan(f"{SENTENCE} " * 50 + tag))
+
+
+def test_pieces_keep_their_source_and_progress():
+    text = "It costs **$5**. Thanks! 🎉"
+    assert pieces(text) == [
+        Piece("It costs five dollars.", "It costs $5.", 17, is_last=False),
+        Piece("Thanks!", "Thanks!", len(text), is_last=True),
+    ]
+
+
+def test_a_divided_sentence_divides_its_source_at_the_same_place():
+    first, second = "We paid $1,234.56 and $7,777.77 and $8,888.88 for it,", "but they wanted $9,999.99 and $5,555.55."
+    assert [piece.source for piece in pieces(f"{first} {second}", count_tokens=count_words)] == [first, second]
+
+
+def test_the_first_piece_does_not_wait_for_the_rest():
+    counted = []
+    first = next(plan(f"{SENTENCE} " * 1000, count_tokens=lambda text: counted.append(text) or count_words(text)))
+    assert first.text == SENTENCE
+    assert counted == [SENTENCE]
+
+
+def test_text_being_written_is_spoken_as_soon_as_a_sentence_is_certain():
+    chunks = iter(["Pi is 3.", "14. ", "Yes. ", "No"])
+    assert next(plan(chunks)).text == "Pi is three point one four."
+    assert next(chunks) == "Yes. "
+
+
+@pytest.mark.parametrize("text", [" It was late. **$5** [pause 1s]\n", "Ｈｉ 🎉", "word " * 70])
+def test_untouched_text_within_the_budget_is_one_piece(text):
+    assert list(plan(text, normalize=False, count_tokens=count_words)) == [Piece(text, text, len(text), is_last=True)]
+
+
+def test_longer_untouched_text_is_only_split():
+    text = "It costs $5 🎉.  **Yes**\n\n---\n你好。再见。 " * 40
+    result = texts(text, normalize=False)
+    assert all(piece in text for piece in result)
+    assert "".join("".join(result).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [" ".join(f"w{chr(97 + n % 26)}{chr(97 + n // 26)}" for n in range(400)), "".join(map(chr, range(0x4E00, 0x4F2C)))],
+)
+def test_text_with_no_punctuation_is_divided_within_the_budget(text, count_trained):
+    result = texts(text, count_tokens=count_trained)
+    assert max(map(count_trained, result)) <= 75
+    assert (" " if " " in text else "").join(result) == text
+
+
+@quick
+@given(
+    st.lists(
+        st.tuples(
+            st.text("bdfkz", min_size=2, max_size=9), st.sampled_from([" "] * 9 + [", ", ". ", "? ", "\n", "\n\n"])
+        ),
+        min_size=1,
+    ),
+    st.integers(1, 12),
+    st.booleans(),
+    st.booleans(),
+)
+def test_no_word_is_lost_repeated_or_moved(count_trained, words, repeats, normalize, pack):
+    text = "".join(word + gap for word, gap in words) * repeats
+    result = pieces(text, count_tokens=count_trained, normalize=normalize, pack=pack)
+    for spoken in ([piece.text for piece in result], [piece.source for piece in result]):
+        assert re.findall(r"\w+", " ".join(spoken)) == re.findall(r"\w+", text)
+
+
+@quick
+@given(
+    st.text(st.characters(exclude_categories=[]) | st.sampled_from("0123 .$\n\ud800\0好*[")),
+    st.integers(1, 9),
+    st.booleans(),
+)
+def test_any_text_gives_pieces_within_the_budget_or_our_error(count_trained, text, repeats, normalize):
+    text *= repeats
+    try:
+        items = list(plan(text, count_tokens=count_trained, normalize=normalize))
+    except InvalidRequest:
+        assert not re.search("[0-9好]", text)
+        return
+    result = [item for item in items if isinstance(item, Piece)]
+    assert all(0 < count_trained(piece.text) <= 75 for piece in result)
+    assert [piece.is_last for piece in result] == [False] * (len(result) - 1) + [True]
+    ends = [piece.source_end for piece in result]
+    assert ends == sorted(ends)
+    assert ends[-1] == len(text)
+
+
+@pytest.mark.skipif(not TOKENIZER.exists(), reason="needs the published tokenizer")
+@pytest.mark.parametrize(
+    "text",
+    [
+        SENTENCE,
+        "It was late when we got home, and nobody had thought to leave a light on.",
+        "今天天气很好，我们去公园散步吧。",
+        "こんにちは、今日はいい天気ですね。",
+        "Mañana vamos a la playa con los niños.",
+        "Сегодня хорошая погода, пойдём гулять.",
+        "오늘은 날씨가 좋네요.",
+    ],
+)
+def test_the_estimate_is_near_the_real_count(text):
+    real = len(sentencepiece.SentencePieceProcessor(model_file=str(TOKENIZER)).encode(text))
+    assert real <= estimate_tokens(text) <= 1.7 * real
