@@ -133,13 +133,16 @@ def _from_first_sound(tape: _Tape) -> Samples:
     if len(samples) < MIN_SECONDS * SAMPLE_RATE:
         raise _too_short(len(samples))
     while True:
-        if loudness.is_silent(samples):
+        span = loudness.sound_span(samples)
+        # A cough, and then nothing for a long while, is not where the speech begins.
+        false_start = not tape.ended and len(span) < MIN_SECONDS * SAMPLE_RATE and span.stop < len(samples) // 2
+        if false_start or loudness.is_silent(samples):
             if tape.ended or tape.searched_enough:
                 extent = "" if tape.ended else f" for its first {MAX_SEARCH_SECONDS // 60} minutes"
                 raise bad_clip(f"The clip is silent{extent}. Check the microphone. {_CURE}")
             start = len(samples) - SAMPLE_RATE
         else:
-            start = max(0, loudness.sound_span(samples).start - _LEAD_SAMPLES)
+            start = max(0, span.start - _LEAD_SAMPLES)
             if tape.ended or len(samples) - start > _MAX_SAMPLES:
                 return samples[start:]
         samples = np.concatenate([samples[start:], tape.read(wanted - len(samples) + start)])

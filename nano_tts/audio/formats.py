@@ -34,17 +34,20 @@ class Format:
     codec: Codec | None = None
 
 
+# Each is set to let go of its bytes early. By default, MP3 holds frames back for later ones to borrow bits from,
+# an Ogg page waits for a whole second of sound, and FLAC starts with 8 kB of padding.
+_MP3 = Codec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"}, {"reservoir": "0"})
+_OPUS = Codec("ogg", "libopus", 48_000, {"page_duration": "20000"})
+_AAC = Codec("adts", "aac", 64_000, encoder_options={"aac_coder": "fast"})
+_FLAC = Codec("flac", "flac", 0, {"metadata_header_padding": "0"}, {"frame_size": "1152"})
+
 FORMATS: Mapping[str, Format] = {
     "wav": Format("audio/wav", ".wav"),
     "pcm": Format("audio/pcm", ".pcm"),
-    # The bit reservoir would hold frames back until later ones had borrowed from them.
-    "mp3": Format(
-        "audio/mpeg", ".mp3", _MP3_RATES, Codec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"}, {"reservoir": "0"})
-    ),
-    # An Ogg page is sent only when it is full, and holds a whole second by default.
-    "opus": Format("audio/ogg", ".opus", _OPUS_RATES, Codec("ogg", "libopus", 48_000, {"page_duration": "20000"})),
-    "aac": Format("audio/aac", ".aac", _AAC_RATES, Codec("adts", "aac", 64_000, {}, {"aac_coder": "fast"})),
-    "flac": Format("audio/flac", ".flac", _ANY_RATE, Codec("flac", "flac", 0, {}, {"frame_size": "1152"})),
+    "mp3": Format("audio/mpeg", ".mp3", _MP3_RATES, _MP3),
+    "opus": Format("audio/ogg", ".opus", _OPUS_RATES, _OPUS),
+    "aac": Format("audio/aac", ".aac", _AAC_RATES, _AAC),
+    "flac": Format("audio/flac", ".flac", _ANY_RATE, _FLAC),
 }
 _BY_EXTENSION = {spec.extension: name for name, spec in FORMATS.items()} | {".ogg": "opus", ".raw": "pcm"}
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from logging import ERROR
 from typing import Any
@@ -17,6 +17,7 @@ DEFAULT_MODEL = "openai/whisper-base"
 _WHISPER_RATE = 16_000
 _PASSAGE_SAMPLES = 30 * SAMPLE_RATE  # Whisper hears no more at once.
 _UNSPACED_LANGUAGES = ("zh", "ja", "th", "yue")
+_PROBE_SECONDS = 5
 _lock = threading.Lock()
 
 
@@ -53,20 +54,33 @@ def _hear(processor: Any, model: Any, samples: Samples, language: str | None) ->
 
 @lru_cache(maxsize=1)
 def _load(name: str) -> tuple[Any, Any]:
-    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+    """The processor and the model, from a folder, else from the Hub's cache, else from the Hub."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
-    for local_files_only in (True, False):  # A filled cache must not wait for the network.
-        try:
-            model = WhisperForConditionalGeneration.from_pretrained(
-                name, local_files_only=local_files_only, dtype="float32"
-            )
-            return WhisperProcessor.from_pretrained(name, local_files_only=local_files_only), model
-        except Exception as error:  # The Hub, its HTTP client and each file's parser raise their own kinds.
-            cause = error
-    raise ModelUnavailable(
-        f"Whisper ({name}) is needed to transcribe, and could not be loaded. Connect to the network once, or set "
-        "NANO_TTS_WHISPER to a folder that holds it. A clip that comes with its transcript (ref_text) needs no Whisper."
-    ) from cause
+    try:
+        if os.path.isdir(folder := os.path.expanduser(name)):
+            return _from_pretrained(folder)
+        # By its folder: given a name, the Hub's client goes online even with local_files_only.
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            with suppress(Exception):  # A download was interrupted. It resumes below.
+                return _from_pretrained(os.path.dirname(config))
+        # One short try first, since a download would spend half a minute on retries when there is no network.
+        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_PROBE_SECONDS)
+        return _from_pretrained(name)
+    except Exception as error:  # The Hub, its HTTP client and each file's parser raise their own kinds.
+        raise ModelUnavailable(
+            f"Whisper ({name}) is needed to transcribe, and could not be loaded. Connect to the network once, or set "
+            "NANO_TTS_WHISPER to a folder that holds it. A clip given with its transcript (ref_text) needs no Whisper."
+        ) from error
+
+
+def _from_pretrained(source: str) -> tuple[Any, Any]:
+    from transformers import GenerationConfig, WhisperForConditionalGeneration, WhisperProcessor
+
+    # The weights come last, so a cache that has them has everything.
+    processor = WhisperProcessor.from_pretrained(source)
+    GenerationConfig.from_pretrained(source)
+    return processor, WhisperForConditionalGeneration.from_pretrained(source, dtype="float32")
 
 
 @contextmanager

@@ -64,6 +64,10 @@ def test_the_clicks_of_a_record_button_are_trimmed_too():
     assert_is_the_whole_speech(cleaned(noise(0.02, 0.4), silence(3), SPEECH, silence(3), noise(0.02, 0.4)))
 
 
+def test_a_lone_cough_is_not_where_the_speech_begins():
+    assert_is_the_whole_speech(cleaned(noise(0.4, 0.2), silence(40), SPEECH))
+
+
 def test_one_knock_does_not_hold_a_quiet_voice_down():
     samples = SPEECH * 0.02
     samples[3 * RATE] = 1

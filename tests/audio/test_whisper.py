@@ -1,4 +1,7 @@
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +23,21 @@ def test_speech_is_transcribed_quietly(capfd):
     capfd.readouterr()
     assert heard(stereo(speech())) == SENTENCE_WORDS
     assert capfd.readouterr() == ("", "")
+
+
+OFFLINE = """
+import os, sys
+from nano_tts.audio import transcribe
+from tests.audio.signals import speech, stereo
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(3))
+print(transcribe(stereo(speech()[:48_000]), language="en"))
+"""
+
+
+def test_a_filled_cache_makes_no_network_call():
+    heard(stereo(speech()[:48_000]), language="en")
+    output = subprocess.check_output([sys.executable, "-c", OFFLINE], cwd=Path(__file__).parents[2], text=True)
+    assert "good morning" in output.lower()
 
 
 def test_nothing_is_lost_past_thirty_seconds():
