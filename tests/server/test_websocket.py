@@ -1,0 +1,230 @@
+import time
+from itertools import pairwise
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from websockets.exceptions import ConnectionClosedOK
+
+from tests.live import wait_until
+from tests.server.tools import (
+    FRAME_BYTES,
+    clip,
+    data_url,
+    decoded,
+    read_sentence,
+    read_utterance,
+    receive,
+    say,
+    send,
+    serving,
+)
+
+
+@pytest.fixture
+def socket(client):
+    with client.socket(compression=None, close_timeout=0.1) as socket:
+        yield socket
+
+
+def configure(socket, **fields):
+    send(socket, "session.config", **{"max_new_frames": 4, "stream_audio": True} | fields)
+
+
+def texts(sentences):
+    return [sentence.start["sentence_text"] for sentence in sentences]
+
+
+def test_each_sentence_sounds_as_it_does_over_http(client, socket):
+    options = {"ref_audio": data_url(clip()), "seed": 3, "max_new_frames": 12}
+    configure(socket, **options)
+    for utterance in range(2):
+        sentences, done = say(socket, "It costs $3.", "14 today. Th", "anks!")
+        assert texts(sentences) == ["It costs $3.14 today.", "Thanks!"]
+        assert done == {"type": "session.done", "utterance_index": utterance, "total_sentences": 2}
+        for index, sentence in enumerate(sentences):
+            start = sentence.start
+            assert (start["utterance_index"], start["sentence_index"]) == (utterance, index)
+            assert (start["format"], start["sample_rate"], start["channels"]) == ("pcm", 48_000, 2)
+            assert len(sentence.frames) > 1
+            assert sentence.done["error"] is False
+            assert sentence.audio == client.speak(start["sentence_text"], stream=True, **options).content
+
+
+def test_one_seed_holds_for_the_session_and_a_new_config_changes_the_rest(socket):
+    configure(socket, voice="John")
+    (first, second), _ = say(socket, "Again. Again.")
+    configure(socket, voice="Cori")
+    (third,), _ = say(socket, "Again.")
+    assert first.audio == second.audio != third.audio
+    assert first.start["seed"] == third.start["seed"]
+
+
+def test_the_first_sentence_sounds_while_text_is_still_coming(socket):
+    configure(socket)
+    send(socket, "input.text", text="Here is one. And then ")
+    assert read_sentence(socket, receive(socket)).audio
+    assert texts(say(socket, "another.")[0]) == ["And then another."]
+
+
+def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts):
+    def made():
+        lines = client.get("/metrics").text.splitlines()
+        return sum(float(line.split()[1]) for line in lines if line.startswith("nano_tts_ttfp_seconds_count"))
+
+    # Each sentence is 4 MB, so a client that reads nothing holds the sender up within the first few.
+    with serving(tts) as client, client.socket(compression=None, max_queue=1, close_timeout=0.1) as socket:
+        configure(socket, max_new_frames=1, stream_audio=False, lead_in_ms=10_000, trailing_ms=10_000)
+        send(socket, "input.text", text="Here is one. " * 100)
+        wait_until(lambda: made() >= 4)
+        time.sleep(1)
+        assert made() < 16
+
+
+WORDS = [
+    "3.14",
+    "Dr. Lee",
+    "1,000.",
+    "Yes!",
+    "wait...",
+    "好。",
+    "a.b@c.io",
+    "So,",
+    "“No.”",
+    "\n\n",
+    "e.g.",
+    "Go?",
+    "🎉",
+]
+
+
+def test_how_the_text_is_cut_never_changes_the_sentences(socket):
+    @settings(max_examples=30)
+    @given(
+        st.lists(st.sampled_from(WORDS), max_size=7).map(" ".join),
+        st.lists(st.integers(0, 50), max_size=20),
+        st.sampled_from(["sentence", "clause", "none"]),
+    )
+    @example("Pi is 3.14 or so.", [8], "sentence")
+    def check(text, cuts, granularity):
+        configure(socket, max_new_frames=1, split_granularity=granularity)
+        parts = [text[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
+        assert texts(say(socket, *parts)[0]) == texts(say(socket, text)[0])
+
+    check()
+
+
+@pytest.mark.parametrize(("granularity", "count"), [("none", 1), ("sentence", 2), ("clause", 3)])
+def test_granularity(socket, granularity, count):
+    configure(socket, split_granularity=granularity)
+    assert say(socket, "When the morning came, we all went home. Good.")[1]["total_sentences"] == count
+
+
+def test_by_default_a_sentence_is_one_wav_file(socket):
+    send(socket, "session.config", max_new_frames=5)
+    (sentence,), _ = say(socket, "Hello.")
+    assert [decoded(frame) for frame in sentence.frames] == [(0.4, 48_000, 2)]
+
+
+def test_a_long_file_comes_in_frames_that_a_default_client_accepts(socket):
+    send(socket, "session.config", max_new_frames=100)
+    assert decoded(say(socket, "Hello.")[0][0].audio)[0] == 8
+
+
+def test_lead_in_and_trailing_silence(socket):
+    configure(socket)
+    (bare,), _ = say(socket, "Hello.")
+    configure(socket, lead_in_ms=80, trailing_ms=160)
+    assert say(socket, "Hello.")[0][0].audio == bytes(FRAME_BYTES) + bare.audio + bytes(2 * FRAME_BYTES)
+
+
+def test_cancel_ends_every_open_utterance_and_the_next_one_works(client, socket):
+    configure(socket, max_new_frames=1500)
+    send(socket, "input.text", text="On and on. " * 20)
+    send(socket, "input.done")
+    send(socket, "input.text", text="Never heard. Nor this")
+    start = receive(socket)
+    send(socket, "input.cancel")
+    assert read_sentence(socket, start).done["cancelled"]
+    ends = [receive(socket), receive(socket)]
+    assert [(end["utterance_index"], end["total_sentences"], end["cancelled"]) for end in ends] == [
+        (0, 1, True),
+        (1, 0, True),
+    ]
+    client.wait_until_idle()
+    send(socket, "input.cancel")  # With nothing to cancel, it has no answer.
+    configure(socket)
+    sentences, done = say(socket, "Fresh.")
+    assert (texts(sentences), done["utterance_index"]) == (["Fresh."], 2)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(["input.text", "input.text", "input.done", "input.cancel"]), max_size=12))
+def test_any_order_of_messages_gives_well_formed_utterances(client, kinds):
+    with client.socket() as socket:
+        configure(socket, max_new_frames=2)
+        for kind in kinds:
+            send(socket, kind, text="Here is one. And two. ")
+        send(socket, "input.text", text="The end.")
+        send(socket, "input.done")
+        index, sentences = 0, []
+        while "The end." not in texts(sentences):
+            sentences, done = read_utterance(socket)
+            assert (done["utterance_index"], done["total_sentences"]) == (index, len(sentences))
+            index += 1
+
+
+@pytest.mark.parametrize("leave", [lambda socket: socket.socket.shutdown(2), lambda s: send(s, "session.close")])
+def test_leaving_cancels_all_its_work(client, tts, socket, leave):
+    configure(socket, max_new_frames=1500)
+    send(socket, "input.text", text="On and on. " * 50)
+    wait_until(lambda: tts.load.active and receive(socket))
+    leave(socket)
+    client.wait_until_idle()
+
+
+def test_a_bad_message_gets_an_error_and_the_session_goes_on(socket):
+    def refused(message):
+        socket.send(message)
+        reply = receive(socket)
+        assert reply["type"] == "error"
+        return reply["message"]
+
+    assert "session.config" in refused('{"type": "input.text", "text": "Early."}')
+    assert "Nobody" in refused('{"type": "session.config", "voice": "Nobody"}')
+    assert "speed" in refused('{"type": "session.config", "speed": NaN}')
+    assert "inline" in refused('{"type": "session.config", "ref_audio": "clips/me.wav"}')
+    configure(socket)
+    send(socket, "input.text", text="Still ")
+    assert "input.done" in refused('{"type": "session.config"}')
+    assert "50,000" in refused('{"type": "input.text", "text": "%s"}' % ("a" * 49_999))
+    for message in ("{", "[]", b"\xff\x00\x01", '{"type": ["x"]}', '{"type": "input.text", "text": 5}'):
+        assert refused(message)
+    assert texts(say(socket, "here.")[0]) == ["Still here."]
+    assert say(socket, "🎉")[1]["total_sentences"] == 0
+
+
+@pytest.mark.usefixtures("failing")
+def test_a_failed_sentence_is_marked_and_the_next_is_spoken(socket):
+    configure(socket)
+    send(socket, "input.text", text="Boom. Fine.")
+    send(socket, "input.done")
+    start, error, done = (receive(socket) for _ in range(3))
+    assert (start["type"], error["type"], done["type"], done["error"]) == ("audio.start", "error", "audio.done", True)
+    assert texts(read_utterance(socket)[0]) == ["Fine."]
+
+
+@pytest.mark.parametrize(
+    ("limit", "word"), [({"config_timeout": 0.1}, "session.config"), ({"idle_timeout": 0.1}, "idle")]
+)
+def test_timeouts(tts, limit, word):
+    with serving(tts, **limit) as client, client.socket(compression=None, max_queue=1) as socket:
+        if word == "idle":
+            configure(socket, lead_in_ms=10_000, trailing_ms=10_000)
+            send(socket, "input.text", text="Here is one. " * 10)
+            send(socket, "input.done")
+            time.sleep(0.5)  # Waiting on speech is not idleness.
+            assert len(read_utterance(socket)[0]) == 10
+        assert word in receive(socket)["message"]
+        with pytest.raises(ConnectionClosedOK):
+            receive(socket)
