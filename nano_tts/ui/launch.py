@@ -87,7 +87,7 @@ class Studio:
     def __exit__(self, *_: object) -> None:
         self._service.close()
         for tunnel in CURRENT_TUNNELS:
-            tunnel.kill()
+            tunnel.kill()  # type: ignore[no-untyped-call]
         if self._page.is_running:
             self._page.server.config.timeout_graceful_shutdown = 1  # Else it waits for any client that has stalled.
             self._page.close(verbose=False)
@@ -95,7 +95,8 @@ class Studio:
     @asynccontextmanager
     async def _lifespan(self, app: App) -> AsyncIterator[None]:
         """Runs once Gradio has made its app, and before any request."""
-        self._service.access.logged_in = app.get_current_user
+        # It reads only cookies, which a WebSocket has too.
+        self._service.access.logged_in = app.get_current_user  # type: ignore[assignment]
         async with self._service.lifespan(app):
             yield
 
@@ -104,9 +105,9 @@ def serve(settings: Settings) -> None:
     """Listen at once, load the model behind the page, and block until SIGINT or SIGTERM."""
     _log_to_stderr()
     # Gradio calls itself as it starts, which must not go through a proxy.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if exempt != "*":
-        os.environ["no_proxy"] = ",".join(filter(None, (exempt, "localhost", settings.host.strip("[]"))))  # noqa: SIM112
+        os.environ["no_proxy"] = ",".join(filter(None, (exempt, "localhost", settings.host.strip("[]"))))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
 

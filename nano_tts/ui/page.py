@@ -23,7 +23,8 @@ _NUMBERS = {
 
 def build_page() -> gr.Blocks:
     """Voices, clips and takes are plain HTML: Gradio's components would keep them on the server, for anyone to ask."""
-    with gr.Blocks(title="Nano TTS", analytics_enabled=False, fill_width=True) as page, gr.Column(elem_id="studio"):
+    page = gr.Blocks(title="Nano TTS", analytics_enabled=False, fill_width=True)
+    with page, gr.Column(elem_id="studio"):
         _html(fragment("header"))
         with gr.Row():
             with gr.Column(scale=6, min_width=340):

@@ -91,13 +91,13 @@ export class Deck {
     const generation = this.#generation?.take === take ? this.#generation : null;
     const live = generation?.live;
     const position = live ? (generation.player?.playedSeconds ?? 0) : this.#audio.currentTime;
-    display(take, position, live ? generation : undefined);
+    display(take, position, live ? generation : null);
     setItems($("#notices"), take?.notices ?? []);
 
     const seconds = take?.seconds ?? 0;
     $("#replay").disabled = $("#download").disabled = this.#scrub.disabled = !this.#takes.has(take);
     Object.assign(this.#scrub, { max: seconds, value: position, ariaValueText: clock(position) });
-    setText($("#replay"), this.#audio.paused ? "Play" : "Pause");
+    setText($("#replay"), this.#audio.paused ? (live ? "Replay" : "Play") : "Pause");
     setText($("#download"), `Download ${$("#format").value}`);
     for (const [each, item] of this.#takes) item.firstChild.ariaCurrent = each === take;
 
@@ -112,9 +112,8 @@ export class Deck {
   });
 
   #seek(seconds) {
-    const wasLive = this.#generation?.player?.state === "playing";
     this.#audio.currentTime = seconds;
-    if (wasLive) this.#play();
+    if (this.#generation?.live) this.#play();
   }
 
   #download = reporting(async (take, format) => {

@@ -32,6 +32,7 @@ export class Generation {
 
   /** Whether audio is still to come, or to be played. */
   get live() {
+    if (this.stopped) return false;
     return this.phase !== "received" || (this.player !== null && this.player.state !== "finished");
   }
 

@@ -36,6 +36,7 @@ export class OptionsPanel {
         control.setAttribute("aria-describedby", "unsupported");
       }
     }
+    if (unsupported.seed) this.form.elements.seed.placeholder = "Not in this engine";
     $("#unsupported").hidden = !reasons.size;
     setText($("#unsupported"), [...reasons].join(" "));
   }

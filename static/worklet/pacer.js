@@ -1,9 +1,11 @@
 // The jitter buffer's policy: how much sound to hold before playing. All times are in seconds.
 
-export const CUSHION = 0.08;
+const CUSHION = 0.08;
 const MAX_CUSHION = 2;
 const BURST = 0.015; // reads this close to the first are one chunk that the network cut up
-const LONE_BURST = 0.25; // a first chunk this long is worth playing before a second has shown the rate
+const MIN_SENTENCE = 0.5; // a first chunk this long comes from a server that makes a sentence at a time
+const MAX_SENTENCE = 10;
+const SENTENCE_BURST = 0.1; // a sentence takes longer to cross the network, and has a pause behind it
 const HEADROOM = 1.1; // a rate that is barely real time will not stay so
 const MIN_STRETCH = 8;
 const MAX_STRETCH = 30;
@@ -24,7 +26,7 @@ export class Pacer {
 
   /** Note that by the time `at`, `total` seconds of sound have come. */
   arrived(at, total) {
-    if (!this.#first || at - this.#first.at < BURST) {
+    if (!this.#first || at - this.#first.at < (this.#first.total < MIN_SENTENCE ? BURST : SENTENCE_BURST)) {
       this.#first = { at: this.#first?.at ?? at, total };
       this.#recent = [this.#first];
       return;
@@ -42,10 +44,8 @@ export class Pacer {
     if (!this.#first) return false;
     const last = this.#recent.at(-1);
     const buffered = last.total - played;
-    if (last === this.#first) {
-      const waited = now - last.at >= CUSHION / 2;
-      return waited && buffered >= LONE_BURST && buffered >= last.at - this.#requestedAt;
-    }
+    if (last === this.#first) return buffered >= MIN_SENTENCE && this.#outlastsNextSentence(now - last.at, buffered);
+
     // The time to the first chunk is queueing and prefill, which say nothing about the rate.
     const rateSince = (start) => (last.total - start.total) / (last.at - start.at);
     const rate = Math.min(rateSince(this.#first), rateSince(this.#recent[0])) / HEADROOM;
@@ -53,5 +53,13 @@ export class Pacer {
     // While a stretch plays, only `rate` of it is made. The rest must be here already, and so must one more chunk.
     const stretch = Math.min(Math.max(this.#expectedSeconds - played, MIN_STRETCH), MAX_STRETCH);
     return buffered >= stretch * (1 - rate) + (last.total - this.#recent.at(-2).total) + this.#cushion;
+  }
+
+  /** With one sentence here, all that is known of the rate is how long that one took. */
+  #outlastsNextSentence(waited, buffered) {
+    const { at, total } = this.#first;
+    const cost = (at - this.#requestedAt) / total;
+    const next = Math.min(Math.max(this.#expectedSeconds - total, total), MAX_SENTENCE);
+    return cost <= 1 && waited + buffered >= cost * next;
   }
 }

@@ -1,12 +1,13 @@
 // Plays a stream of PCM as it arrives, with no gaps.
 
 import { toFloat } from "./pcm.js";
-import { CUSHION, Pacer } from "./pacer.js";
+import { Pacer } from "./pacer.js";
 import { Resampler } from "./resampler.js";
 import { ScheduledSink, WorkletSink } from "./sinks.js";
 
 // A fast server can be an hour ahead. What is further off than this stays 16-bit, shared with the take.
 const FEED_AHEAD_SECONDS = 20;
+const FEED_INTERVAL_MS = 50;
 
 const now = () => performance.now() / 1000;
 
@@ -57,7 +58,7 @@ class Player {
     this.#sink = new Sink(context, mono, (event) => this.#handle(event));
     this.#pacer = new Pacer(requestedAt, expectedSeconds);
     this.#resampler = sampleRate === context.sampleRate ? null : new Resampler(sampleRate, context.sampleRate);
-    this.#timer = setInterval(() => this.#feed(), 1000);
+    this.#timer = setInterval(() => this.#feed(), FEED_INTERVAL_MS);
   }
 
   get playedSeconds() {
@@ -73,7 +74,6 @@ class Player {
   /** Add an Int16Array of interleaved stereo. */
   push(samples) {
     if (!samples.length) return;
-    if (!this.receivedSeconds) setTimeout(() => this.#feed(), 1000 * CUSHION);
     this.receivedSeconds += samples.length / 2 / this.#sampleRate;
     this.#pacer.arrived(now(), this.receivedSeconds);
     this.#pending.push(samples);

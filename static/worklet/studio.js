@@ -19,7 +19,7 @@ class Studio {
   #options = new OptionsPanel();
   #text = new TextPanel(this.#options);
   #voices = new VoicePanel(() => this.#silence());
-  #deck = new Deck({ stopLive: () => this.#stopLive(), onSeed: (seed) => this.#useSeed(seed) });
+  #deck = new Deck({ stopLive: () => this.#stopLive("Stopped the live sound, to replay."), onSeed: (seed) => this.#useSeed(seed) });
   #generation = null;
   #narrated = null;
   #connected = false;
@@ -94,15 +94,15 @@ class Studio {
     this.#narrated = words;
   }
 
-  #stopLive() {
+  #stopLive(message) {
     const generation = this.#generation;
-    if (!generation || generation.stopped) return;
-    if (generation.live && generation.outcome !== "failed") say("Stopped.");
+    if (!generation?.live) return;
+    if (generation.outcome !== "failed") say(message);
     generation.stop();
   }
 
   #silence() {
-    this.#stopLive();
+    this.#stopLive("Stopped.");
     this.#deck.pause();
     stopAudition();
   }

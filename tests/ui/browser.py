@@ -7,10 +7,14 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page, Response, expect, sync_playwright
+
+from nano_tts.paths import bundled
+
+CLIP = bundled("voices") / "john.flac"
 
 # Chromium resolves this name to loopback, but treats it as any plain-HTTP host: no AudioWorklet, no microphone.
-INSECURE_HOST = "studio.test"
+INSECURE_HOST = "studio.internal"
 
 # A ScriptProcessor works on insecure origins too. Its large blocks let a busy main thread fall behind without loss.
 TAP = """
@@ -59,3 +63,29 @@ def heard(page: Page) -> NDArray[np.float32]:
     samples = np.stack([planes[0::2].ravel(), planes[1::2].ravel()], axis=1)
     sounding = np.flatnonzero(samples.any(axis=1))
     return samples[sounding[0] : sounding[-1] + 1] if len(sounding) else samples[:0]
+
+
+def visit(page: Page, url: str) -> None:
+    """Open the studio, and wait until it has asked for its voices."""
+    with page.expect_response("**/audio/voices") as voices:
+        page.goto(url)
+    expect(page.locator("#voice optgroup option")).to_have_count(len(voices.value.json()["voices"]))
+
+
+def generate(page: Page, text: str | None = "Hi.") -> Response:
+    """Type `text`, press Generate, and give the reply as soon as it starts."""
+    if text is not None:
+        page.fill("#text textarea", text)
+    with page.expect_response("**/proxy/v1/audio/speech") as reply:
+        page.click("#generate")
+    return reply.value
+
+
+def speak(page: Page, text: str | None = "Hi.") -> Response:
+    """`generate`, and wait until all the audio has come."""
+    takes = page.locator("#takes li")
+    before = takes.count()
+    reply = generate(page, text)
+    assert reply.ok, reply.text()
+    expect(takes).to_have_count(before + 1)
+    return reply

@@ -1,7 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.ui.browser import chromium
+from nano_tts import NanoTTS
+from tests.ui import servers
+from tests.ui.browser import CLIP, chromium
 
 PATIENCE_MS = 60_000
 
@@ -23,3 +25,27 @@ def page(browser):
         context.on("weberror", lambda event: errors.append(event.error))
         yield context.new_page()
         assert not errors
+
+
+@pytest.fixture(scope="package")
+def tts(tiny, tmp_path_factory):
+    """The MOSS engine on a tiny checkpoint, with a store of voices of its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NANO_TTS_HOME", str(tmp_path_factory.mktemp("studio")))
+        tts = NanoTTS(**tiny, engine="moss", device="cpu", threads=1)
+    with tts:
+        tts.synthesize("Hi.", max_new_frames=1)
+        yield tts
+
+
+@pytest.fixture(scope="package")
+def url(tts):
+    with servers.studio(tts) as studio:
+        yield studio.url
+
+
+@pytest.fixture
+def secret_voice(tts):
+    """The name of a voice that the owner has saved."""
+    yield tts.voices.add("Grandmother", CLIP).name
+    tts.voices.remove("Grandmother")

@@ -36,17 +36,16 @@ PLAY = """async ({ pcm, sizes, delays, channels, sampleRate, contextRate, mono, 
 
 # The pacer against a simulated clock: when playing starts, and how often it then runs dry.
 PACE = """async ({ arrivals, expected }) => {
-  const { Pacer, CUSHION } = await import("./pacer.js");
+  const { Pacer } = await import("./pacer.js");
   const pacer = new Pacer(0, expected);
   const starts = [];
   let total = 0, played = 0, playing = false, underruns = 0, next = 0;
-  const timer = Math.round(1000 * (arrivals[0][0] + CUSHION));
   for (let ms = 0; next < arrivals.length; ms++) {
     const now = ms / 1000;
     const arrived = now >= arrivals[next][0];
     if (arrived) pacer.arrived(now, (total += arrivals[next++][1]));
     if (playing && (played += 0.001) >= total) { playing = false; underruns++; pacer.ranDry(); }
-    if (!playing && (arrived || ms === timer) && (next === arrivals.length || pacer.isReady(now, played))) {
+    if (!playing && (arrived || ms % 50 === 0) && (next === arrivals.length || pacer.isReady(now, played))) {
       playing = true;
       starts.push(now - arrivals[0][0]);
     }
@@ -149,8 +148,11 @@ def test_a_server_ahead_of_real_time_plays_within_80_ms_however_long_it_queued(p
             assert result["underruns"] == 0, (rate, wait)
 
 
-def test_a_first_chunk_of_a_whole_sentence_does_not_wait_for_the_second(pace):
-    assert pace([(0.3, 3.0), (1.5, 6.0)]) == {"starts": [pytest.approx(0.08)], "underruns": 0}
+def test_a_whole_sentence_plays_at_once_unless_a_longer_one_would_come_too_late(pace):
+    assert pace([(0.3, 3.0), (1.5, 6.0)], expected=9) == {"starts": [0], "underruns": 0}
+    short_then_long = pace([(0.3, 1.0), (0.33, 0.24), (2.3, 8.0)], expected=10)
+    assert short_then_long["underruns"] == 0
+    assert short_then_long["starts"][0] < 1
 
 
 def test_a_slow_server_is_buffered_by_its_rate_and_then_plays_through(pace):

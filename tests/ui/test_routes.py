@@ -1,0 +1,72 @@
+"""The limits of the routes that only the page uses."""
+
+import socket
+import tempfile
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from tests.live import wait_until
+from tests.ui.servers import studio
+
+
+@pytest.fixture(scope="module")
+def client(tts):
+    with studio(tts, max_characters=100, max_clip_mb=0.01) as server, httpx.Client(base_url=server.url) as client:
+        yield client
+
+
+def start_upload(client, path, size):
+    """A connection that has promised `size` bytes and sent none."""
+    address = urlsplit(str(client.base_url))
+    connection = socket.create_connection((address.hostname, address.port))
+    connection.sendall(f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {size}\r\n\r\n".encode())
+    return connection
+
+
+@pytest.mark.parametrize("path", ["text", "clip", "pieces", "encode?format=mp3"])
+def test_too_large_a_body_is_refused_unread(client, path):
+    with start_upload(client, f"/studio/{path}", 10**9) as connection:
+        assert connection.recv(1000).startswith(b"HTTP/1.1 413")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("pieces", b"[", "JSON"),
+        ("pieces", b'{"input": 5}', "input"),
+        ("pieces", b'{"input": "Hi", "pronunciations": 5}', "pronunciations"),
+        ("text?encoding=klingon", b"Hi", "klingon"),
+        ("clip", b"", "empty"),
+        ("encode?format=exe", b"1234", "exe"),
+        ("encode?format=mp3&sample_rate=0", b"1234", "sample_rate"),
+        ("encode?format=mp3", b"12345", "whole frames"),
+        ("encode?format=flac", b"", "whole frames"),
+    ],
+)
+def test_bad_input_gets_a_400_that_names_the_cause(client, path, body, cause):
+    response = client.post(f"studio/{path}", content=body)
+    assert response.status_code == 400
+    assert cause in response.json()["error"]["message"]
+
+
+def test_only_the_start_of_a_long_text_is_prepared(client):
+    pieces = client.post("studio/pieces", json={"input": "One more sentence. " * 2000}).json()["pieces"]
+    assert pieces[-1] == "…"
+    assert 200 < " ".join(pieces).count("sentence") < 300
+
+
+def test_stalled_uploads_are_bounded_and_leave_nothing_behind(client, tmp_path, monkeypatch):
+    def encode():
+        return client.post("studio/encode?format=flac", content=bytes(4000))
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with ExitStack() as uploads:
+        for _ in range(10):
+            uploads.enter_context(start_upload(client, "/studio/encode?format=mp3", 4000))
+        wait_until(lambda: encode().status_code == 429)
+        assert client.get("studio/state").is_success
+    wait_until(lambda: encode().content.startswith(b"fLaC"))
+    wait_until(lambda: not any(tmp_path.iterdir()))

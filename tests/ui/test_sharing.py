@@ -1,0 +1,115 @@
+"""The page behind a proxy, a tunnel, a login or a key."""
+
+import httpx
+import pytest
+from gradio import networking
+from playwright.sync_api import expect
+
+from tests.ui.browser import CLIP, speak, visit
+from tests.ui.servers import forwarding_proxy, serving, studio
+
+GUARDED = (
+    ("GET", "studio/state"),
+    ("GET", "studio/preview?voice=John"),
+    ("POST", "studio/pieces"),
+    ("POST", "studio/text"),
+    ("POST", "studio/clip"),
+    ("POST", "studio/encode?format=mp3"),
+    ("POST", "proxy/v1/audio/speech"),
+    ("GET", "proxy/v1/audio/voices"),
+)
+
+
+def statuses(url, **options):
+    with httpx.Client(base_url=url, **options) as client:
+        return {client.request(method, path).status_code for method, path in GUARDED}
+
+
+@pytest.mark.parametrize(("root_path", "announced"), [("/tts", True), (None, False)])
+def test_the_page_works_under_a_subpath_whether_or_not_it_is_told(page, tts, root_path, announced):
+    with (
+        studio(tts, root_path=root_path) as server,
+        serving(forwarding_proxy(server.url, "/tts", announced=announced)) as proxy,
+    ):
+        requests = []
+        page.context.on("request", lambda request: requests.append(request.url))
+        visit(page, f"{proxy}tts/")
+        speak(page)
+        page.select_option("#format", "flac")
+        with page.expect_download():
+            page.click("#download")
+        assert [url for url in requests if not url.startswith((f"{proxy}tts/", "blob:"))] == []
+
+
+def test_a_shared_link_speaks_from_our_origin_alone_and_hides_the_owners_voices(page, tts, secret_voice, monkeypatch):
+    tunnelled = []
+
+    def open_tunnel(local_host, local_port, **_):
+        tunnelled.append(f"http://{local_host}:{local_port}/")
+        return "https://studio.invalid"
+
+    monkeypatch.setattr(networking, "setup_tunnel", open_tunnel)
+    with studio(tts, share=True) as server, serving(forwarding_proxy(tunnelled[0], announced=False)) as tunnel:
+        assert (tunnelled, server.public_url) == ([server.url], "https://studio.invalid")
+        strays = []
+        page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda r: (strays.append(r.request), r.abort()))
+        visit(page, tunnel)
+        page.set_input_files("input[type=file]", CLIP)
+        speak(page)
+        expect(page.locator("#save-voice")).to_be_hidden()
+        assert secret_voice not in page.content()
+        assert httpx.get(f"{tunnel}studio/preview", params={"voice": secret_voice}).status_code == 400
+        assert strays == []
+
+        visit(page, server.owner_url)
+        assert page.url == server.url
+        visit(page, server.url)  # The token lasts as long as the tab.
+        page.select_option("#voice", secret_voice)
+        speak(page)
+
+
+def test_with_only_a_key_the_page_asks_for_it(page, tts, secret_voice):
+    with studio(tts, api_key="sesame") as server:
+        assert statuses(server.url) == {401}
+        page.goto(server.url)
+        page.fill("#key", "wröng")
+        page.press("#key", "Enter")
+        expect(page.locator("#key-help")).to_contain_text("not accepted")
+        page.fill("#key", "sesame")
+        page.press("#key", "Enter")
+        page.select_option("#voice", secret_voice)
+        speak(page)
+        assert "sesame" not in page.content()
+
+
+def test_a_login_opens_the_page_and_its_routes_behind_a_proxy(page, tts, secret_voice):
+    with studio(tts, auth="ann:open:sesame") as server, serving(forwarding_proxy(server.url, "/tts")) as proxy:
+        assert statuses(server.url) == {401}
+        assert httpx.get(f"{server.url}config").status_code == 401
+        assert httpx.post(f"{server.url}login", data={"username": "ann", "password": "open"}).status_code == 400
+        page.goto(f"{proxy}tts/")
+        page.fill("input[type=text]", "ann")
+        expect(page.locator("#generate")).to_have_count(0)
+        page.fill("input[type=password]", "open:sesame")
+        page.get_by_role("button", name="Login").click()
+        page.select_option("#voice", secret_voice)
+        speak(page)
+
+
+def test_other_sites_pages_are_refused(url):
+    assert statuses(url, headers={"origin": "https://elsewhere.invalid"}) == {403}
+
+
+def test_gradios_own_endpoints_are_closed(url):
+    with httpx.Client(base_url=url) as client:
+        assert client.get("config").json()["dependencies"] == []
+        assert client.post("gradio_api/upload", files={"files": CLIP.read_bytes()}).status_code == 404
+        for method, path in (
+            ("POST", "gradio_api/queue/join"),
+            ("POST", "gradio_api/component_server"),
+            ("POST", "gradio_api/process_recording"),
+            ("GET", f"gradio_api/file={CLIP}"),
+            ("GET", "gradio_api/heartbeat/1"),
+            ("GET", "monitoring"),
+        ):
+            assert client.request(method, path).json()["error"]["code"] == "not_found", path

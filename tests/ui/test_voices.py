@@ -1,0 +1,108 @@
+"""Choosing, cloning, saving and removing voices on the page."""
+
+import base64
+import io
+
+import numpy as np
+import soundfile
+from playwright.sync_api import expect
+
+from tests.ui.browser import CLIP, generate, speak, visit
+
+
+def upload(page, content, name="me.wav"):
+    page.set_input_files("input[type=file]", {"name": name, "mimeType": "audio/wav", "buffer": content})
+
+
+def test_presets_are_listed_filtered_and_previewed(page, url, tts):
+    visit(page, url)
+    voices = tts.speakable_voices()
+    options = page.locator("#voice option")
+    expect(options).to_have_text([voice.label for voice in voices])
+    expect(page.locator("#speaker")).to_contain_text(voices[0].label)
+    page.select_option("#voice-language", label="English")
+    expect(options).to_have_text([voice.label for voice in voices if voice.language == "en"])
+
+    page.select_option("#voice", label="John (EN)")
+    with page.expect_response("**/studio/preview?voice=John") as preview:
+        page.click("#preview")
+    assert preview.value.ok
+    expect(page.locator("#preview")).to_have_attribute("aria-pressed", "true")
+    page.click("#preview")
+    expect(page.locator("#preview")).to_have_attribute("aria-pressed", "false")
+    assert speak(page).request.post_data_json["voice"] == "John"
+
+
+def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was_done_to_it(page, url):
+    samples, rate = soundfile.read(CLIP)
+    file = io.BytesIO()
+    soundfile.write(file, np.concatenate([np.zeros(2 * rate), *[samples / 10] * 8]), rate, format="wav")
+    visit(page, url)
+    upload(page, file.getvalue())
+    expect(page.locator("#speaker")).to_contain_text("Clone of me.wav")
+    for done in ("Trimmed", "shortened", "louder"):
+        expect(page.locator("#clip-notices")).to_contain_text(done)
+    page.fill("#transcript", "What I said.")
+    sent = speak(page).request.post_data_json
+    assert base64.b64decode(sent["ref_audio"].partition(",")[2]) == file.getvalue()
+    assert sent["ref_text"] == "What I said."
+    expect(page.locator("#notices")).to_contain_text("shortened")
+
+    page.select_option("#voice", label="Cori (EN)")
+    expect(page.locator("#speaker")).to_contain_text("Cori (EN)")
+    assert "ref_audio" not in speak(page).request.post_data_json
+    page.check("#use-clip")
+    expect(page.locator("#speaker")).to_contain_text("Clone of me.wav")
+
+
+def test_a_bad_clip_is_refused_at_once_and_no_other_voice_speaks_in_its_place(page, url):
+    visit(page, url)
+    upload(page, b"These are words, not sound. " * 100)
+    expect(page.locator("#status")).to_have_attribute("data-kind", "error")
+    problem = page.inner_text("#status")
+    assert "audio" in problem
+    assert generate(page).status == 400
+    expect(page.locator("#status")).to_have_text(problem)
+    page.click("#discard-clip")
+    speak(page)
+
+
+def test_a_recording_is_cloned_and_the_microphone_is_let_go(page, url):
+    page.add_init_script("""
+      const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+      navigator.mediaDevices.getUserMedia = async (wanted) => (window.microphone = await open(wanted));
+    """)
+    visit(page, url)
+    page.click("#record")
+    page.wait_for_function("document.querySelector('#record').textContent.match(/0:0[3-9]|0:[1-3]/)")
+    page.click("#record")
+    expect(page.locator("#clip-notices")).to_contain_text("will be used")
+    assert page.evaluate("microphone.active") is False
+    assert speak(page).request.post_data_json["ref_audio"].startswith("data:audio/webm")
+    expect(page.locator("#takes li")).to_contain_text("Clone of your recording")
+
+
+def test_a_voice_is_saved_replaced_and_removed_and_its_name_stays_text(page, url, tts):
+    def save(transcript):
+        upload(page, CLIP.read_bytes())
+        page.fill("#transcript", transcript)
+        page.fill("#voice-name", name)
+        page.press("#voice-name", "Enter")
+        expect(page.locator("#clip")).to_be_hidden()
+        assert tts.voices.find(name).transcript == transcript
+
+    name = "<img src=x onerror=alert(1)> 奶奶/#?%"
+    questions = []
+    page.on("dialog", lambda dialog: (questions.append(dialog.type), dialog.accept()))
+    visit(page, url)
+    save("First.")
+    save("Second.")
+    expect(page.locator("#speaker")).to_contain_text(f"{name} (saved)")
+    assert speak(page).request.post_data_json["voice"] == name
+    expect(page.locator("#studio img")).to_have_count(0)
+
+    page.click("#remove-voice")
+    expect(page.locator("#status")).to_have_text(f"Removed {name}.")
+    expect(page.locator("#voice")).not_to_contain_text("saved")
+    assert all(voice.kind == "preset" for voice in tts.voices.list())
+    assert questions == ["confirm", "confirm"]
