@@ -22,11 +22,11 @@ def _words(text: str) -> frozenset[str]:
 # Something always follows these.
 _LEADING = _words("""
     Mr Mrs Ms Mx Prof Rev Fr Hon Gov Sen Rep Pres Gen Col Maj Capt Lt Sgt Cpl Adm Cmdr Supt Messrs Mt Ft MR MRS DR
-    mr mrs dr prof e.g E.g i.e I.e vs cf viz approx incl esp Sra Srta Dra Dña Mme Mlle Hr Sig Dott z.B bzw ggf
+    mr mrs dr prof e.g E.g i.e I.e v vs cf viz approx incl esp Sra Srta Dra Dña Mme Mlle Hr Sig Dott z.B bzw ggf
     ул им проф т.е т.к напр
 """)
 # These lead a name or end a sentence, as initials do: "St. Louis", but "on Main St. The".
-_BEFORE_NAMES = _words("Dr St Sr Jr Ste Bros Dept Univ v")
+_BEFORE_NAMES = _words("Dr St Sr Jr Ste Bros Dept Univ")
 _BEFORE_NUMBERS = _words("""
     No no Nos Nr Fig fig Figs Eq eq Vol vol Ch ch Sec Art Ref Apt Tel tel Ext ext pp ca Rs Op
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec

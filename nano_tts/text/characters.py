@@ -32,7 +32,8 @@ _SPOKEN_SYMBOL = re.compile("[℃℉№\u2e80-\u2fdf\u3300-\u33ff]")
 _SILENT_MARK = re.compile("[\u034f\u115f\u1160\u20d0-\u20ff\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _CJK = re.compile(f"[{CJK}]")
 _SPEECH = re.compile(rf"[^\W_{SUPERSCRIPTS}]")
-_SOFT_WRAP = re.compile("\xad[ \t]*\n[ \t]*")
+# A soft hyphen at a line's end, and a terminal's colour code.
+_SILENT_SEQUENCE = re.compile("\xad[ \t]*\n[ \t]*|\x1b\\[[0-9;]*[A-Za-z]")
 # In Persian and the Indic scripts, a joiner between letters is part of the spelling.
 _SPELLING_JOINER = re.compile("(?<=[\u0600-\u0dff])([\u200c\u200d])(?=[\u0600-\u0dff])")
 
@@ -58,7 +59,7 @@ def fold_character(char: str) -> str:
 
 def fold(text: str) -> str:
     """Text in plain characters, with every kind of line break as a line feed."""
-    parts = _SPELLING_JOINER.split(_SOFT_WRAP.sub("", text.replace("\r\n", "\n")))
+    parts = _SPELLING_JOINER.split(_SILENT_SEQUENCE.sub("", text.replace("\r\n", "\n")))
     parts[::2] = ("".join(map(fold_character, part)) for part in parts[::2])
     return unicodedata.normalize("NFC", "".join(parts))
 

@@ -59,6 +59,8 @@ def _detect_and_decode(data: bytes) -> str:
     if abs(even_zeros - odd_zeros) > len(data) // 8:
         text = _try_decode(data, "utf-16-be" if even_zeros > odd_zeros else "utf-16-le")
         readings = [text] if text else []
+    elif even_zeros or odd_zeros:
+        raise _invalid("The file has zero bytes, so it is either not text or UTF-16 with no byte order mark.")
     elif _is_damaged_utf8(data):
         raise _invalid("The file is UTF-8 with some damaged bytes, or mixes encodings.")
     else:

@@ -160,6 +160,7 @@ _CODES = Rules(
 _QUANTITIES = Rules(
     (r"(?<![\d.])\d+(?:\.\d+){2,}", lambda m: m[0].replace(".", " point ")),
     (r"#(?=\d)", "number "),
+    (r"(?<= )'(?=\d\d\b(?!'))", ""),  # The class of '99.
     (rf"(?<![\d.,]){_WITH_COMMA}(?= ?€)|(?<=€){_WITH_COMMA}(?![\d,])", _continental),
     (r"(?<![\w.])(\d+(?:\.\d+)?)[eE]\+?(-?\d\d?)\b", r"\1 times ten to the power of \2"),
     (r"(?<=\d )(ft|lbs?|oz|hrs?|min|sec|tsp|tbsp)\.(?=,| [a-z\d])", r"\1"),

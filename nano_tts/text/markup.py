@@ -20,12 +20,14 @@ _QUOTE_MARKS = re.compile(r"^ *(?:> *)+(?![ \d=])|^(?:> )+", re.MULTILINE)
 _LINK_DEFINITION = re.compile(r" *\[[^\]^]+\]: +\S*[/.#]\S+(?: +\".*\")? *$")
 _CHECKBOX = re.compile(r" *\[[ xX]\] ")
 _LINK_TARGET = r"\((?:[^()\s]|\([^()\s]*\))*(?: +\"[^\"]*\")?\)"
-# Line-end hyphens after these are the writer's own, not the typesetter's.
+# Line-end hyphens next to these are the writer's own, not the typesetter's.
 _COMPOUND_STARTS = """
     well self non half high low long short full part open real world cross first second third so
     twenty thirty forty fifty sixty seventy eighty ninety
 """
-_KEEPS_HYPHEN = frozenset(_COMPOUND_STARTS.split())
+_COMPOUND_ENDS = "based known made free friendly readable related specific looking term old year level scale"
+_KEEP_HYPHEN_AFTER = frozenset(_COMPOUND_STARTS.split())
+_KEEP_HYPHEN_BEFORE = frozenset(_COMPOUND_ENDS.split())
 _WRAPPED_WORD = re.compile(r"(?<![\w-])([\w-]+)- *\n *(?=(\w+-?))")
 
 _INLINE = Rules(
@@ -98,10 +100,11 @@ def _strip_block_mark(line: str) -> str:
     if (mark := NUMBERED.match(line)) and line[mark.end() :].strip():
         # Other sentences may refer to an item by its number, so the number is said.
         line = mark[1] + ("，" if has_cjk(line) else ", ") + line[mark.end() :]
-    return line.strip(" |") if line.lstrip().startswith("|") else line
+    return line.strip(" |") if "|" in line else line
 
 
 def _rejoin(wrap: re.Match[str]) -> str:
     start, rest = wrap[1], wrap[2]
     is_one_word = start.isalpha() and rest.isalpha() and (rest.islower() or (start + rest).isupper())
-    return start if is_one_word and start.lower() not in _KEEPS_HYPHEN else start + "-"
+    is_compound = start.lower() in _KEEP_HYPHEN_AFTER or rest in _KEEP_HYPHEN_BEFORE
+    return start if is_one_word and not is_compound else start + "-"

@@ -29,7 +29,7 @@ _MAX_CHARACTERS = 1500
 _LETTERS_PER_CJK = 3
 
 _MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
-_OPEN_TAG = re.compile(r"\[[^\[\]]*$|<break[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
+_OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<break[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
 _ITEM_NUMBER = re.compile(r"[ #>*]*\d{1,3}\.\** ")
 
 

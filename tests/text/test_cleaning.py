@@ -66,6 +66,8 @@ def test_a_heading_ends_a_sentence_inside_a_packed_piece():
         ("Ｄｒ．\u3000Ｌｅｅ，\u3000ｈａｓ\u3000１２！", "Dr. Lee, has 12!"),
         ("Cafe\u0301 𝐛𝐨𝐥𝐝 &amp; co", "Café bold & co"),
         ("第一行没有\n结束，１２：３０见。", "第一行没有结束，12:30见。"),
+        ("\x1b[1;32mDone\x1b[0m. Machine-\nreadable.", "Done. Machine-readable."),
+        ("| A | One. Two |\n\nEnd", "A, One. Two. End"),
         ("ｶﾞｲﾄﾞです", "ガイドです"),
         ("a\0b\x07 c\ud800", "ab c"),
         (MARKDOWN.replace("\n", "\r\n"), MARKDOWN),

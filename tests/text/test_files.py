@@ -47,7 +47,7 @@ def test_other_encodings_are_refused_until_named(text, encoding):
 @pytest.mark.parametrize(
     ("data", "encoding", "problem"),
     [
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", None, "not UTF-8 text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", None, "not text"),
         (CHINESE.encode()[:-2], None, "damaged"),
         ("café ".encode() + "café".encode("cp1252"), None, "mixes encodings"),
         (b"caf\xe9", "utf-8", "not valid utf-8"),

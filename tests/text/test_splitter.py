@@ -22,7 +22,7 @@ def split(chunks, granularity="sentence"):
 @pytest.mark.parametrize(
     "sentences",
     [
-        ["Pi is 3.14.", "See example.com/a.b now!", "Why?"],
+        ["Pi is 3.14.", "Read Roe v. Wade.", "See example.com/a.b now!", "Why?"],
         ["Dr. Lee met Mr. J. R. Cole at 3.30 p.m. in St. Louis.", "It was 5 p.m.", "Then he left."],
         ["The U.S. Army is in the U.S.", "It is on Main St.", "See No. 5, Fig. 2, etc. and go.", "No.", "Yes."],
         ['"Stop!" she said.', '"Why?"', "Well... maybe...", "**Fine.**", "(Really.)", "Yes"],
