@@ -98,7 +98,8 @@ class SpeechStream:
 
     def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
-        self.report.codes = codes = []
+        codes: list[NDArray[np.int64]] = []
+        self.report.codes = codes
         parts = [chunk.samples for chunk in self]
         if not parts or self.report.outcome == "cancelled":
             raise SynthesisFailed("The request was cancelled before it finished.")

@@ -57,19 +57,13 @@ class MossEngine:
             raise InvalidRequest(f"nq should be from 1 to {config.codebooks}, not {options.nq}.", param="nq")
         name, reference = self._reference(request)
         transcript, notices = self._transcript(options, reference)
+        stop_sampling, code_sampling = samplings(options)
         spec = JobSpec(
-            voice=reference and VoiceSpec(reference.key, reference.samples, continues=options.mode == "continuation"),
+            voice=VoiceSpec(reference.key, reference.samples, options.mode == "continuation") if reference else None,
             seed=request.seed,
             nq=options.nq or config.codebooks,
-            stop_sampling=Sampling(
-                options.text_temperature * options.do_sample, options.text_top_k, options.text_top_p
-            ),
-            code_sampling=Sampling(
-                options.audio_temperature * options.do_sample,
-                options.audio_top_k,
-                options.audio_top_p,
-                options.audio_repetition_penalty,
-            ),
+            stop_sampling=stop_sampling,
+            code_sampling=code_sampling,
             realtime=request.realtime,
             first_chunk_frames=options.initial_codec_chunk_frames,
             speed=options.speed,
@@ -177,6 +171,15 @@ class MossJob:
 
     def close(self) -> None:
         self._job.close()
+
+
+def samplings(options: SpeechOptions) -> tuple[Sampling, Sampling]:
+    """How to make the stop choice, and how to choose codes."""
+    stop = Sampling(options.text_temperature, options.text_top_k, options.text_top_p)
+    codes = Sampling(
+        options.audio_temperature, options.audio_top_k, options.audio_top_p, options.audio_repetition_penalty
+    )
+    return (stop, codes) if options.do_sample else (stop._replace(temperature=0), codes._replace(temperature=0))
 
 
 def longest_seconds(text: str) -> float:

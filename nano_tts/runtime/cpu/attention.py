@@ -25,6 +25,7 @@ from nano_tts.runtime.cpu.simd import (
     maximum,
     record_reader,
     store,
+    variable,
     vector,
 )
 
@@ -110,14 +111,14 @@ def attend(address: int, number: int, last: int, head: int, scratch: int) -> Non
     steps, size, start = segment.steps, op.head_size, segment.position + op.offset
     first_page = max(start - op.window + 1, 0) // PAGE
     pages = (start + steps - 1) // PAGE + 1 - first_page
-    origin, page_stride, storage, stride = first_page * PAGE, steps * PAGE, np.int64(FLOAT32), np.int64(PAGE)
+    origin, page_stride, storage, stride = first_page * PAGE, steps * PAGE, variable(FLOAT32), variable(PAGE)
     totals, mixed = floats(scratch, 0), scratch + 4 * SEGMENT_STEPS
     scores = mixed + 4 * SEGMENT_STEPS * BLOCK
 
     queries = op.qkv + 4 * (segment.row * op.qkv_stride + head * size)
     for page in range(pages):
         keys, out = _keys(op, segment, first_page + page, head), scores + 4 * page * page_stride
-        multiply(steps, queries, op.qkv_stride, keys, storage, 4 * size * LANES, size, out, stride, np.int64(0))
+        multiply(steps, queries, op.qkv_stride, keys, storage, 4 * size * LANES, size, out, stride, variable(0))
     for step in range(steps):
         oldest = max(start + step - op.window + 1, 0)
         totals[step] = _exponentiate(

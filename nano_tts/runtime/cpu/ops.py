@@ -25,6 +25,7 @@ from nano_tts.runtime.cpu.simd import (
     maximum,
     record_reader,
     store,
+    variable,
     vector,
     where_less,
     widen,
@@ -76,8 +77,8 @@ def linear(address: int, first: int, last: int, block: int, scratch: int) -> Non
         panel_bytes,
         op.inputs,
         scratch,
-        np.int64(BLOCK),
-        np.int64(0),
+        variable(BLOCK),
+        variable(0),
     )
     scale, bias = floats(op.scale, block * BLOCK), floats(op.bias, block * BLOCK)
     for row in range(first, last):
@@ -158,7 +159,7 @@ def choose(address: int, row: int, last: int, lane: int, scratch: int) -> None:
     place = row * op.choices + op.index
     logits = floats(op.logits, row * op.logits_stride)
     sampling = floats(op.sampling, 8 * row + (4 if op.index else 0))
-    temperature, top_k, top_p, penalty = sampling[0], np.int64(sampling[1]), sampling[2], sampling[3]
+    temperature, top_k, top_p, penalty = sampling[0], int(sampling[1]), sampling[2], sampling[3]
     seen = flags(op.seen, (row * (op.choices - 1) + op.index - 1) * op.seen_stride)
     keep = 1 if temperature <= 0 else top_k if 0 < top_k < op.options else op.options
 

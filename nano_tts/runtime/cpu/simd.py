@@ -28,16 +28,15 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _Emitter = Callable[..., Any]
 
 
-def kernel(function: _F) -> _F:
+def kernel(function: _F, *, inline: bool = False) -> _F:
     """Compile `function` for other kernels to call. Kernels allocate nothing, count no references and never raise."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_F, numba.njit(function, **options))
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_F, numba.njit(function, error_model="numpy", forceinline=inline, **options))
 
 
 def inlined(function: _F) -> _F:
     """A kernel that is always compiled into its caller, so that its vectors stay in registers."""
-    cast(Any, compiled := kernel(function)).targetoptions["forceinline"] = True
-    return compiled
+    return kernel(function, inline=True)
 
 
 class VectorType(types.Type):
@@ -113,6 +112,12 @@ maximum = primitive(VECTOR, VECTOR, VECTOR)(_larger)
 @primitive(VECTOR, VECTOR)
 def vector(builder: Any, value: Any) -> Any:
     return value
+
+
+@primitive(types.int64, types.int64)
+def variable(builder: Any, constant: Any) -> Any:
+    """Hide a constant argument from Numba, which would compile the callee again for it."""
+    return constant
 
 
 @primitive(VECTOR, POINTER, types.int64)

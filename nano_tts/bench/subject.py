@@ -1,0 +1,70 @@
+"""What is being measured, and the form of a result."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from nano_tts.engines.moss_files import fetch_checkpoints
+from nano_tts.errors import InvalidRequest
+from nano_tts.model.files import ModelFiles
+from nano_tts.options import Options
+from nano_tts.runtime.loading import Target
+from nano_tts.server.settings import Settings
+from nano_tts.tts import NanoTTS
+from nano_tts.voices import Reference, VoiceLibrary
+
+SENTENCE = "The quick brown fox jumps over the lazy dog."
+# About ten seconds of speech, and within the budget of a first piece.
+LONG_SENTENCE = (
+    "When the rain had stopped we walked down to the old harbour and watched the small boats "
+    "come slowly home one after another in the last light of the day."
+)
+FRAMES = 125
+BUNDLED_VOICE = "Linda"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`limit` is the most that `value` should be on two CPU cores, or on a GPU if that is the device."""
+
+    name: str
+    value: float
+    unit: str
+    limit: float | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Subject:
+    settings: Settings
+    clip: Path | None
+    repeats: int
+    files: ModelFiles
+    target: Target
+    threads: int
+
+    @classmethod
+    def new(cls, settings: Settings, clip: Path | None, repeats: int) -> "Subject":
+        config = settings.make_tts().config
+        if config.engine not in ("auto", "moss"):
+            raise InvalidRequest("The benchmark is of the MOSS engine. Leave out --engine and --api-base.")
+        files, target = fetch_checkpoints(config.model, config.codec), Target.resolve(config.device, config.precision)
+        return cls(dataclasses.replace(settings, engine="moss"), clip, repeats, files, target, config.threads)
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.target.device.type == "cpu"
+
+    @property
+    def voice(self) -> Options:
+        return {"ref_audio": self.clip} if self.clip else {"voice": BUNDLED_VOICE}
+
+    def reference(self) -> Reference:
+        library = VoiceLibrary()
+        return library.reference(self.clip or library.find(BUNDLED_VOICE))
+
+    def warm_tts(self, precision: str | None = None) -> NanoTTS:
+        """An engine that has already spoken in the voice."""
+        tts = dataclasses.replace(self.settings, precision=precision or self.settings.precision).make_tts()
+        tts.synthesize(SENTENCE, seed=0, max_new_frames=4, **self.voice)
+        return tts
