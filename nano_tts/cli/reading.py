@@ -1,0 +1,64 @@
+"""Text from a file, or from standard input as it arrives."""
+
+import codecs
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from nano_tts.cli import console
+from nano_tts.errors import InvalidRequest
+from nano_tts.text import decode_text
+
+STDIN = "-"
+_BLOCK_BYTES = 2**16
+
+
+def read_file(name: str, encoding: str | None) -> str:
+    """All of a file's text, or all of standard input's."""
+    try:
+        return decode_text(sys.stdin.buffer.read() if name == STDIN else Path(name).read_bytes(), encoding)
+    except OSError as error:
+        raise InvalidRequest(f"Cannot read {name}: {error.strerror}. Give the path of a text file.") from error
+
+
+def read_stdin(encoding: str | None) -> str | Iterator[str]:
+    """Standard input: whole if it is a file, and otherwise part by part."""
+    if sys.stdin.isatty():
+        console.tell(f"Type the text. End it with {'Ctrl+Z and Enter' if sys.platform == 'win32' else 'Ctrl+D'}.")
+    elif stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
+        return read_file(STDIN, encoding)
+    return _decode_arriving(_blocks(), encoding)
+
+
+def _blocks() -> Iterator[bytes]:
+    # Beneath the buffer, whose lock a thread that is still waiting for text would hold as Python exits.
+    assert isinstance(sys.stdin.buffer, io.BufferedReader)
+    while block := sys.stdin.buffer.raw.read(_BLOCK_BYTES):
+        yield block
+
+
+def _decode_arriving(blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+    """Decodes as `encoding` or UTF-8 while that works. Any other encoding can be told only from the whole text."""
+    received, characters, is_ascii = bytearray(), 0, True
+    try:
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding or "utf-8-sig")(), translate=True)
+        for block in blocks:
+            received += block
+            if "\0" in (text := decoder.decode(block)):
+                raise UnicodeError
+            characters, is_ascii = characters + len(text), is_ascii and text.isascii()
+            yield text
+        yield decoder.decode(b"", final=True)
+    except UnicodeError:
+        yield decode_text(bytes(received) + b"".join(blocks), encoding or (None if is_ascii else "utf-8"))[characters:]
+
+
+def checked_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise InvalidRequest(f"--encoding should be a name such as gbk, shift_jis or cp1252, not {name!r}.") from None
+    return name

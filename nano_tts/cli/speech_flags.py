@@ -1,0 +1,45 @@
+"""A flag for each field of `SpeechOptions`, which keeps the defaults, the limits and the help."""
+
+import argparse
+from typing import get_args
+
+from nano_tts.errors import InvalidRequest
+from nano_tts.options import Mode, SpeechOptions
+
+# `--pronunciations` is one of the engine's flags and names a file. The other is there for vLLM-Omni's clients.
+_FIELDS = {
+    name: field
+    for name, field in SpeechOptions.model_fields.items()
+    if name not in ("pronunciations", "max_new_tokens")
+}
+_METAVARS = {
+    "voice": "NAME",
+    "ref_audio": "CLIP",
+    "ref_text": "TEXT",
+    "mode": "{" + ",".join(get_args(Mode)) + "}",
+    "language": "CODE",
+}
+
+
+def add_speech_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("speech")
+    for name, field in _FIELDS.items():
+        help = (field.description or "").replace("`", "").replace("%", "%%")
+        if field.default is True:
+            help = help.removeprefix("False ").capitalize()
+            group.add_argument(_flag(f"no_{name}"), dest=name, action="store_false", default=None, help=help)
+        else:
+            default = "" if field.default is None else f" (default: {field.default})"
+            group.add_argument(_flag(name), metavar=_METAVARS.get(name, "N"), help=(help + default).strip())
+
+
+def speech_options(args: argparse.Namespace) -> SpeechOptions:
+    try:
+        return SpeechOptions.parse({name: getattr(args, name) for name in _FIELDS})
+    except InvalidRequest as error:
+        name = error.param or ""
+        raise InvalidRequest(error.message.replace(f"{name}:", f"{_flag(name)}:", 1), param=error.param) from None
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,23 @@
+"""Word errors between what was to be said and what Whisper heard, in English."""
+
+import re
+from collections.abc import Sequence
+
+from nano_tts.text.normalizer import normalize_sentence
+
+
+def spoken_words(text: str) -> list[str]:
+    """The words as they sound, so that "$5." and "Five dollars" are the same."""
+    spoken = normalize_sentence(text, "en").casefold()
+    return re.findall(r"\w+", re.sub("['’]", "", spoken))
+
+
+def word_errors(expected: Sequence[str], heard: Sequence[str]) -> int:
+    """The fewest substitutions, deletions and insertions that turn one into the other."""
+    above = list(range(len(heard) + 1))
+    for count, word in enumerate(expected, start=1):
+        row = [count]
+        for index, other in enumerate(heard):
+            row.append(min(above[index] + (word != other), above[index + 1] + 1, row[index] + 1))
+        above = row
+    return above[-1]
