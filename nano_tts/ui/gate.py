@@ -28,6 +28,8 @@ _GRADIO_PATHS = (
 )
 # Gradio's link previews name its own servers, and its manifest's address ignores any subpath.
 _UNWANTED_TAGS = re.compile(rb'<meta\s+(?:property="og|name="twitter):[^>]*>|<link rel="manifest"[^>]*>')
+# The script that fits the page to a Space's frame has a copy of the address that head.html corrects.
+_COPIED_ROOT = re.compile(rb'(?<=const root = )"[^"]*"')
 
 
 class Gate:
@@ -61,6 +63,7 @@ class Gate:
         start = next(message for message in messages if message["type"] == "http.response.start")
         body = b"".join(message.get("body", b"") for message in messages)
         body = _UNWANTED_TAGS.sub(b"", body).replace(b"<head>", self._head, 1)
+        body = _COPIED_ROOT.sub(b"window.gradio_config.root", body)
         MutableHeaders(scope=start)["content-length"] = str(len(body))
         await send(start)
         await send({"type": "http.response.body", "body": body})

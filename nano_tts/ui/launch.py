@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import socket
 import sys
 import threading
 import time
@@ -17,14 +16,16 @@ from gradio.tunneling import CURRENT_TUNNELS
 from starlette.middleware import Middleware
 
 from nano_tts.engines.hub import Unreachable
-from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.errors import NanoTTSError
 from nano_tts.paths import bundled
 from nano_tts.server.app import Service
+from nano_tts.server.hosting import free_port, log_to_stderr
 from nano_tts.server.settings import Settings
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.gate import Gate
 from nano_tts.ui.page import build_page, build_theme
 from nano_tts.ui.routes import StudioRoutes
+from nano_tts.ui.zerogpu import zero_gpu_middleware
 
 log = logging.getLogger("nano_tts")
 
@@ -37,6 +38,7 @@ class Studio:
         self._service = Service(tts, settings)
         self._routes = [*self._service.router.routes, *StudioRoutes(tts, settings, self._service.access).router.routes]
         self._page = build_page()
+        self._middleware = [Middleware(Gate, self._routes), *zero_gpu_middleware(self._page)]
 
     @property
     def url(self) -> str:
@@ -57,13 +59,13 @@ class Studio:
         try:
             self._page.launch(
                 server_name=f"[{host}]" if ":" in host else host,
-                server_port=_free_port(host, settings.port),
+                server_port=free_port(host, settings.port),
                 share=settings.share,
                 root_path=(settings.root_path or "").rstrip("/"),
                 auth=self._service.access.is_login if settings.auth else None,
                 app_kwargs={
                     "routes": self._routes,
-                    "middleware": [Middleware(Gate, self._routes)],
+                    "middleware": self._middleware,
                     "lifespan": self._lifespan,
                 },
                 theme=build_theme(),
@@ -103,7 +105,7 @@ class Studio:
 
 def serve(settings: Settings) -> None:
     """Listen at once, load the model behind the page, and block until SIGINT or SIGTERM."""
-    _log_to_stderr()
+    log_to_stderr()
     # Gradio calls itself as it starts, which must not go through a proxy.
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if exempt != "*":
@@ -157,21 +159,3 @@ def _announce(studio: Studio, settings: Settings) -> None:
     elif settings.share:
         lines.append("The public link could not be made. The local page still runs.")
     print(*lines, sep="\n", flush=True)
-
-
-def _free_port(host: str, port: int) -> int:
-    """`port`, or any if it is 0. Gradio would take seconds to find one unusable, and not say why."""
-    try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        reason = (error.strerror or str(error)).partition(" (while")[0]
-        raise InvalidRequest(f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host.") from None
-
-
-def _log_to_stderr() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False

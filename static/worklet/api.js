@@ -1,6 +1,7 @@
 // Requests to our own server, with whatever credentials this visitor has.
 
 import { $ } from "./dom.js";
+import { quotaHeaders } from "./space.js";
 
 // Found from this file's own address, so it is right behind any proxy and in any frame.
 const ROOT = new URL("../../", import.meta.url);
@@ -28,7 +29,7 @@ class RequestError extends Error {
 
 /** `fetch` for a path under the app's root. `json` is sent as the body. A failure throws a `RequestError`. */
 export async function request(path, { json, ...init } = {}) {
-  const headers = {};
+  const headers = { ...(path.endsWith("audio/speech") && (await quotaHeaders())) };
   if (secrets.key) headers.authorization = `Bearer ${secrets.key}`;
   if (secrets.token) headers["x-owner-token"] = secrets.token;
   if (json) {

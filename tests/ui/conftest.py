@@ -34,7 +34,7 @@ def tts(tiny, tmp_path_factory):
         patch.setenv("NANO_TTS_HOME", str(tmp_path_factory.mktemp("studio")))
         tts = NanoTTS(**tiny, engine="moss", device="cpu", threads=1)
     with tts:
-        tts.synthesize("Hi.", max_new_frames=1)
+        tts.warmup()
         yield tts
 
 

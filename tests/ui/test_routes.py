@@ -64,9 +64,11 @@ def test_stalled_uploads_are_bounded_and_leave_nothing_behind(client, tmp_path, 
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with ExitStack() as uploads:
-        for _ in range(10):
+        for _ in range(100):
             uploads.enter_context(start_upload(client, "/studio/encode?format=mp3", 4000))
-        wait_until(lambda: encode().status_code == 429)
+            if (status := encode().status_code) != 200:
+                break
+        assert status == 429
         assert client.get("studio/state").is_success
     wait_until(lambda: encode().content.startswith(b"fLaC"))
     wait_until(lambda: not any(tmp_path.iterdir()))

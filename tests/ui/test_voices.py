@@ -1,13 +1,16 @@
 """Choosing, cloning, saving and removing voices on the page."""
 
 import base64
+import hashlib
 import io
 
 import numpy as np
 import soundfile
 from playwright.sync_api import expect
 
+from nano_tts import NanoTTS
 from tests.ui.browser import CLIP, generate, speak, visit
+from tests.ui.servers import studio
 
 
 def upload(page, content, name="me.wav"):
@@ -31,6 +34,21 @@ def test_presets_are_listed_filtered_and_previewed(page, url, tts):
     page.click("#preview")
     expect(page.locator("#preview")).to_have_attribute("aria-pressed", "false")
     assert speak(page).request.post_data_json["voice"] == "John"
+
+
+def test_the_default_is_junhao_where_his_clip_can_be_had(page, tiny, home, shared_model):
+    clip = (shared_model / "clips" / "zh_1.wav").read_bytes()
+    cache = home / "cache" / "presets"
+    cache.mkdir(parents=True)
+    (cache / hashlib.sha256(clip).hexdigest()).write_bytes(clip)
+    with NanoTTS(**tiny, threads=1) as tts, studio(tts) as server:
+        tts.warmup()
+        visit(page, server.url)
+        expect(page.locator("#speaker")).to_contain_text("Junhao (ZH)")
+        assert speak(page, "你好。").request.post_data_json["voice"] == "Junhao"
+        page.select_option("#voice-language", label="English")
+        expect(page.locator("#voice")).not_to_contain_text("(ZH)")
+        expect(page.locator("#speaker")).to_contain_text("(EN)")
 
 
 def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was_done_to_it(page, url):
