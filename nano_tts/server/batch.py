@@ -15,7 +15,7 @@ from nano_tts.server.access import Access, Role
 from nano_tts.server.errors import describe
 from nano_tts.server.ledger import Entry
 from nano_tts.server.reference import json_body
-from nano_tts.server.routing import Json, read_json
+from nano_tts.server.routing import Json
 from nano_tts.server.schema import AudioFields, Order, SpeechFields, check_length, read_options
 from nano_tts.server.speaker import Allowance, Speaker
 from nano_tts.server.speech import usage
@@ -35,9 +35,7 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
         Each of `results` has `index` and `status`, and either `audio_data` in base64 and `media_type`, or `error`.
         """
         role = await access.admit(request)
-        speaker.check_room()
-        async with speaker.supervisor.watch():
-            body = await read_json(request, speaker.settings.max_body_bytes)
+        body = await speaker.read_body(request)
         items = BatchFields.parse(body).items
         texts = [item.get("input") for item in items if isinstance(item, dict)]
         check_length(sum(len(text) for text in texts if isinstance(text, str)), speaker.settings)

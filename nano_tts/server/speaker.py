@@ -6,15 +6,17 @@ from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, aclosing
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
+from fastapi import Request
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, AudioFile, Encoder, Samples
 from nano_tts.engines import Load
 from nano_tts.errors import InvalidRequest, Overloaded
 from nano_tts.server.errors import ShuttingDown
 from nano_tts.server.ledger import Entry, Ledger
+from nano_tts.server.routing import read_json
 from nano_tts.server.schema import Order, Output
 from nano_tts.server.settings import Settings
 from nano_tts.server.supervisor import Supervisor
@@ -55,17 +57,22 @@ class Speaker:
         # Relayed requests pass the engine by.
         return Load(active=len(self.ledger.open)) if self.tts.config.api_base else self.tts.load
 
-    def check_room(self) -> None:
-        """Refuse a request before its body is read, if the engine is sure to refuse it afterwards."""
-        info, load, max_queue = self.tts.status.info, self.load, self.tts.config.max_queue
-        if info is None:  # Requests are waiting for the model, not yet in its queue.
-            is_full = len(self.ledger.open) >= (self.tts.config.max_streams or 1) + max_queue
-        elif self.tts.config.api_base:
-            is_full = load.active >= info.max_streams + max_queue
-        else:
-            is_full = load.active >= info.max_streams and load.queued >= max_queue
-        if is_full:
+    def _check_room(self) -> None:
+        """Refuse a request for which the queue has no room, before any work is spent on it."""
+        info, config, load = self.tts.status.info, self.tts.config, self.load
+        # The engine knows nothing yet of requests that wait for it to load, or for their clips to be decoded.
+        starting = sum(entry.seed is None for entry in self.ledger.open.values())
+        streams = info.max_streams if info else config.max_streams or 1
+        if max(starting, load.active + load.queued) >= streams + config.max_queue:
             raise Overloaded("Too many requests are waiting. Try again in a moment.")
+
+    async def read_body(self, request: Request) -> dict[str, Any]:
+        """A request's JSON, read only if the queue has room, and returned only if it still has."""
+        self._check_room()
+        async with self.supervisor.watch():
+            body = await read_json(request, self.settings.max_body_bytes)
+        self._check_room()
+        return body
 
     async def speak(
         self, order: Order, entry: Entry, *, realtime: bool, allowance: Allowance | None = None

@@ -16,7 +16,7 @@ from nano_tts.server.errors import describe
 from nano_tts.server.ledger import Entry
 from nano_tts.server.reference import json_body
 from nano_tts.server.relay import Relay
-from nano_tts.server.routing import Json, read_json, route_twice
+from nano_tts.server.routing import Json, route_twice
 from nano_tts.server.schema import Order, Output, SpeechFields, check_length, read_options
 from nano_tts.server.speaker import Speaker
 from nano_tts.server.supervisor import LiveResponse
@@ -30,9 +30,7 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access, relay: Relay
     async def create_speech(request: Request) -> Response:
         """Speak a text. The reply is audio, or with `stream_format` set to `sse`, `speech.audio.*` events."""
         role = await access.admit(request)
-        speaker.check_room()
-        async with speaker.supervisor.watch():
-            body = await read_json(request, speaker.settings.max_body_bytes)
+        body = await speaker.read_body(request)
         fields = SpeechFields.parse(body)
         check_length(len(fields.input), speaker.settings)
         order = Order(fields.input, read_options(body, speaker.settings), fields.output(), role is Role.OWNER)

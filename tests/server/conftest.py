@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+import nano_tts.tts
 from nano_tts import NanoTTS
 from nano_tts.stream import SpeechStream
 from tests.server.tools import serving
@@ -27,6 +30,14 @@ def library(tts):
     for voice in tts.voices.list():
         if voice.kind == "saved":
             tts.voices.remove(voice.name)
+
+
+@pytest.fixture
+def slow_loading(monkeypatch):
+    """An event. No engine loads until it is set."""
+    load_engine, go_on = nano_tts.tts.load_engine, threading.Event()
+    monkeypatch.setattr(nano_tts.tts, "load_engine", lambda *arguments: go_on.wait(60) and load_engine(*arguments))
+    return go_on
 
 
 @pytest.fixture

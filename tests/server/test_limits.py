@@ -2,6 +2,7 @@
 
 import http.client
 import json
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 
 import httpx
@@ -9,8 +10,10 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from nano_tts import NanoTTS
-from tests.live import wait_until
-from tests.server.tools import ENDLESS, SPEECH, clip, data_url, error_of, receive, send, serving
+from nano_tts.server.app import create_app
+from nano_tts.server.settings import Settings
+from tests.live import live, wait_until
+from tests.server.tools import CANCELLED, ENDLESS, SPEECH, Client, clip, data_url, error_of, receive, send, serving
 
 
 def begin(client, path, headers, body=b""):
@@ -61,7 +64,21 @@ def test_a_full_queue_is_a_429_before_the_body_and_leaving_frees_it(tiny):
             assert (response.status, response.getheader("retry-after")) == (429, "1")
         client.wait_until_idle()
         assert client.speak().is_success
-        assert 'nano_tts_requests_total{outcome="cancelled"} 2.0' in client.get("/metrics").text
+        assert client.metric(CANCELLED) == 2
+
+
+def test_requests_that_wait_for_the_model_are_bounded_too(tiny, slow_loading):
+    tts = NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=1)
+    with (
+        tts,
+        live(create_app(tts, Settings())) as address,
+        Client(base_url=address, timeout=60) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        replies = as_completed([pool.submit(client.speak) for _ in range(3)])
+        error_of(next(replies).result(), 429)
+        slow_loading.set()
+        assert [reply.result().status_code for reply in replies] == [200, 200]
 
 
 def test_progress_shows_during_a_stream_and_leaving_cancels_it(client):
@@ -84,7 +101,7 @@ def test_closing_the_service_ends_every_stream(tts):
     with serving(tts) as client, client.stream("POST", SPEECH, json=ENDLESS) as response, client.socket() as socket:
         send(socket, "session.config")
         client.service.close()
-        client.wait_until_idle()
+        wait_until(lambda: client.metric(CANCELLED) == 1)
         with pytest.raises(httpx.TransportError):
             response.read()
         with pytest.raises(ConnectionClosed, match="1001"):

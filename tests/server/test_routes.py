@@ -8,7 +8,6 @@ from urllib.parse import quote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-import nano_tts.tts
 from nano_tts import NanoTTS
 from nano_tts.options import SpeechOptions
 from nano_tts.server.app import create_app
@@ -86,15 +85,13 @@ class TestBatch:
         assert "60 minutes" in client.post(BATCH, json={"items": [item]}).json()["results"][0]["error"]
 
 
-def test_health_is_503_until_warm_and_requests_wait_for_it(tiny, monkeypatch):
-    load_engine, go_on = nano_tts.tts.load_engine, threading.Event()
-    monkeypatch.setattr(nano_tts.tts, "load_engine", lambda *arguments: go_on.wait(60) and load_engine(*arguments))
+def test_health_is_503_until_warm_and_requests_wait_for_it(tiny, slow_loading):
     tts = NanoTTS(**tiny, device="cpu", threads=1)
     with tts, live(create_app(tts, Settings())) as address, Client(base_url=address, timeout=60) as client:
         wait_until(lambda: client.get("/health").json()["status"] == "loading")
         assert client.get("/health").status_code == 503
         assert "John" in client.voice_names()
-        threading.Timer(0.1, go_on.set).start()
+        threading.Timer(0.1, slow_loading.set).start()
         assert client.speak().is_success
         health = client.get("/health").raise_for_status().json()
     expected = {"engine": "moss", "device": "cpu", "precision": "float32", "active": 0, "queued": 0}

@@ -8,6 +8,7 @@ from websockets.exceptions import ConnectionClosedOK
 
 from tests.live import wait_until
 from tests.server.tools import (
+    CANCELLED,
     FRAME_BYTES,
     clip,
     data_url,
@@ -69,8 +70,7 @@ def test_the_first_sentence_sounds_while_text_is_still_coming(socket):
 
 def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts):
     def made():
-        lines = client.get("/metrics").text.splitlines()
-        return sum(float(line.split()[1]) for line in lines if line.startswith("nano_tts_ttfp_seconds_count"))
+        return client.metric("nano_tts_ttfp_seconds_count")
 
     # Each sentence is 4 MB, so a client that reads nothing holds the sender up within the first few.
     with serving(tts) as client, client.socket(compression=None, max_queue=1, close_timeout=0.1) as socket:
@@ -175,11 +175,13 @@ def test_any_order_of_messages_gives_well_formed_utterances(client, kinds):
 
 
 @pytest.mark.parametrize("leave", [lambda socket: socket.socket.shutdown(2), lambda s: send(s, "session.close")])
-def test_leaving_cancels_all_its_work(client, tts, socket, leave):
+def test_leaving_cancels_all_its_work(client, socket, leave):
+    cancelled = client.metric(CANCELLED)
     configure(socket, max_new_frames=1500)
     send(socket, "input.text", text="On and on. " * 50)
-    wait_until(lambda: tts.load.active and receive(socket))
+    assert [type(receive(socket)) for _ in range(2)] == [dict, bytes]
     leave(socket)
+    wait_until(lambda: client.metric(CANCELLED) == cancelled + 1)
     client.wait_until_idle()
 
 

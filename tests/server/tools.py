@@ -17,6 +17,7 @@ from nano_tts.server.settings import Settings
 from tests.live import live, wait_until
 
 SPEECH = "/v1/audio/speech"
+CANCELLED = 'nano_tts_requests_total{outcome="cancelled"}'
 FRAME_BYTES = 3840 * 4
 # 20 pieces of 2 minutes each: far more than any buffer holds, so the request lasts until the client ends it.
 ENDLESS = {"input": "On and on. [pause 1s] " * 20, "max_new_frames": 1500, "stream": True}
@@ -36,6 +37,11 @@ class Client(httpx.Client):
 
     def socket(self, query="", **options):
         return connect(f"ws://{self.base_url.netloc.decode()}{SPEECH}/stream{query}", **options)
+
+    def metric(self, name):
+        """The sample with this name, labels included, or 0 if there is none yet."""
+        samples = dict(line.rsplit(" ", 1) for line in self.get("/metrics").text.splitlines())
+        return float(samples.get(name, 0))
 
     def wait_until_idle(self):
         wait_until(lambda: (health := self.get("/health").json())["active"] == health["queued"] == 0)

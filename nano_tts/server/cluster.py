@@ -1,0 +1,121 @@
+"""The API as Ray Serve replicas, each with its own batching runtime. It needs the `ray` extra."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+from fastapi import FastAPI
+from ray import serve
+
+from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.paths import home
+from nano_tts.server.app import create_app
+from nano_tts.server.hosting import free_port, log_to_stderr
+from nano_tts.server.settings import Settings
+
+NAME = "nano-tts"
+# A core is worth most in a small replica, since a frame is bound by memory bandwidth.
+THREADS = 2
+# The share of a replica's streams that may be in use before another is started, which takes a while.
+TARGET_LOAD = 0.75
+
+
+class Replica:
+    """Ray sends it no request until it has been built, so it is built warm."""
+
+    def __init__(self, settings: Settings, shared_home: Path) -> None:
+        os.environ["NANO_TTS_HOME"] = str(shared_home)
+        log_to_stderr()
+        self._settings = settings
+        self._tts = settings.make_tts()
+        self._tts.warmup()
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return create_app(self._tts, self._settings)
+
+
+@contextmanager
+def running(settings: Settings, *, address: str | None, replicas: int, max_replicas: int | None) -> Iterator[str]:
+    """Serve on the Ray cluster at `address`, or on a new local one, for as long as the block lasts. Yields the URL."""
+    host = settings.host.strip("[]")
+    port = settings.port if address else free_port(host, settings.port)
+    try:
+        if address:
+            _connect(address)
+        else:
+            _start_local_ray()
+        application = _application(settings, replicas, max_replicas, can_grow=bool(address))
+        serve.start(http_options={"host": host, "port": port}, logging_config={"log_level": "WARNING"})
+        try:
+            _deploy(application)
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        finally:
+            if address:
+                serve.delete(NAME)
+    finally:
+        ray.shutdown()
+
+
+def _application(settings: Settings, replicas: int, max_replicas: int | None, *, can_grow: bool) -> serve.Application:
+    resources = ray.cluster_resources()
+    cores, gpus = int(resources.get("CPU", 0)), 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
+    threads = settings.threads or max(min(THREADS, cores // replicas), 1)
+    room = min(cores // threads, gpus or cores)
+    if replicas > room and not can_grow:
+        raise InvalidRequest(
+            f"This machine has room for {room} replicas, not {replicas}: each takes {threads} of its {cores} cores"
+            f"{' and a GPU' if gpus else ''}. Lower --replicas or --threads."
+        )
+    deployment = serve.deployment(
+        serve.ingress()(Replica),
+        ray_actor_options={"num_cpus": threads, "num_gpus": min(gpus, 1)},
+        autoscaling_config={
+            "min_replicas": replicas,
+            "max_replicas": max_replicas or max(room, replicas),
+            "target_ongoing_requests": TARGET_LOAD * (settings.max_streams or (16 if gpus else 4)),
+            "upscale_delay_s": 5,
+        },
+        # Ray holds nothing back. A replica has its own bounded queue, and answers 429 past it as one server does.
+        max_ongoing_requests=10_000,
+        max_constructor_retry_count=3,
+        health_check_period_s=2,
+        logging_config={"log_level": "WARNING", "enable_access_log": False},
+    )
+    return deployment.bind(replace(settings, threads=threads), home().resolve())
+
+
+def _deploy(application: serve.Application) -> None:
+    try:
+        serve.run(application, name=NAME)
+    except RuntimeError as error:
+        # A replica's error comes back only as the text of its traceback.
+        ours = re.findall(r"nano_tts\.errors\.\w+: (.+)|Unreachable: (.+)", str(error))
+        raise ModelUnavailable("".join(ours[-1]) if ours else f"The replicas did not start. {error}") from None
+
+
+def _connect(address: str) -> None:
+    try:
+        ray.init(address, logging_level=logging.WARNING)
+    except (ConnectionError, ValueError) as error:
+        raise InvalidRequest(f"Cannot join the Ray cluster at {address}: {error}", param="address") from None
+
+
+def _start_local_ray() -> None:
+    """A Ray that listens on loopback and calls no other host."""
+    from ray._private import node, ray_constants
+
+    # Otherwise Ray takes this machine's outward address, and anyone who can reach that can run code here.
+    # This process has read the variable already, and those that it starts have not.
+    os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # With the dashboard and usage statistics both off, this server's one remaining act is to ask the clouds' metadata
+    # addresses where it is running. Ray has no switch for that.
+    with patch.object(node.Node, "start_api_server"):
+        ray.init("local", include_dashboard=False, logging_level=logging.WARNING)
