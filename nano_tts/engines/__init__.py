@@ -1,6 +1,7 @@
 """Engines turn pieces of text into sound. Each is imported only once it is chosen."""
 
 import logging
+import os
 from collections.abc import Callable
 
 from nano_tts.engines.base import Engine, EngineConfig, EngineInfo, Job, Load, Request, Sound
@@ -21,6 +22,7 @@ __all__ = [
     "Request",
     "Sound",
     "load_engine",
+    "on_zero_gpu",
     "token_counter",
 ]
 
@@ -49,6 +51,11 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
             notice = "MOSS-TTS-Nano could not be downloaded, so Piper is speaking: English presets only, no cloning."
             log.warning("%s %s", notice, error)
         else:
+            if on_zero_gpu() and config.device != "cpu":
+                from nano_tts.engines.zerogpu import ZeroGpuEngine
+
+                return ZeroGpuEngine(config, files, voices, progress)
+
             from nano_tts.engines.moss import MossEngine
 
             return MossEngine(config, files, voices, progress)
@@ -56,6 +63,11 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
     from nano_tts.engines.piper import PiperEngine
 
     return PiperEngine(config, voices, progress, notice)
+
+
+def on_zero_gpu() -> bool:
+    """Whether this is a Hugging Face Space on ZeroGPU hardware."""
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
 def token_counter(config: EngineConfig) -> Callable[[str], int] | None:

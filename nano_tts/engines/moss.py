@@ -17,10 +17,10 @@ from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import Sampling
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.options import SpeechOptions
-from nano_tts.runtime.backend import Backend
 from nano_tts.runtime.job import JobSpec, VoiceSpec
 from nano_tts.runtime.loading import Target, load_backend
 from nano_tts.runtime.row import PieceSpec
+from nano_tts.runtime.runner import Runner
 from nano_tts.runtime.scheduler import Scheduler
 from nano_tts.text import Piece
 from nano_tts.voices import Reference, Voice, VoiceLibrary
@@ -38,15 +38,14 @@ class MossEngine:
         self._transcripts = Transcripts()
 
         progress("Loading the model. The first start on a machine also compiles its kernels.", None)
-        backend = self._load_backend(config, files, target)
-        self.info = EngineInfo("moss", target.device.type, target.precision, backend.slots)
-        self.prompt = Prompt(backend.lm_config, self.tokenizer)
-        self.scheduler = Scheduler(backend, self.prompt, max_queue=config.max_queue)
+        self.scheduler = self._load_scheduler(config, files, target)
         self._close = weakref.finalize(self, self.scheduler.close)
+        backend = self.scheduler.backend
+        self.info = EngineInfo("moss", target.device.type, target.precision, backend.slots)
         if self.tokenizer.size > backend.lm_config.stack.vocabulary:
             raise ModelUnavailable(f"{files.tokenizer} has more tokens than the model. Use the model's own tokenizer.")
         progress("Warming up", None)
-        self._begin()
+        self._warm_up()
 
     def voices(self, *, saved: bool) -> list[Voice]:
         return self._library.available(saved=saved)
@@ -76,13 +75,15 @@ class MossEngine:
     def close(self) -> None:
         self._close()
 
-    def _load_backend(self, config: EngineConfig, files: ModelFiles, target: Target) -> Backend:
+    def _load_scheduler(self, config: EngineConfig, files: ModelFiles, target: Target) -> Runner:
         slots = config.max_streams or (4 if target.device.type == "cpu" else 16)
-        return load_backend(files, target, slots=slots, threads=config.threads, cuda_graphs=config.cuda_graphs)
+        backend = load_backend(files, target, slots=slots, threads=config.threads, cuda_graphs=config.cuda_graphs)
+        scheduler = Scheduler(backend, Prompt(backend.lm_config, self.tokenizer), max_queue=config.max_queue)
+        scheduler.start()
+        return scheduler
 
-    def _begin(self) -> None:
-        """Start the scheduler's thread, and run every part of the model once."""
-        self.scheduler.start()
+    def _warm_up(self) -> None:
+        """Run every part of the model once."""
         voice = VoiceSpec("warm-up", np.zeros((SAMPLE_RATE // 4, 2), np.float32))
         job = self.scheduler.submit(JobSpec(voice, seed=0, nq=self.scheduler.backend.lm_config.codebooks))
         job.add(PieceSpec(self.tokenizer.encode("Ready."), max_frames=2))
@@ -143,7 +144,7 @@ class MossJob:
         self._transcript = transcript
         self._codec = engine.scheduler.backend.codec_config
         reference_frames = len(spec.voice.samples) // self._codec.frame_samples if spec.voice else 0
-        self._spare_rows = MAX_ROWS - engine.prompt.fixed_rows - reference_frames - 1
+        self._spare_rows = MAX_ROWS - engine.scheduler.prompt.fixed_rows - reference_frames - 1
         if engine.count_tokens(transcript) > self._spare_rows - MAX_PIECE_TOKENS - (options.max_new_frames or 375):
             raise InvalidRequest("ref_text is too long for the model. Use a shorter clip.", param="ref_text")
         self._job = engine.scheduler.submit(spec)

@@ -38,6 +38,8 @@ class JobSpec:
     realtime: bool = True
     first_chunk_frames: int = 1
     speed: float = 1.0
+    first_piece_index: int = 0
+    """Above 0 for a job that carries on another's text, so that the seed gives the sound that one job would make."""
 
 
 class Signal:
@@ -77,7 +79,7 @@ class Job:
         self._wake = wake
         self._drive = drive
         self._arrived = Signal()
-        self._pieces = 0
+        self._pieces = spec.first_piece_index
         self._runs_dry_at: float | None = None
 
     def add(self, piece: PieceSpec) -> None:

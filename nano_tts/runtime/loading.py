@@ -53,9 +53,13 @@ def load_backend(files: ModelFiles, target: Target, *, slots: int, threads: int,
 
 
 def load_plain_backend(files: ModelFiles, target: Target, *, slots: int) -> TorchBackend:
+    return plain_backend(*load_modules(files), target, slots=slots)
+
+
+def plain_backend(lm: LanguageModel, codec: Codec, target: Target, *, slots: int) -> TorchBackend:
     dtype = torch.bfloat16 if target.precision == "bfloat16" else torch.float32
     try:
-        return TorchBackend(*load_modules(files), slots=slots, device=target.device, dtype=dtype)
+        return TorchBackend(lm, codec, slots=slots, device=target.device, dtype=dtype)
     except torch.OutOfMemoryError as error:
         raise ModelUnavailable(f"{target.device} has too little free memory. Free some, or use device cpu.") from error
 

@@ -37,7 +37,7 @@ class Scheduler:
         self, backend: Backend, prompt: Prompt, *, max_queue: int = 32, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.backend = backend
-        self._prompt = prompt
+        self.prompt = prompt
         self._prefiller = Prefiller(backend, prompt)
         self._max_queue = max_queue
         self._clock = clock
@@ -173,7 +173,7 @@ class Scheduler:
                 _fail(self._rows[row], ArithmeticError("the model's logits are not finite"))
                 continue
             row.take_choices(chosen)
-            row.next_row = self._prompt.speech(row.codes[max(row.made - 1, 0)][None])[0]
+            row.next_row = self.prompt.speech(row.codes[max(row.made - 1, 0)][None])[0]
 
     def _decode_and_deliver(self, rows: list[Row]) -> None:
         config, most = self.backend.codec_config, self.backend.decode_frames
