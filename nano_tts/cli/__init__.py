@@ -19,6 +19,7 @@ COMMANDS = {
     "say": ("nano_tts.cli.say", "Speak text into a file or a pipe."),
     "voices": ("nano_tts.cli.voices", "Save, list and remove voices."),
     "serve": ("nano_tts.cli.serve", "Serve the studio and the speech API."),
+    "cluster": ("nano_tts.cli.cluster", "Serve the speech API from Ray Serve replicas."),
     "check": ("nano_tts.cli.check", "Find out whether this install really speaks."),
     "bench": ("nano_tts.bench.command", "Measure speed, memory and precision."),
 }

@@ -1,8 +1,9 @@
-"""Text from a file, or from standard input as it arrives."""
+"""Text from arguments, from a file, or from standard input as it arrives."""
 
 import codecs
 import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,14 @@ from nano_tts.text import decode_text
 
 STDIN = "-"
 _BLOCK_BYTES = 2**16
+
+
+def read_arguments(words: list[str], encoding: str | None) -> str:
+    text = " ".join(words)
+    if "." in text and os.path.isfile(text):
+        console.tell("note: The text is a file's name, and is spoken as typed. To speak what is in it, use --file.")
+    # Python keeps bytes that are not in the locale's encoding as lone surrogates.
+    return decode_text(os.fsencode(text), encoding) if re.search("[\udc80-\udcff]", text) else text
 
 
 def read_file(name: str, encoding: str | None) -> str:

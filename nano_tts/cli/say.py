@@ -11,7 +11,7 @@ from nano_tts.audio.formats import checked_format
 from nano_tts.cli import console
 from nano_tts.cli.batch import Batch, numbered_lines
 from nano_tts.cli.output import Output
-from nano_tts.cli.reading import STDIN, checked_encoding, read_file, read_stdin
+from nano_tts.cli.reading import STDIN, checked_encoding, read_arguments, read_file, read_stdin
 from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
 from nano_tts.cli.subtitles import SUBTITLE_FORMATS
 from nano_tts.errors import InvalidRequest
@@ -64,10 +64,10 @@ def _say(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, output
     with output.open() as write:
         with console.showing_status(tts, quiet=quiet):
             stream = tts.start(text, options, realtime=not output.audio, pack=not output.subtitles)
-        is_whole = isinstance(text, str)
-        # Text that is still arriving has no known end, and may be being typed where the bar would be.
-        total, hidden = len(text) if isinstance(text, str) else None, quiet or (not is_whole and os.isatty(0))
-        with stream, console.progress_bar(total, "characters", quiet=hidden, desc="Speaking", miniters=0) as bar:
+        total = len(text) if isinstance(text, str) else None
+        is_typed = total is None and os.isatty(0)  # The bar would be drawn over the typing.
+        bar = console.progress_bar(total, "characters", quiet=quiet or is_typed, desc="Speaking", miniters=0)
+        with stream, bar:
             for chunk in stream:
                 write(chunk)
                 bar.update(stream.report.characters_spoken - bar.n)
@@ -109,10 +109,7 @@ def _text(args: argparse.Namespace) -> str | Iterable[str]:
         return read_file(args.file, args.encoding)
     if args.text in ([], [STDIN]):
         return read_stdin(args.encoding)
-    text = " ".join(args.text)
-    if "." in text and os.path.isfile(text):
-        console.tell("note: The text is a file's name, and is spoken as typed. To speak what is in it, use --file.")
-    return text
+    return read_arguments(args.text, args.encoding)
 
 
 def _audio_path(args: argparse.Namespace) -> Path | None:

@@ -1,0 +1,78 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nano_tts import ModelUnavailable
+from nano_tts.audio import read_clip, transcribe
+from nano_tts.cli import check
+from nano_tts.cli.word_errors import spoken_words, word_errors
+from tests.cli.tools import CLIPS
+
+
+@pytest.fixture(scope="module")
+def whisper():
+    try:
+        transcribe(read_clip(CLIPS["john"]).samples[:48_000], language="en")
+    except ModelUnavailable as error:
+        pytest.skip(error.message)
+
+
+def figure(name, result):
+    return float(re.search(rf"^{name} +([\d.]+)", result.out, re.MULTILINE)[1])
+
+
+def test_real_weights_pass(cli, piper, whisper):
+    result = cli("check", *piper, "--threads", 2)
+    assert result.status == 0, result.out
+    assert "PASSED: Piper speaks.\nMOSS-TTS-Nano was not checked." in result.out
+    assert figure("Word error rate", result) < 10
+    assert figure("Runaways", result) == 0
+    assert min(figure("TTFP", result), figure("RTF", result)) > 0
+
+
+def test_a_seeded_checkpoint_fails(cli, tiny, whisper):
+    flags = ("--model", tiny["model"], "--codec", tiny["codec"], "--voice", "Linda", "--max-new-frames", 25)
+    result = cli("check", *flags, "--threads", 2)
+    assert result.status == 1
+    assert "FAILED: MOSS-TTS-Nano did not say the words." in result.out
+    assert figure("Word error rate", result) > 80
+    assert figure("Runaways", result) == len(check.SENTENCES)
+
+
+@pytest.mark.parametrize(
+    ("heard", "frames", "verdict"),
+    [(check.SENTENCES, 1, "did not always stop"), (["Thank you."] * len(check.SENTENCES), 500, "did not say")],
+)
+def test_runaways_and_wrong_words_each_fail_alone(cli, monkeypatch, heard, frames, verdict):
+    readings = iter(heard)
+    monkeypatch.setattr(check, "transcribe", lambda *_, **__: next(readings))
+    result = cli("check", "--voice", "Linda", "--max-new-frames", frames)
+    assert result.status == 1
+    assert verdict in result.out
+    assert bool(figure("Runaways", result)) == (frames == 1)
+
+
+@pytest.mark.parametrize(
+    ("said", "heard", "errors"),
+    [
+        ("It costs five dollars.", " it costs $5", 0),
+        ("Twenty percent, in nineteen ninety-nine!", "20% in 1999.", 0),
+        ("It’s here.", "its here", 0),
+        ("It costs five dollars.", "It costs $9.", 1),
+        ("one two three four", "two three four five", 2),
+        ("one two", "", 2),
+        ("Hello.", "Hello hello hello hello.", 3),
+    ],
+)
+def test_word_errors_ignore_spelling_but_not_words(said, heard, errors):
+    assert word_errors(spoken_words(said), spoken_words(heard)) == errors
+
+
+@given(*[st.lists(st.sampled_from("abc"), max_size=8)] * 3)
+def test_word_errors_are_a_distance(first, second, third):
+    distance = word_errors(first, second)
+    assert distance == word_errors(second, first)
+    assert (distance == 0) == (first == second)
+    assert abs(len(first) - len(second)) <= distance <= word_errors(first, third) + word_errors(third, second)
