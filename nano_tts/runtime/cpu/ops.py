@@ -40,12 +40,13 @@ def parameters(names: str, *float_names: str) -> np.dtype[np.void]:
 PLAIN, GELU_TANH, GELU_EXACT, RESIDUAL = range(4)
 LINEAR = parameters("source source_stride target target_stride weights storage inputs scale bias finish")
 NORM = parameters("source target stride width weight bias", "epsilon")
+SCALE = parameters("target stride weight")
 EMBED = parameters("ids count table storage width target target_stride")
 PATCH = parameters("coarse coarse_stride fine fine_stride features size folds")
 CHOOSE = parameters(
     "logits logits_stride options index choices sampling uniforms seen seen_stride forced out next_ids first_id"
 )
-_linear, _norm, _embed, _patch, _choose = map(record_reader, (LINEAR, NORM, EMBED, PATCH, CHOOSE))
+_linear, _norm, _scale, _embed, _patch, _choose = map(record_reader, (LINEAR, NORM, SCALE, EMBED, PATCH, CHOOSE))
 
 
 @inlined
@@ -80,12 +81,12 @@ def linear(address: int, first: int, last: int, block: int, scratch: int) -> Non
         variable(BLOCK),
         variable(0),
     )
-    scale, bias = floats(op.scale, block * BLOCK), floats(op.bias, block * BLOCK)
+    gain, bias = floats(op.scale, block * BLOCK), floats(op.bias, block * BLOCK)
     for row in range(first, last):
         product = floats(scratch, (row - first) * BLOCK)
         target = floats(op.target, row * op.target_stride + block * BLOCK)
         for i in range(0, BLOCK, LANES):
-            y = fma(load(product, i), load(scale, i), load(bias, i))
+            y = fma(load(product, i), load(gain, i), load(bias, i))
             if op.finish == GELU_TANH:
                 y = _gelu_tanh(y)
             elif op.finish == GELU_EXACT:
@@ -116,6 +117,15 @@ def norm(address: int, first: int, last: int, lane: int, scratch: int) -> None:
         gain = 1 / math.sqrt(squares / op.width + op.epsilon)
         for i in range(0, op.width, LANES):
             store(target, i, fma((load(x, i) - mean) * gain, load(weight, i), load(bias, i)))
+
+
+@kernel
+def scale(address: int, first: int, last: int, lane: int, scratch: int) -> None:
+    op = _scale(address, 0)
+    for row in range(first, last):
+        target = floats(op.target, row * op.stride)
+        for i in range(0, op.stride, LANES):
+            store(target, i, load(target, i) * load(floats(op.weight, 0), i))
 
 
 @kernel

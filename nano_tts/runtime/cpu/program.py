@@ -74,7 +74,11 @@ class Program:
         self._scratch_floats = max(self._scratch_floats, padded(scratch_floats))
 
     def linear(self, matrix: Matrix, source: Activations, target: Activations, finish: int = ops.PLAIN) -> None:
+        """A matrix with an `input_scale` applies it to `source` in place."""
         assert (source.width, source.rate, target.width) == (matrix.inputs, target.rate, matrix.outputs)
+        if matrix.input_scale is not None:
+            scaling = {"target": source.memory, "stride": source.stride, "weight": matrix.input_scale}
+            self.add(workers.SCALE, ops.SCALE, scaling, rate=source.rate, grain=SMALL_ROWS)
         values = vars(matrix) | _place("source", source) | _place("target", target) | {"finish": finish}
         self.add(workers.LINEAR, ops.LINEAR, values, rate=source.rate, grain=LINEAR_ROWS, lanes=target.stride // BLOCK)
 

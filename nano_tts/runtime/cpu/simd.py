@@ -41,7 +41,7 @@ def inlined(function: _F) -> _F:
 
 class VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("float32x16")
+        super().__init__("float32x16")  # type: ignore[no-untyped-call]
 
 
 @register_model(VectorType)

@@ -30,7 +30,7 @@ def aligned_zeros(size: int) -> NDArray[np.uint8]:
 
 @dataclass(frozen=True)
 class Matrix:
-    """`y = (weights @ x) * scale + bias`, with `storage` bytes for each weight."""
+    """`y = (weights @ (x * input_scale)) * scale + bias`, with `storage` bytes for each weight."""
 
     inputs: int
     outputs: int
@@ -38,6 +38,7 @@ class Matrix:
     weights: NDArray[Any]
     scale: NDArray[Any]
     bias: NDArray[Any]
+    input_scale: NDArray[Any] | None
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,10 @@ class Packer:
     def matrix(self, weight: Tensor, bias: Tensor | None = None, scale: Tensor | None = None) -> Matrix:
         outputs, inputs = weight.shape
         scale = torch.ones(outputs) if scale is None else scale.float()
+        input_scale = None
         if self._precision == "int8":
-            # A step for each row, so that an outlier coarsens only its own output.
-            step = (weight.abs().amax(1).float() / 127).clamp(min=1e-30)
-            weight, scale = (weight / step[:, None]).round_().to(torch.int8), scale * step
+            weight, row_steps, column_sizes = _quantize(weight)
+            scale, input_scale = scale * row_steps, self._vector(column_sizes)
         elif self._precision == "bfloat16":
             weight = weight.bfloat16()
         weight = F.pad(weight, (0, 0, 0, padded(outputs) - outputs)) if outputs % BLOCK else weight
@@ -78,9 +79,8 @@ class Packer:
         else:
             panels = weight.reshape(-1, LANES, inputs).transpose(1, 2)
         bias = torch.zeros(outputs) if bias is None else bias
-        return Matrix(
-            inputs, outputs, weight.element_size(), self.keep(panels), self._vector(scale), self._vector(bias)
-        )
+        weights, storage = self.keep(panels), weight.element_size()
+        return Matrix(inputs, outputs, storage, weights, self._vector(scale), self._vector(bias), input_scale)
 
     def norm(self, module: Norm) -> NormWeights:
         return NormWeights(self._vector(module.weight), self._vector(module.bias), module.epsilon)
@@ -96,3 +96,15 @@ class Packer:
 
     def _vector(self, values: Tensor) -> NDArray[np.uint8]:
         return self.keep(F.pad(values.float(), (0, padded(len(values)) - len(values))))
+
+
+def _quantize(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """int8 values, a step for each row and a size for each column, whose product is about `weight`.
+
+    Trained weights have outlying rows and outlying columns. With both scaled away, neither coarsens the others.
+    """
+    weight = weight.to(torch.float32, copy=True)
+    magnitude = weight.abs()
+    columns = magnitude.div_(magnitude.mean(1, keepdim=True).clamp(min=1e-20)).mean(0).clamp(min=1e-6)
+    steps = (torch.abs(weight.div_(columns), out=magnitude).amax(1) / 127).clamp(min=1e-20)
+    return weight.div_(steps[:, None]).round_().to(torch.int8), steps, columns

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from nano_tts.runtime.cpu import attention, ops
 from nano_tts.runtime.cpu.simd import atomic_increment, atomic_load, call, integers, kernel, record_reader
 
-LINEAR, NORM, EMBED, PATCH, CHOOSE, TURN, REMEMBER, ATTEND = range(8)
+LINEAR, NORM, SCALE, EMBED, PATCH, CHOOSE, TURN, REMEMBER, ATTEND = range(9)
 
 # An operation covers `counts[count] * rate` units: rows, or for attention, segments. A task is `grain` units, and
 # each such group fans out into `lanes` tasks.
@@ -44,6 +44,8 @@ def _do_task(address: int, index: int, units: int, task: int, scratch: int) -> N
         ops.linear(parameters, first, last, lane, scratch)
     elif kind == NORM:
         ops.norm(parameters, first, last, lane, scratch)
+    elif kind == SCALE:
+        ops.scale(parameters, first, last, lane, scratch)
     elif kind == EMBED:
         ops.embed(parameters, first, last, lane, scratch)
     elif kind == PATCH:
