@@ -193,20 +193,25 @@ class AsyncSpeechStream:
 
 
 def _render(feed: Feed, job: Job, speed: float, report: Report) -> Iterator[Chunk]:
+    # Pauses wait for the first real sound, so that a request that makes none fails before it has sent anything.
+    held: list[Chunk] = []
     heard = False
     for position, segment in enumerate(feed):
         index = report.pieces_spoken
         if isinstance(segment, Pause):
-            count = round(SAMPLE_RATE * segment.seconds / (1 if segment.explicit else speed))
-            if count:
-                yield Chunk(np.zeros((count, 2), np.float32), max(index - 1, 0), is_pause=True)
+            if count := round(SAMPLE_RATE * segment.seconds / (1 if segment.explicit else speed)):
+                held.append(Chunk(np.zeros((count, 2), np.float32), max(index - 1, 0), is_pause=True))
+            if heard and held:
+                yield held.pop()
             continue
         voiced = False
         for samples in _stretch(_read_piece(job, segment, report, fade_in=position > 0), speed):
             if len(samples):
+                while held:
+                    yield held.pop(0)
                 voiced = heard = True
                 yield Chunk(samples, index, text=segment.source)
-        if not voiced:
+        if not voiced and not report.outcome:
             report.notice("The model made no sound for part of the text. Try another seed.")
         report.pieces_spoken += 1
         report.characters_spoken = segment.source_end

@@ -31,7 +31,7 @@ def scaling(subject: Subject) -> list[Figure]:
 
 def _peak(subject: Subject) -> list[Figure]:
     with subject.warm_tts() as tts:
-        for _ in tts.stream(LONG_SENTENCE, seed=0, max_new_frames=375, **subject.voice):
+        for _ in subject.stream(tts, LONG_SENTENCE, seed=0, frames=375):
             pass
     limit = 950 if subject.on_cpu else None
     return [Figure("peak resident memory", _peak_bytes() / MEGABYTE, "MB", limit, "loading, then up to 30 s of speech")]
@@ -61,7 +61,7 @@ def _scaling(subject: Subject) -> list[Figure]:
         for characters in (5_000, 50_000):
             text = f"{LONG_SENTENCE} {SENTENCE} " * characters
             started_at = time.perf_counter()
-            stream = tts.stream(text[:characters], seed=0, max_new_frames=8, **subject.voice)
+            stream = subject.stream(tts, text[:characters], seed=0, frames=8)
             resident.append(max(_resident_bytes() for _ in stream) / MEGABYTE)
             seconds.append(time.perf_counter() - started_at)
     times, sizes = f"{seconds[0]:.1f} s and {seconds[1]:.1f} s", f"{resident[0]:.0f} MB and {resident[1]:.0f} MB"

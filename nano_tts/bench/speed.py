@@ -42,7 +42,7 @@ def int8(subject: Subject) -> list[Figure]:
 
 
 def concurrent(subject: Subject) -> list[Figure]:
-    slowest = []
+    slowest: list[float] = []
 
     def four(seed: int) -> float:
         started_at = time.perf_counter()
@@ -51,7 +51,7 @@ def concurrent(subject: Subject) -> list[Figure]:
         return (time.perf_counter() - started_at) * FRAME_SECONDS / sum(report.audio_seconds for report in reports)
 
     def newcomer(seed: int) -> float:
-        others = [tts.stream(LONG_SENTENCE, seed=number, max_new_frames=FRAMES, **subject.voice) for number in range(3)]
+        others = [subject.stream(tts, LONG_SENTENCE, seed=number, frames=FRAMES) for number in range(3)]
         for stream in others:
             next(stream)
         playing = [pool.submit(list, stream) for stream in others]
@@ -92,7 +92,7 @@ def plain(subject: Subject) -> list[Figure]:
 
 
 def _speak(tts: NanoTTS, subject: Subject, seed: int) -> Report:
-    stream = tts.stream(LONG_SENTENCE, seed=seed, max_new_frames=FRAMES, **subject.voice)
+    stream = subject.stream(tts, LONG_SENTENCE, seed=seed, frames=FRAMES)
     for _ in stream:
         pass
     return stream.report
@@ -106,7 +106,7 @@ def _frame_seconds(report: Report) -> float:
 
 def _first_sound(tts: NanoTTS, subject: Subject, seed: int) -> float:
     started_at = time.perf_counter()
-    with tts.stream(SENTENCE, seed=seed, **subject.voice) as stream:
+    with subject.stream(tts, SENTENCE, seed=seed) as stream:
         next(stream)
         return time.perf_counter() - started_at
 

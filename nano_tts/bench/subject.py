@@ -7,9 +7,9 @@ from pathlib import Path
 from nano_tts.engines.moss_files import fetch_checkpoints
 from nano_tts.errors import InvalidRequest
 from nano_tts.model.files import ModelFiles
-from nano_tts.options import Options
 from nano_tts.runtime.loading import Target
 from nano_tts.server.settings import Settings
+from nano_tts.stream import SpeechStream
 from nano_tts.tts import NanoTTS
 from nano_tts.voices import Reference, VoiceLibrary
 
@@ -55,9 +55,8 @@ class Subject:
     def on_cpu(self) -> bool:
         return self.target.device.type == "cpu"
 
-    @property
-    def voice(self) -> Options:
-        return {"ref_audio": self.clip} if self.clip else {"voice": BUNDLED_VOICE}
+    def stream(self, tts: NanoTTS, text: str, seed: int, frames: int | None = None) -> SpeechStream:
+        return tts.stream(text, voice=BUNDLED_VOICE, ref_audio=self.clip, seed=seed, max_new_frames=frames)
 
     def reference(self) -> Reference:
         library = VoiceLibrary()
@@ -66,5 +65,5 @@ class Subject:
     def warm_tts(self, precision: str | None = None) -> NanoTTS:
         """An engine that has already spoken in the voice."""
         tts = dataclasses.replace(self.settings, precision=precision or self.settings.precision).make_tts()
-        tts.synthesize(SENTENCE, seed=0, max_new_frames=4, **self.voice)
+        list(self.stream(tts, SENTENCE, seed=0, frames=4))
         return tts

@@ -84,7 +84,7 @@ class PiperEngine:
 
     def close(self) -> None:
         for job in self._jobs:
-            job.close()
+            job.is_abandoned = True
 
     def _model(self, name: str, progress: Progress = no_progress) -> PiperVoice:
         if name in self._models:
@@ -114,6 +114,7 @@ class PiperJob:
         self.queue_seconds = 0.0
         self.prefill_seconds = 0.0
         self.closed = False
+        self.is_abandoned = False
         self._model = model
         self._speaking = speaking
         self._texts: deque[str] = deque()
@@ -132,6 +133,8 @@ class PiperJob:
                 self.queue_seconds += time.perf_counter() - asked_at
                 if self.closed:
                     return
+                if self.is_abandoned:
+                    raise ModelUnavailable("The engine was closed before the speech was finished.")
                 try:
                     mono = np.asarray(self._model.phoneme_ids_to_audio(self._model.phonemes_to_ids(phonemes), STEADY))
                 except Exception as error:

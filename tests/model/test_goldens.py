@@ -1,0 +1,108 @@
+"""Our arithmetic against what the published code computes from the same seeded weights."""
+
+import functools
+import json
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+from nano_tts import NanoTTS
+from nano_tts.bench.fidelity import finish, run_frames
+from nano_tts.model.prompt import Prompt
+from nano_tts.model.sampling import FREE, Sampling
+from tests import backends
+
+TINY = ["clone-en", "clone-zh", "continuation", "no-reference", "eight-codebooks", "stops"]
+CASES = [f"tiny-{name}" for name in TINY] + ["full-clone-en"]
+CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"))
+
+
+@pytest.fixture(scope="module")
+def seeded(shared_model, tmp_path_factory):
+    @functools.cache
+    def write(size, seed=0, stop_bias=16):
+        folder = tmp_path_factory.mktemp(size)
+        arguments = [folder, "--size", size, "--seed", str(seed), "--stop-bias", str(stop_bias)]
+        subprocess.run([sys.executable, shared_model / "seeded_checkpoint.py", *arguments], check=True)
+        return {"model": str(folder / "lm"), "codec": str(folder / "codec")}
+
+    return lambda size, seed=0, stop_bias=16: write(size, seed, stop_bias)
+
+
+@pytest.fixture(scope="module")
+def golden(shared_model):
+    cases = {case["name"]: case for case in json.loads((shared_model / "golden/cases.json").read_bytes())}
+    assert sorted(cases) == sorted(CASES)
+    return lambda name: (cases.get(name), np.load(shared_model / f"golden/{name}.npz"))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_library_matches_whole_and_streamed(name, golden, seeded, shared_model):
+    case, expected = golden(name)
+    options = {key: case.get(key) for key in ("mode", "ref_text", "nq", "max_new_frames", "audio_repetition_penalty")}
+    options |= {"do_sample": False, "normalize_text": False, "clean_reference": False}
+    options["ref_audio"] = shared_model / "golden/reference.wav" if case["reference"] else None
+    with NanoTTS(**seeded(**case["checkpoint"]), precision="float32") as tts:
+        speech = tts.synthesize(case["text"], **options)
+        streamed = np.concatenate([chunk.samples for chunk in tts.stream(case["text"], **options)])
+    np.testing.assert_array_equal(speech.codes, expected["codes"][:, : case["nq"]])
+    np.testing.assert_allclose(speech.samples, expected["samples"], atol=1e-4, rtol=0)
+    np.testing.assert_allclose(streamed, expected["samples"], atol=1e-4, rtol=0)
+    assert speech.truncated == (name != "tiny-stops")
+
+
+def check_language_model(model, checkpoint, case, expected, reference_codes):
+    tokenizer, nq = backends.tokenizer(checkpoint), case["nq"]
+    prompt, reference = Prompt(model.lm_config, tokenizer), reference_codes[: 999 * case["reference"], :nq]
+    clones = case["mode"] == "voice_clone"
+    ids = tokenizer.encode(case.get("ref_text", "") + case["text"])
+    rows = np.concatenate(
+        [prompt.prefix(reference if clones else None), prompt.suffix(ids, reference[: 999 * (not clones)])]
+    )
+    np.testing.assert_array_equal(rows, expected["prompt_rows"])
+
+    free = np.full((len(expected["stop_logits"]), 1 + nq), FREE)
+    choices, logits = run_frames(model, rows, free, Sampling(repetition_penalty=case["audio_repetition_penalty"]))
+    np.testing.assert_array_equal(choices[choices[:, 0] == 0, 1:], expected["codes"][:, :nq])
+    np.testing.assert_allclose(logits[:, 0, :2], expected["stop_logits"], atol=1e-3, rtol=0)
+    np.testing.assert_allclose(logits[:3, 1:], expected["audio_logits"], atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
+@pytest.mark.parametrize("name", CASES)
+def test_prompt_logits_and_codes(name, kind, golden, seeded):
+    case, expected = golden(name)
+    checkpoint = seeded(**case["checkpoint"])
+    reference = golden(f"{case['checkpoint']['size']}-codec")[1]["reference_codes"]
+    with closing(backends.backend(kind, checkpoint)) as model:
+        check_language_model(model, checkpoint, case, expected, reference)
+
+
+def check_codec(model, expected, shared_model):
+    clip = soundfile.read(shared_model / "golden/reference.wav", dtype="float32", always_2d=True)[0]
+    np.testing.assert_array_equal(
+        finish(model.encode(np.ascontiguousarray(clip[:, [0, -1]]))), expected["reference_codes"]
+    )
+    samples = backends.decode(model, expected["codes"].astype(np.int64), sizes=[1, 3, 8, 2])
+    np.testing.assert_allclose(samples[:7680], expected["first_samples"], atol=1e-4, rtol=0)
+    np.testing.assert_allclose(samples[-7680:], expected["last_samples"], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
+@pytest.mark.parametrize("size", ["tiny", "full"])
+def test_codec(size, kind, golden, seeded, shared_model):
+    with closing(backends.backend(kind, seeded(size))) as model:
+        check_codec(model, golden(f"{size}-codec")[1], shared_model)
+
+
+def test_the_steps_that_a_gpu_captures(golden, seeded, shared_model):
+    model, codec = backends.backend("traced", seeded("tiny")), golden("tiny-codec")[1]
+    for name in ("tiny-clone-en", "tiny-eight-codebooks"):
+        check_language_model(model, seeded("tiny"), *golden(name), codec["reference_codes"])
+    check_codec(model, codec, shared_model)
+    assert len(model.graphs) == 4

@@ -1,0 +1,104 @@
+"""The direction of imports, and the names that programs may rely on."""
+
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import nano_tts
+
+PACKAGE = Path(nano_tts.__file__).parent
+LEAVES = {"text", "audio", "errors", "paths", "cores"}
+# Each may import those after it, and the leaves.
+LAYERS = [
+    "__main__",
+    "cli",
+    "bench",
+    "ui",
+    "server",
+    "__init__",
+    "tts",
+    "stream",
+    "feed",
+    "speech",
+    "engines",
+    "options",
+]
+LAYERS += ["runtime", "voices", "model"]
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+        names = (
+            [node.module]
+            if isinstance(node, ast.ImportFrom)
+            else [a.name for a in node.names]
+            if isinstance(node, ast.Import)
+            else []
+        )
+        yield from (f"{name}.__init__".split(".")[1] for name in names if name.split(".")[0] == "nano_tts")
+
+
+def test_imports_point_down():
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        allowed = {part, "errors", "paths"} if part in LEAVES else {*LAYERS[LAYERS.index(part) :], *LEAVES}
+        assert set(imported_parts(path)) <= allowed, path
+
+
+def test_importing_the_package_loads_nothing_heavy_and_changes_no_setting():
+    script = """
+import logging, os, sys, threading
+before = dict(os.environ)
+import nano_tts
+nano_tts.NanoTTS().voices.list()
+assert not {"gradio", "fastapi", "torch", "numba", "piper", "transformers"} & set(sys.modules)
+assert (dict(os.environ), logging.root.handlers, threading.active_count()) == (before, [], 1)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=PACKAGE.parent)
+
+
+def test_the_exported_names():
+    errors = {
+        "NanoTTSError": 500,
+        "InvalidRequest": 400,
+        "Overloaded": 429,
+        "ModelUnavailable": 503,
+        "SynthesisFailed": 500,
+    }
+    assert set(nano_tts.__all__) == {
+        "NanoTTS",
+        "Speech",
+        "SpeechStream",
+        "AsyncSpeechStream",
+        "Chunk",
+        "Voice",
+        *errors,
+    }
+    for name, status in errors.items():
+        assert issubclass(getattr(nano_tts, name), nano_tts.NanoTTSError)
+        assert getattr(nano_tts, name).status == status
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (nano_tts.NanoTTS, "astream close load prepare speakable_voices start stream synthesize warmup"),
+        (nano_tts.SpeechStream, "close join notices truncated"),
+        (nano_tts.AsyncSpeechStream, "aclose close notices seed stream truncated"),
+    ],
+)
+def test_the_public_methods(kind, names):
+    assert [name for name in dir(kind) if not name.startswith("_")] == names.split()
+
+
+def test_the_arguments_of_nano_tts_are_keyword_only():
+    parameters = inspect.signature(nano_tts.NanoTTS).parameters
+    names = "model codec engine device precision threads max_streams max_queue cuda_graphs api_base pronunciations"
+    assert list(parameters) == names.split()
+    assert {parameter.kind for parameter in parameters.values()} == {inspect.Parameter.KEYWORD_ONLY}

@@ -1,0 +1,314 @@
+"""`NanoTTS` as a Python program uses it, on the MOSS engine."""
+
+import asyncio
+import gc
+import logging
+import queue
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import get_type_hints
+
+import numpy as np
+import pytest
+import soundfile
+
+from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded, SynthesisFailed
+from nano_tts.audio import encode
+from nano_tts.cores import default_threads
+from nano_tts.options import Options, SpeechOptions
+from tests.backends import noise
+from tests.checkpoints import write_checkpoint
+
+FRAME = 3840
+SHORT = {"voice": "Linda", "seed": 1, "max_new_frames": 6}
+LONG_TEXT = "Hello there. " + "This is one sentence, and here is another one that would be spoken with a voice. " * 9
+
+
+@pytest.fixture(scope="module")
+def tts(tiny):
+    with NanoTTS(**tiny, device="cpu") as engine:
+        yield engine
+
+
+def joined(chunks):
+    return np.concatenate([chunk.samples for chunk in chunks])
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_a_take_has_its_samples_codes_and_seed_and_can_be_saved(tts, tmp_path):
+    speech = tts.synthesize("Hello.", **SHORT, nq=8)
+    assert (speech.samples.shape, speech.samples.dtype, speech.sample_rate) == ((6 * FRAME, 2), np.float32, 48_000)
+    assert (speech.codes.shape, speech.seed, speech.truncated) == ((6, 8), 1, True)
+    assert "cut off" in speech.notices[0]
+    speech.save(tmp_path / "take.flac")
+    np.testing.assert_allclose(soundfile.read(tmp_path / "take.flac")[0], speech.samples, atol=1e-4)
+
+
+def test_an_unseeded_take_reports_a_seed_that_repeats_it(tts):
+    first, second = (tts.synthesize("Hello.", voice="Linda", max_new_frames=6) for _ in range(2))
+    assert first.seed != second.seed
+    np.testing.assert_array_equal(tts.synthesize("Hello.", **SHORT | {"seed": first.seed}).samples, first.samples)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"voice": "John"},
+        {"ref_audio": encode(noise(1.5), "wav")},
+        {"mode": "continuation"},
+        {"seed": 2},
+        {"do_sample": False},
+        {"audio_temperature": 1.5},
+        {"audio_top_k": 3},
+        {"audio_top_p": 0.5},
+        {"audio_repetition_penalty": 3.0},
+        {"text_temperature": 100.0},
+        {"pronunciations": {"hello": "goodbye"}},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_each_option_reaches_the_model(tts, change):
+    options = SHORT | {"max_new_frames": 30}
+    assert not np.array_equal(
+        tts.synthesize("Hello.", **options | change).codes, tts.synthesize("Hello.", **options).codes
+    )
+
+
+@pytest.mark.parametrize("change", [{"text_top_k": 1}, {"text_top_p": 0.1}])
+def test_narrowing_the_stop_choice_undoes_its_temperature(tts, change):
+    options = SHORT | {"max_new_frames": 30, "text_temperature": 100.0}
+    assert (
+        len(tts.synthesize("Hello.", **options | change).codes) == 30 > len(tts.synthesize("Hello.", **options).codes)
+    )
+
+
+def test_a_clip_wins_over_a_voice_and_a_transcript_is_unused_in_cloning(tts):
+    options = SHORT | {"ref_audio": encode(noise(1.5), "wav")}
+    other = tts.synthesize("Hello.", **options | {"voice": "no such voice", "ref_text": "Some words."})
+    np.testing.assert_array_equal(other.samples, tts.synthesize("Hello.", **options).samples)
+
+
+def test_continuation_transcribes_a_clip_that_has_no_transcript_or_was_shortened(tts, monkeypatch):
+    heard = []
+    monkeypatch.setattr("nano_tts.engines.moss.transcribe", lambda samples: heard.append(len(samples)) or "Words.")
+    options = SHORT | {"mode": "continuation", "ref_audio": encode(noise(2), "wav")}
+    given = tts.synthesize("Hello.", **options, ref_text="Words.")
+    assert not heard
+    for _ in range(2):
+        np.testing.assert_array_equal(tts.synthesize("Hello.", **options).samples, given.samples)
+    long = tts.synthesize("Hello.", **options | {"ref_audio": encode(noise(40), "wav")}, ref_text="All forty seconds.")
+    assert len(heard) == 2
+    assert heard[1] <= 30 * 48_000
+    assert any("Whisper" in notice for notice in long.notices)
+
+
+@pytest.mark.parametrize("speed", [1.0, 1.7])
+def test_long_text_streams_in_order_and_sounds_the_same_whole(tiny_stopping, speed):
+    options = {"voice": "Linda", "seed": 4, "speed": speed}
+    with NanoTTS(**tiny_stopping, device="cpu") as tts:
+        chunks, pieces = list(tts.stream(LONG_TEXT, **options)), tts.prepare(LONG_TEXT)
+        np.testing.assert_array_equal(tts.synthesize(LONG_TEXT, **options).samples, joined(chunks))
+    indices = [chunk.piece_index for chunk in chunks]
+    assert indices == sorted(indices)
+    assert indices[-1] == len(pieces) - 1 > 2
+    pauses = [len(chunk.samples) for chunk in chunks if chunk.is_pause]
+    assert pauses == [round(48_000 * seconds / speed) for seconds in [0.4] + [0.24] * (len(pieces) - 2)]
+
+
+def test_joins_do_not_click_and_later_pieces_follow_a_truncated_one(tts):
+    stream = tts.stream("One. [pause 1.5s] Two.", **SHORT)
+    chunks = list(stream)
+    pause = next(index for index, chunk in enumerate(chunks) if chunk.is_pause)
+    assert len(chunks[0].samples) == FRAME
+    assert (len(chunks[pause].samples), chunks[pause].samples.any()) == (72_000, False)
+    before, after = joined(chunks[:pause]), joined(chunks[pause + 1 :])
+    assert len(before) == len(after) == 6 * FRAME
+    assert max(np.abs(before[-5:]).max(), np.abs(after[:5]).max()) < 0.1 * before.std()
+    assert stream.truncated
+
+
+@pytest.mark.parametrize("text", ["Hi", "好", "Hi!"])
+def test_a_short_text_cannot_run_away(tts, text):
+    speech = tts.synthesize(text, voice="Linda")
+    assert 2 < speech.seconds <= 4
+    assert speech.truncated
+
+
+def test_the_cap_follows_the_text_and_max_new_tokens_only_lowers_it(tts):
+    def frames(text, **options):
+        return len(tts.synthesize(text, voice="Linda", **options).codes)
+
+    assert frames("The quick brown fox jumps over the lazy dog.") > 8 / 0.08
+    assert frames("Hi", max_new_tokens=4096) == frames("Hi") < frames("Hi", max_new_frames=1500) == 1500
+    assert frames("Hi", max_new_tokens=7) == frames("Hi", max_new_tokens=7, max_new_frames=20) == 7
+
+
+def test_sustained_silence_ends_a_piece_unless_its_length_is_given(tmp_path):
+    with NanoTTS(**write_checkpoint(tmp_path, codec={"loudness": 1e-4})) as tts:
+        speech, stream = tts.synthesize("Hello there.", voice="Linda"), tts.stream("Hello there.", voice="Linda")
+        assert (len(speech.codes), len(joined(stream)), speech.truncated) == (20, 20 * FRAME, False)
+        assert len(tts.synthesize("Hello there.", voice="Linda", max_new_frames=60).codes) == 60
+
+
+def test_making_no_sound_is_an_error(tmp_path):
+    with NanoTTS(**write_checkpoint(tmp_path, lm={"stop_bias": -30.0})) as tts:
+        with pytest.raises(SynthesisFailed, match="no sound"):
+            tts.synthesize("Hello. There.", voice="Linda")
+        with pytest.raises(SynthesisFailed, match="no sound"):
+            next(tts.stream("Hello there. [pause 1s] And again.", voice="Linda"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"speed": 5},
+        {"speed": float("nan")},
+        {"seed": -1},
+        {"nq": 17},
+        {"max_new_frames": 0},
+        {"max_new_frames": 1501},
+        {"audio_top_p": 0},
+        {"audio_temperature": float("inf")},
+        {"mode": "sing"},
+        {"voice": "Nobody"},
+        {"ref_audio": 7},
+        {"ref_audio": b"not audio"},
+        {"language": "Klingonese"},
+        {"temperature": 1},
+        {"ref_text": "Words of no clip.", "mode": "continuation"},
+        {"ref_text": "ж" * 2000, "mode": "continuation", "voice": "Linda"},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_bad_option_is_named(tts, options):
+    with pytest.raises(InvalidRequest) as caught:
+        tts.stream("Hello.", **options)
+    assert caught.value.param == next(iter(options))
+
+
+@pytest.mark.parametrize("options", [{"engine": "x"}, {"precision": "int4"}, {"threads": 0}, {"engine": "remote"}])
+def test_a_bad_argument_is_refused_at_once(options):
+    with pytest.raises(InvalidRequest, match=next(iter(options))):
+        NanoTTS(**options)
+
+
+def test_the_keyword_types_list_every_option():
+    assert list(get_type_hints(Options)) == list(SpeechOptions.model_fields)
+
+
+def test_preparing_and_refusing_text_load_no_weights(tts, tiny):
+    unloaded = NanoTTS(**tiny)
+    assert unloaded.prepare(LONG_TEXT) == [
+        chunk.text for chunk in tts.stream(LONG_TEXT, **SHORT | {"max_new_frames": 1}) if chunk.text
+    ]
+    for text in ("", " ... ", None, b"bytes"):
+        with pytest.raises(InvalidRequest):
+            unloaded.synthesize(text)
+    assert unloaded.status.state == "idle"
+
+
+def test_text_that_is_still_being_written_sounds_before_the_rest_arrives(tts):
+    parts = queue.SimpleQueue()
+    stream = tts.stream(iter(parts.get, None), **SHORT)
+    parts.put("The first sentence. The sec")
+    heard = 0
+    while heard < 6 * FRAME:
+        heard += len(next(stream).samples)
+    parts.put("ond one."), parts.put(None)
+    assert {chunk.text for chunk in stream if not chunk.is_pause} == {"The second one."}
+
+
+def test_an_error_in_the_text_source_reaches_the_reader(tts):
+    def text():
+        yield "One sentence. And"
+        raise ConnectionError("The writer went away.")
+
+    with pytest.raises(ConnectionError):
+        list(tts.stream(text(), **SHORT))
+
+
+def test_many_threads_each_hear_their_own_take(tts):
+    def speak(seed):
+        return joined(tts.stream("Hello there. And again.", **SHORT | {"seed": seed, "max_new_frames": 20})).tobytes()
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(speak, range(12))) == [speak(seed) for seed in range(12)]
+
+
+def test_the_async_twin(tts):
+    async def words():
+        for word in ("Hello ", "there."):
+            yield word
+
+    async def main():
+        async with tts.astream("Hello there.", **SHORT) as stream:
+            assert stream.seed == 1
+            whole = [chunk async for chunk in stream]
+        assert stream.truncated
+        return whole, [chunk async for chunk in tts.astream(words(), **SHORT)]
+
+    whole, written = asyncio.run(main())
+    np.testing.assert_array_equal(joined(whole), tts.synthesize("Hello there.", **SHORT).samples)
+    np.testing.assert_array_equal(joined(written)[:FRAME], joined(whole)[:FRAME])
+
+
+def test_closing_or_dropping_a_stream_cancels_its_work(tiny):
+    with NanoTTS(**tiny, max_streams=1, max_queue=1) as tts:
+        playing, waiting = (tts.stream("Hello.", voice="Linda", max_new_frames=1500) for _ in range(2))
+        next(playing)
+        with pytest.raises(Overloaded):
+            tts.stream("Hello.", voice="Linda")
+        with ThreadPoolExecutor(1) as pool:
+            blocked = pool.submit(list, waiting)
+            waiting.close()
+            assert blocked.result() == []
+        del playing
+        gc.collect()
+        assert (tts.load.active, tts.load.queued) == (0, 0)
+
+
+def test_close_ends_every_thread_and_fails_what_was_unfinished(tiny):
+    before = set(threading.enumerate())
+    with NanoTTS(**tiny) as tts:
+        stream = tts.stream(LONG_TEXT, voice="Linda", max_new_frames=1500)
+        next(stream)
+    with pytest.raises(ModelUnavailable, match="closed"):
+        list(stream)
+    with pytest.raises(ModelUnavailable, match="closed"):
+        tts.synthesize("Hello.")
+    eventually(lambda: set(threading.enumerate()) <= before)
+
+
+def test_each_request_logs_one_line_without_its_text(tts, caplog):
+    with caplog.at_level(logging.INFO, "nano_tts"):
+        tts.synthesize("A secret.", **SHORT)
+        tts.stream("A secret.", **SHORT).close()
+    done, cancelled = caplog.messages
+    assert all(word in done for word in ("truncated", "queue", "prefill", "first sound", "RTF"))
+    assert cancelled.startswith("cancelled")
+    assert "secret" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({"cpu.max": "200000 100000"}, 2),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(files, threads, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert default_threads(tmp_path) == threads
