@@ -42,6 +42,9 @@ class ClientGone(NanoTTSError):
 
     status = 499
 
+    def __init__(self, message: str = "The client left.") -> None:
+        super().__init__(message)
+
 
 class ShuttingDown(NanoTTSError):
     status = 503

@@ -10,6 +10,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
+from nano_tts.errors import NanoTTSError, SynthesisFailed
 from nano_tts.server.errors import NotFound, describe, explain
 from nano_tts.stream import Report
 
@@ -76,10 +77,11 @@ class Ledger:
         try:
             yield
         except Exception as error:
-            ours = explain(error)
             # Not the error itself, whose traceback holds the request's text and clip.
-            entry.error, entry.report.outcome = describe(ours), "failed"
-            raise ours from ours.__cause__
+            entry.error, entry.report.outcome = describe(explain(error)), "failed"
+            if isinstance(error, NanoTTSError):
+                raise
+            raise SynthesisFailed(entry.error["message"]) from None
         finally:
             entry.report.outcome = entry.report.outcome or "cancelled"
             self._ended[entry.id] = time.monotonic(), self.open.pop(entry.id)

@@ -171,7 +171,7 @@ class Playout:
 async def send(socket: WebSocket, speaker: Speaker, message: bytes | dict[str, Any]) -> None:
     """Send audio or an event, or raise `ClientGone`."""
     if WebSocketState.DISCONNECTED in (socket.client_state, socket.application_state):
-        raise ClientGone("The client left.")
+        raise ClientGone
     async with speaker.supervisor.sending():
         await (socket.send_bytes(message) if isinstance(message, bytes) else socket.send_text(json.dumps(message)))
 

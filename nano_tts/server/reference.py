@@ -20,7 +20,7 @@ from nano_tts.server.schema import SessionFields
 _TITLE = "Nano TTS API"
 _INTRODUCTION = """Speech for OpenAI and vLLM-Omni clients. Unknown fields are ignored.
 
-Errors are `{"error": {"message", "type", "param", "code"}}`. Send any key as `Authorization: Bearer KEY`."""
+Errors are `{"error": {"message", "type", "param", "code"}}`. A key goes in `Authorization: Bearer KEY`."""
 _WEBSOCKET = """Speech for text that is still being written. Send `session.config` with the fields below, any number of
 `input.text` (`text`), then `input.done`. `input.cancel` drops all that is unspoken, and `session.close` ends it.
 
@@ -105,7 +105,7 @@ def _values(field: dict[str, Any]) -> str:
         return " or ".join(_values(choice) for choice in field["anyOf"] if choice.get("type") != "null")
     if "enum" in field:
         return ", ".join(f"`{value}`" for value in field["enum"])
-    bounds = [f"{sign} {field[key]:g}" for key, sign in _BOUNDS.items() if key in field]
+    bounds = [f"{sign} {field[key]:,}" for key, sign in _BOUNDS.items() if key in field]
     return ", ".join([field.get("format", field["type"]), *bounds])
 
 

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from nano_tts.errors import InvalidRequest
+from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.errors import ClientGone, TooLarge, error_object, explain
 
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
@@ -35,15 +35,15 @@ class ApiRoute(APIRoute):
             try:
                 return await handler(request)
             except ClientDisconnect:
-                return error_response(ClientGone.status, "The client left.")
+                return response_for(ClientGone())
             except HTTPException as error:
                 return error_response(error.status_code, error.detail)
             except RequestValidationError as error:
                 fault = error.errors()[0]
                 return error_response(400, f"{fault['loc'][-1]}: {fault['msg']}.", str(fault["loc"][-1]))
             except Exception as error:
-                ours = explain(error)
-                return error_response(ours.status, ours.message, ours.param)
+                # Under no other name, which would outlive the block and keep the request's body in a cycle.
+                return response_for(explain(error))
 
         return handle
 
@@ -66,12 +66,16 @@ def error_response(status: int, message: str, param: str | None = None) -> Respo
     return Json({"error": error_object(status, message, param)}, status, headers)
 
 
+def response_for(error: NanoTTSError) -> Response:
+    return error_response(error.status, error.message, error.param)
+
+
 def bounded(request: Request, max_bytes: int) -> Request:
     """`request` with a body that raises `TooLarge` as soon as it is known to pass `max_bytes`."""
-    too_large = TooLarge(f"The request is over {max_bytes / 2**20:.1f} MB. Send a smaller clip, or less text.")
+    too_large = f"The request is over {max_bytes / 2**20:.1f} MB. Send a smaller clip, or less text."
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > max_bytes:
-        raise too_large
+        raise TooLarge(too_large)
     received = 0
 
     async def receive() -> Message:
@@ -79,7 +83,7 @@ def bounded(request: Request, max_bytes: int) -> Request:
         message = await request.receive()
         received += len(message.get("body", b""))
         if received > max_bytes:
-            raise too_large
+            raise TooLarge(too_large)
         return message
 
     return Request(request.scope, receive)

@@ -7,7 +7,6 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from nano_tts.errors import NanoTTSError
 from nano_tts.server.errors import ClientGone, ShuttingDown
 
 
@@ -24,20 +23,21 @@ class Supervisor:
         Give `receive` only once the request's body has been read.
         """
         loop = asyncio.get_running_loop()
-        reasons: list[NanoTTSError] = []
+        # Classes, since an error kept here would tie its traceback, and so the request's audio, into a cycle.
+        reasons: list[type[ClientGone | ShuttingDown]] = []
 
-        def interrupt(reason: NanoTTSError) -> None:
+        def interrupt(reason: type[ClientGone | ShuttingDown]) -> None:
             if stop in self._stoppers and not reasons:
                 reasons.append(reason)
                 deadline.reschedule(loop.time())
 
         def stop() -> None:
-            loop.call_soon_threadsafe(interrupt, ShuttingDown())
+            loop.call_soon_threadsafe(interrupt, ShuttingDown)
 
         async def listen(receive: Receive) -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
-            interrupt(ClientGone("The client left."))
+            interrupt(ClientGone)
 
         listener = asyncio.create_task(listen(receive)) if receive else None
         try:
@@ -62,7 +62,7 @@ class Supervisor:
             async with asyncio.timeout(self.stall_seconds):
                 yield
         except OSError:  # A timeout is one too.
-            raise ClientGone("The client stopped reading.") from None
+            raise ClientGone from None
 
     def close(self) -> None:
         """Interrupt all work, and refuse more. Safe from any thread, and from a signal handler."""

@@ -11,7 +11,7 @@ from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.access import Access, Role
 from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, describe, explain
 from nano_tts.server.playout import Playout, send
-from nano_tts.server.routing import error_response, parse_object
+from nano_tts.server.routing import parse_object, response_for
 from nano_tts.server.schema import Order, SessionFields, check_length, read_options
 from nano_tts.server.speaker import Speaker
 from nano_tts.stream import AsyncSpeechStream
@@ -40,7 +40,7 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
 
 async def _refuse(socket: WebSocket, error: NanoTTSError) -> None:
     if "websocket.http.response" in socket.scope.get("extensions", {}):
-        await socket.send_denial_response(error_response(error.status, error.message))
+        await socket.send_denial_response(response_for(error))
     else:  # A server without that extension turns this into a bare 403.
         await socket.close(status.WS_1008_POLICY_VIOLATION)
 
@@ -101,7 +101,7 @@ class _Session:
             receiving.cancel()
         message = receiving.result()
         if message["type"] == "websocket.disconnect":
-            raise ClientGone("The client left.")
+            raise ClientGone
         data: str | bytes = message.get("text") or message.get("bytes") or ""
         return data
 
