@@ -63,6 +63,7 @@ class Studio:
                 share=settings.share,
                 root_path=(settings.root_path or "").rstrip("/"),
                 auth=self._service.access.is_login if settings.auth else None,
+                auth_message="Log in to Nano TTS.",
                 app_kwargs={
                     "routes": self._routes,
                     "middleware": self._middleware,

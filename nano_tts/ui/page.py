@@ -17,7 +17,7 @@ _NUMBERS = {
     "text_top_k": ("Text top-k", 1, ""),
     "text_top_p": ("Text top-p", 0.01, ""),
     "nq": ("Codebooks", 1, "All"),
-    "max_new_frames": ("Frames a piece, at most", 1, "By the text"),
+    "max_new_frames": ("Max new frames", 1, "By the text"),
 }
 
 
@@ -43,11 +43,13 @@ def build_page() -> gr.Blocks:
                 with gr.Column(elem_classes="card", min_width=0):
                     _html(fragment("voice"))
                     _html(fragment("options").replace("$numbers", "".join(map(_number_field, _NUMBERS))))
-                    with gr.Row(elem_id="actions"):
-                        gr.Button("Generate", variant="primary", scale=3, min_width=120, elem_id="generate")
+                with gr.Column(elem_id="actions", elem_classes="card", min_width=0):
+                    _html('<p id="speaker" aria-live="polite"></p>')
+                    with gr.Row():
+                        gr.Button("Generate", variant="primary", scale=3, min_width=100, elem_id="generate")
                         gr.Button("Stop", min_width=70, elem_id="stop")
                         gr.Button("Reset", min_width=70, elem_id="reset")
-            with gr.Column(scale=5, min_width=340):
+            with gr.Column(scale=5, min_width=340, elem_id="output"):
                 for name in ("player", "takes"):
                     with gr.Column(elem_classes="card", min_width=0):
                         _html(fragment(name))

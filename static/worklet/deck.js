@@ -5,6 +5,8 @@ import { display } from "./display.js";
 import { $, clock, make, reporting, say, setItems, setText } from "./dom.js";
 
 const MAX_TAKES = 8;
+// Not every frame: the browser often shares a few cores with the model.
+const REFRESH_MS = 100;
 const KEY_STEP_SECONDS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 
 export class Deck {
@@ -13,7 +15,7 @@ export class Deck {
   #takes = new Map(); // each take's list item, oldest first
   #take = null;
   #generation = null;
-  #frame = 0;
+  #timer;
   #stopLive;
   #onSeed;
 
@@ -101,8 +103,8 @@ export class Deck {
     setText($("#download"), `Download ${$("#format").value}`);
     for (const [each, item] of this.#takes) item.firstChild.ariaCurrent = each === take;
 
-    cancelAnimationFrame(this.#frame);
-    if (live || !this.#audio.paused) this.#frame = requestAnimationFrame(() => this.refresh());
+    clearTimeout(this.#timer);
+    if (live || !this.#audio.paused) this.#timer = setTimeout(() => this.refresh(), REFRESH_MS);
   }
 
   #play = reporting(() => {

@@ -22,6 +22,12 @@ export function setItems(list, texts) {
 export function say(message, kind = "info") {
   $("#status").dataset.kind = kind;
   setText($("#status"), message);
+  if (kind === "error") revealStatus();
+}
+
+/** On a phone, the player is below the controls. */
+export function revealStatus() {
+  $("#status").scrollIntoView({ block: "nearest" });
 }
 
 /** `action` as an event handler whose failure is shown in the status line. */

@@ -14,8 +14,9 @@ export async function engineReady() {
     try {
       state = await requestJson("studio/state");
     } catch (error) {
-      show("failed", error.message);
-      await (error.status === 401 ? askForKey() : sleep(RETRY_SECONDS));
+      const locked = error.status === 401;
+      show("failed", locked ? "Locked" : error.message);
+      await (locked ? askForKey() : sleep(RETRY_SECONDS));
       continue;
     }
     if (state.state === "failed") {

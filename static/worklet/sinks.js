@@ -2,7 +2,7 @@
 // Each holds what it is given until `play`, and tells `notify` when it is playing, has run dry, or has drained.
 
 const FADE_SECONDS = 0.005;
-const LEAD_SECONDS = 0.03; // the audio thread renders ahead of `currentTime`
+const LEAD_SECONDS = 0.02;
 
 export class WorkletSink {
   #node;
@@ -61,15 +61,22 @@ export class ScheduledSink {
   }
 
   push(samples) {
-    if (samples.length) this.#waiting.push(samples);
+    if (!samples.length) return;
+    const buffer = this.#context.createBuffer(2, samples.length / 2, this.#context.sampleRate);
+    for (const channel of [0, 1]) {
+      const data = buffer.getChannelData(channel);
+      for (let i = 0; i < data.length; i++) data[i] = samples[2 * i + channel];
+    }
+    this.#waiting.push(buffer);
     // A buffer that would start in the past waits: the last one is about to report that the sink ran dry.
     if (this.#playing && this.#endTime > this.#context.currentTime + FADE_SECONDS) this.#schedule();
   }
 
   play() {
-    const { currentTime, sampleRate } = this.#context;
+    const { currentTime, baseLatency, sampleRate } = this.#context;
     this.#playing = true;
-    this.#nextFrame = Math.ceil((currentTime + LEAD_SECONDS) * sampleRate);
+    // The audio thread renders in bursts, ahead of `currentTime`.
+    this.#nextFrame = Math.ceil((currentTime + 2 * baseLatency + LEAD_SECONDS) * sampleRate);
     if (this.#frame) {
       this.#output.gain.setValueAtTime(0, this.#endTime).linearRampToValueAtTime(1, this.#endTime + FADE_SECONDS);
     }
@@ -101,13 +108,7 @@ export class ScheduledSink {
   #schedule() {
     if (!this.#waiting.length) return;
     if (this.#sources.size) this.#cancelFadeOut();
-    for (const samples of this.#waiting.splice(0)) {
-      const frames = samples.length / 2;
-      const buffer = this.#context.createBuffer(2, frames, this.#context.sampleRate);
-      for (const channel of [0, 1]) {
-        const data = buffer.getChannelData(channel);
-        for (let i = 0; i < frames; i++) data[i] = samples[2 * i + channel];
-      }
+    for (const buffer of this.#waiting.splice(0)) {
       const source = new AudioBufferSourceNode(this.#context, { buffer });
       source.onended = () => {
         this.#sources.delete(source);
@@ -116,8 +117,8 @@ export class ScheduledSink {
       source.connect(this.#output);
       source.start(this.#endTime);
       this.#sources.add(source);
-      this.#nextFrame += frames;
-      this.#frame += frames;
+      this.#nextFrame += buffer.length;
+      this.#frame += buffer.length;
     }
     if (this.#ended) return;
     // Fade out in case nothing more comes. The next buffer calls it off.

@@ -2,7 +2,7 @@
 
 import { stopAudition } from "./audition.js";
 import { Deck } from "./deck.js";
-import { $, reporting, say } from "./dom.js";
+import { $, reporting, revealStatus, say } from "./dom.js";
 import { engineReady } from "./engine.js";
 import { Generation } from "./generation.js";
 import { OptionsPanel } from "./options.js";
@@ -12,7 +12,7 @@ import { TextPanel } from "./text-panel.js";
 import { VoicePanel } from "./voice-panel.js";
 
 // One element from each of the page's Gradio components.
-const PARTS = "#engine, #text textarea, #count, #voice, #options, #generate, #stop, #reset, #status, #takes";
+const PARTS = "#engine, #text textarea, #count, #voice, #options, #speaker, #generate, #stop, #reset, #status, #takes";
 
 class Studio {
   #speakers = new Speakers();
@@ -59,6 +59,7 @@ class Studio {
     this.#narrated = null;
     this.#deck.follow(generation);
     this.#narrate(generation);
+    revealStatus();
     try {
       await generation.run(this.#readFields(take), this.#speakers, isMono);
       this.#narrate(generation);

@@ -50,6 +50,7 @@ export class VoicePanel {
   async configure({ engine, limits, can_save }) {
     this.#clip.restrict(engine.unsupported.ref_audio, limits.clip_bytes);
     $("#save-voice").hidden = !can_save;
+    $("#cannot-save").hidden = can_save || engine.name === "remote";
     await this.#load(this.#menu.value);
   }
 

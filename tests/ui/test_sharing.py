@@ -6,7 +6,7 @@ from gradio import networking
 from playwright.sync_api import expect
 
 from tests.ui.browser import CLIP, speak, visit
-from tests.ui.servers import forwarding_proxy, serving, studio
+from tests.ui.servers import Quiet, forwarding_proxy, serving, studio
 
 GUARDED = (
     ("GET", "studio/state"),
@@ -39,6 +39,21 @@ def test_the_page_works_under_a_subpath_whether_or_not_it_is_told(page, tts, roo
         with page.expect_download():
             page.click("#download")
         assert [url for url in requests if not url.startswith((f"{proxy}tts/", "blob:"))] == []
+
+
+def test_the_page_works_in_another_sites_frame(page, url):
+    class Host(Quiet):
+        def do_GET(self):
+            sandbox = "allow-scripts allow-same-origin allow-forms allow-downloads allow-modals"
+            frame = f'<iframe src="{url}?__theme=dark" sandbox="{sandbox}" width="1200" height="900"></iframe>'
+            self.reply(200, [("content-type", "text/html")], [frame.encode()])
+
+    with serving(Host) as host:
+        page.goto(host.replace("127.0.0.1", "localhost"))
+        frame = page.frame_locator("iframe")
+        frame.locator("#text textarea").fill("Hi.")
+        frame.locator("#generate").click()
+        expect(frame.locator("#status")).to_contain_text("Done")
 
 
 def test_a_shared_link_speaks_from_our_origin_alone_and_hides_the_owners_voices(page, tts, secret_voice, monkeypatch):
