@@ -32,16 +32,13 @@ LAYERS += ["runtime", "voices", "model"]
 
 def imported_parts(path):
     for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
-        names = (
-            [node.module]
-            if isinstance(node, ast.ImportFrom)
-            else [a.name for a in node.names]
-            if isinstance(node, ast.Import)
-            else []
-        )
-        yield from (f"{name}.__init__".split(".")[1] for name in names if name.split(".")[0] == "nano_tts")
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            for alias in node.names:
+                name = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+                package, part, *_ = f"{name}.__init__".split(".")
+                if package == "nano_tts":
+                    yield part if part in {*LAYERS, *LEAVES} else "__init__"
 
 
 def test_imports_point_down():

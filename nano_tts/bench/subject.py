@@ -65,5 +65,6 @@ class Subject:
     def warm_tts(self, precision: str | None = None) -> NanoTTS:
         """An engine that has already spoken in the voice."""
         tts = dataclasses.replace(self.settings, precision=precision or self.settings.precision).make_tts()
+        tts.warmup()
         list(self.stream(tts, SENTENCE, seed=0, frames=4))
         return tts

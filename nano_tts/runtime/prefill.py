@@ -12,7 +12,7 @@ from nano_tts.runtime.job import JobSpec
 from nano_tts.runtime.row import Row
 
 # A voice's state is 10 to 35 MB, and its codes, which take longer to make again, are under 100 kB.
-STATE_BYTES = 80 << 20
+STATE_BYTES = 64 << 20
 CODES_BYTES = 2 << 20
 MAX_VOICES = 64
 

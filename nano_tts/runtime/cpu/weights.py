@@ -1,5 +1,8 @@
 """Weights in the layout that the kernels read."""
 
+import mmap
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,10 +25,12 @@ def padded(size: int) -> int:
 
 
 def aligned_zeros(size: int) -> NDArray[np.uint8]:
-    """`size` bytes that begin on a cache line."""
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size]
+    """`size` bytes in a mapping of their own: resident only once touched, and given back to the system when dropped."""
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if sys.platform == "linux" and size >= SLAB_BYTES:
+        with suppress(OSError):  # The kernel may have no huge pages.
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Packer:
 
     def __init__(self, precision: str) -> None:
         self._precision = precision
-        self._free = aligned_zeros(0)
+        self._free = np.zeros(0, np.uint8)
 
     def linear(self, module: Linear) -> Matrix:
         """Pack `module` and take its weight from it, so that the model is never in memory twice."""

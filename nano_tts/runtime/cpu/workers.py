@@ -7,9 +7,10 @@ OpenMP barrier would stall all of them, some three hundred times a frame.
 
 import ctypes
 import functools
-import hashlib
+import subprocess
 import sys
 import threading
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
@@ -61,10 +62,14 @@ def _do_task(address: int, index: int, units: int, task: int, scratch: int) -> N
 
 
 @functools.cache
-def _compile() -> Callable[[int, int, int, int, int], None]:
+def compile_work(*, apart: bool = True) -> Callable[[int, int, int, int, int], int]:
+    """The function that each thread runs, from Numba's cache if it is there.
+
+    Compiling holds the GIL for many seconds and keeps 100 MB for good, so with `apart` a child fills the cache.
+    """
     # Numba's cache notices changes to this file and to what a function closes over, but not to the other kernels.
-    sources = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-    version = int.from_bytes(sources.digest()[:7])
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    version = zlib.crc32(sources)
 
     def work(operations: int, count: int, counters: int, scratch: int, give_way: int) -> int:
         for index in range(count):
@@ -83,12 +88,26 @@ def _compile() -> Callable[[int, int, int, int, int], None]:
                     call(give_way)
         return version
 
-    jit: Any = functools.partial(numba.njit, "int64(int64, int64, int64, int64, int64)", nogil=True, _nrt=False)
+    jit: Any = functools.partial(numba.njit, nogil=True, _nrt=False)
+    signature = "int64(int64, int64, int64, int64, int64)"
     try:
-        compiled: Callable[[int, int, int, int, int], None] = jit(cache=True)(work)
+        if apart:
+            _fill_cache(Path(jit(cache=True)(work).stats.cache_path), version)
+        compiled: Callable[[int, int, int, int, int], int] = jit(signature, cache=True)(work)
     except (RuntimeError, OSError):  # There is nowhere to write the cache.
-        compiled = jit()(work)
+        compiled = jit(signature)(work)
     return compiled
+
+
+def _fill_cache(folder: Path, version: int) -> None:
+    """Compile in a child, unless that has been done. If the child fails, this process compiles for itself."""
+    stamp = folder / "nano-tts-kernels.txt"
+    expected = f"{version} {numba.__version__} {sys.version} {Path(__file__).stat().st_mtime}"
+    if not stamp.exists() or stamp.read_text() != expected:
+        script = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.compile_work(apart=False)"
+        command = [sys.executable, "-c", script, *sys.path]
+        if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0:
+            stamp.write_text(expected)
 
 
 def _give_way_address() -> int:
@@ -103,7 +122,7 @@ class Workers:
     """The calling thread and `threads - 1` helpers, which sleep between runs."""
 
     def __init__(self, threads: int) -> None:
-        self._work = _compile()
+        self._work = compile_work()
         self._give_way = _give_way_address()
         self._scratch = np.empty((threads, 0), np.float32)
         self._runs: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
