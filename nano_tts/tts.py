@@ -107,6 +107,8 @@ class NanoTTS:
 
     def warmup(self) -> None:
         """Load all that a request needs, so that the first one is as quick as the rest."""
+        if self.config.engine != "remote":
+            warm_up()
         self._load()
 
     def synthesize(self, text: str, **options: Unpack[Options]) -> Speech:
@@ -125,7 +127,7 @@ class NanoTTS:
 
     def prepare(self, text: str, **options: Unpack[Options]) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
-        segments = self._plan(text, SpeechOptions.parse(options), pack=True)
+        segments = self._plan(text, self._with_pronunciations(SpeechOptions.parse(options)), pack=True)
         return [segment.text for segment in segments if isinstance(segment, Piece)]
 
     def start(
@@ -143,6 +145,7 @@ class NanoTTS:
         `saved_voices=False` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
         """
         started_at = time.perf_counter()
+        options = self._with_pronunciations(options)
         segments = self._plan(text, options, pack=pack)
         if isinstance(text, str):
             # Text with nothing to say is refused here, before any model is loaded.
@@ -178,6 +181,10 @@ class NanoTTS:
     def _count_tokens(self) -> Callable[[str], int] | None:
         return token_counter(self.config)
 
+    def _with_pronunciations(self, options: SpeechOptions) -> SpeechOptions:
+        merged = self._pronunciations | (options.pronunciations or {})
+        return options.model_copy(update={"pronunciations": merged or None})
+
     def _plan(self, text: str | Iterable[str], options: SpeechOptions, *, pack: bool) -> Iterator[Piece | Pause]:
         if isinstance(text, bytes | bytearray) or not isinstance(text, Iterable):
             raise InvalidRequest(f"The text should be a string, not {type(text).__name__}.", param="input")
@@ -189,7 +196,7 @@ class NanoTTS:
             text,
             count_tokens=count_tokens,
             language=options.language,
-            pronunciations=self._pronunciations | (options.pronunciations or {}),
+            pronunciations=options.pronunciations,
             normalize=options.normalize_text,
             pack=pack,
         )
@@ -201,8 +208,6 @@ class NanoTTS:
             self._report(Status("loading", "Loading the model"))
             try:
                 engine = load_engine(self.config, self.voices, lambda *step: self._report(Status("loading", *step)))
-                if engine.count_tokens:
-                    warm_up()
                 self._report(Status("ready", "Ready", info=engine.info))
             except BaseException as error:
                 if engine:

@@ -37,7 +37,7 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
     if config.engine == "remote":
         from nano_tts.engines.remote import RemoteEngine
 
-        return RemoteEngine(config)
+        return RemoteEngine(config, voices)
 
     notice = None
     if config.engine != "piper":

@@ -27,8 +27,8 @@ _TAIL_SAMPLES = SAMPLE_RATE // 100
 class RemoteEngine:
     """Its requests run on an event loop of its own, since a blocking read could not be cancelled."""
 
-    def __init__(self, config: EngineConfig, library: VoiceLibrary | None = None) -> None:
-        self._upstream = Upstream(config.api_base or "", library or VoiceLibrary())
+    def __init__(self, config: EngineConfig, library: VoiceLibrary) -> None:
+        self._upstream = Upstream(config.api_base or "", library)
         self.info = EngineInfo("remote", self._upstream.address, "unknown", config.max_streams or _DEFAULT_STREAMS)
         self.count_tokens = None
         self._max_jobs = self.info.max_streams + config.max_queue
