@@ -14,8 +14,26 @@ Mode = Literal["voice_clone", "continuation"]
 MAX_FRAMES = 1500
 
 
-class SpeechOptions(BaseModel):
-    """How to speak a text. Build it with `parse`, which raises our own error."""
+class Fields(BaseModel):
+    """Values from a user. Build it with `parse`, which raises our own error."""
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, where None stands for the default."""
+        try:
+            return cls.model_validate({name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = str(fault["loc"][0]) if fault["loc"] else None
+            if fault["type"] == "extra_forbidden":
+                message = f"There is no option named {name!r}. The options are: {', '.join(cls.model_fields)}."
+            else:
+                message = f"{name}: {fault['msg'].replace('Input should', 'the value should')}."
+            raise InvalidRequest(message, param=name) from None
+
+
+class SpeechOptions(Fields):
+    """How to speak a text."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -43,20 +61,6 @@ class SpeechOptions(BaseModel):
     text_top_p: float = Field(1.0, gt=0, le=1)
     normalize_text: bool = Field(True, description="False passes the text to the model untouched.")
     clean_reference: bool = Field(True, description="False passes the clip to the model untouched.")
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate `values`, where None stands for the default."""
-        try:
-            return cls.model_validate({name: value for name, value in values.items() if value is not None})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            name = str(fault["loc"][0]) if fault["loc"] else None
-            if fault["type"] == "extra_forbidden":
-                message = f"There is no option named {name!r}. The options are: {', '.join(cls.model_fields)}."
-            else:
-                message = f"{name}: {fault['msg'].replace('Input should', 'the value should')}."
-            raise InvalidRequest(message, param=name) from None
 
     @field_validator("ref_audio", mode="plain")
     @classmethod

@@ -4,10 +4,9 @@ import math
 import unicodedata
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 
-import numpy as np
-
-from nano_tts.audio import SAMPLE_RATE, transcribe
+from nano_tts.audio import transcribe
 from nano_tts.engines.base import EngineConfig, EngineInfo, Load, Request, Sound
 from nano_tts.engines.hub import Progress
 from nano_tts.errors import InvalidRequest, ModelUnavailable
@@ -83,8 +82,12 @@ class MossEngine:
         return scheduler
 
     def _warm_up(self) -> None:
-        """Run every part of the model once."""
-        voice = VoiceSpec("warm-up", np.zeros((SAMPLE_RATE // 4, 2), np.float32))
+        """Run every part of the model once, in the voice that is likeliest to be asked for first."""
+        voice = None
+        with suppress(ModelUnavailable):  # A damaged clip is the business of the request that names it.
+            if preset := self._library.first_on_disk():
+                reference = self._library.reference(preset)
+                voice = VoiceSpec(reference.key, reference.samples)
         job = self.scheduler.submit(JobSpec(voice, seed=0, nq=self.scheduler.backend.lm_config.codebooks))
         job.add(PieceSpec(self.tokenizer.encode("Ready."), max_frames=2))
         list(job.read())

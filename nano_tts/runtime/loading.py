@@ -41,10 +41,10 @@ class Target:
 
 def load_backend(files: ModelFiles, target: Target, *, slots: int, threads: int, cuda_graphs: bool = True) -> Backend:
     """The tuned path on a CPU, and the plain modules, captured as graphs, on a GPU."""
+    torch.set_num_threads(threads)
     if target.device.type == "cpu":
         from nano_tts.runtime.cpu.backend import CpuBackend  # Numba takes a while to import.
 
-        torch.set_num_threads(threads)
         return CpuBackend(*load_modules(files), slots=slots, precision=target.precision, threads=threads)
     backend = load_plain_backend(files, target, slots=slots)
     if cuda_graphs:

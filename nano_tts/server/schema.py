@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from nano_tts.audio import SAMPLE_RATE, decode_data_url
 from nano_tts.audio.formats import checked_format
 from nano_tts.errors import InvalidRequest
-from nano_tts.options import SpeechOptions
+from nano_tts.options import Fields, SpeechOptions
 from nano_tts.server.errors import TooLarge
 from nano_tts.server.settings import Settings
 
@@ -32,7 +32,7 @@ class Output:
         checked_format(self.format, self.sample_rate, self.channels)
 
 
-class AudioFields(BaseModel):
+class AudioFields(Fields):
     """The fields that every route which speaks takes, beside those of `SpeechOptions`."""
 
     model: str | None = Field(None, description="Any name. OpenAI's names select 24 kHz mono, and mp3 by default.")
@@ -42,17 +42,6 @@ class AudioFields(BaseModel):
     )
     sample_rate: int | None = Field(None, description="48000 by default.")
     channels: int | None = Field(None, description="2 by default. 1 is the mean of both.")
-
-    @classmethod
-    def parse(cls, body: Mapping[str, Any]) -> Self:
-        """Validate the fields of `body` that belong here. Null stands for the default."""
-        try:
-            return cls.model_validate({name: value for name, value in body.items() if value is not None})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            name = str(fault["loc"][0]) if fault["loc"] else None
-            message = f"{name}: {fault['msg'].replace('Input should', 'the value should')}."
-            raise InvalidRequest(message, param=name) from None
 
     @field_validator("response_format", mode="before")
     @classmethod

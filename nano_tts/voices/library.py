@@ -63,6 +63,10 @@ class VoiceLibrary:
             if voice.kind == "saved" or self._presets.within_reach(self._preset(voice))
         ]
 
+    def first_on_disk(self) -> Voice | None:
+        """The first preset that needs no download: the default voice, once that has been used."""
+        return next((each.voice for each in self._presets.by_name.values() if self._presets.on_disk(each)), None)
+
     def add(
         self,
         name: str,
