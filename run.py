@@ -86,15 +86,13 @@ def install_torch() -> None:
 
 
 def provide_browser() -> None:
-    """Name a browser for the tests in `CHROMIUM`, or else download Playwright's own."""
+    """Install a browser for the tests, unless there is one."""
     if not find_browser() and is_root_on_debian():
         # Playwright's download would lack its system libraries in a bare container.
         say("Installing Debian's Chromium for the browser tests.")
         succeeds("apt-get", "update")
         succeeds("apt-get", "install", "--yes", "--no-install-recommends", "chromium")
-    if browser := find_browser():
-        os.environ["CHROMIUM"] = browser
-    elif not succeeds(PYTHON, "-m", "playwright", "install", "--only-shell", "chromium"):
+    if not find_browser() and not succeeds(PYTHON, "-m", "playwright", "install", "--only-shell", "chromium"):
         say("The browser tests will fail. Install Chromium or Chrome, or set CHROMIUM to the path of one.")
 
 

@@ -1,6 +1,7 @@
 """`nano-tts cluster`: the API, without the page, as Ray Serve replicas."""
 
 import argparse
+import os
 import time
 from contextlib import suppress
 from importlib.util import find_spec
@@ -28,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
         raise ModelUnavailable('Ray is not installed. In the checkout, run: pip install ".[ray]"')
     settings.make_tts().close()  # Flags that do not go together are refused here, and not by every replica.
 
+    os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # Or Ray folds the replicas' lines, one for each request, into one.
     from nano_tts.server.cluster import running
 
     with (

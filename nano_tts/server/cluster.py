@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,7 +30,9 @@ TARGET_LOAD = 0.75
 class Replica:
     """Ray sends it no request until it has been built, so it is built warm."""
 
-    def __init__(self, settings: Settings, shared_home: Path) -> None:
+    def __init__(self, settings: Settings, shared_home: Path, *, is_local: bool) -> None:
+        if is_local:
+            _keep_replica_on_loopback()
         os.environ["NANO_TTS_HOME"] = str(shared_home)
         log_to_stderr()
         self._settings = settings
@@ -45,12 +48,14 @@ def running(settings: Settings, *, address: str | None, replicas: int, max_repli
     """Serve on the Ray cluster at `address`, or on a new local one, for as long as the block lasts. Yields the URL."""
     host = settings.host.strip("[]")
     port = settings.port if address else free_port(host, settings.port)
+    on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         if address:
             _connect(address)
         else:
             _start_local_ray()
-        application = _application(settings, replicas, max_replicas, can_grow=bool(address))
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler reports it as a crash.
+        application = _application(settings, replicas, max_replicas, is_local=not address)
         serve.start(http_options={"host": host, "port": port}, logging_config={"log_level": "WARNING"})
         try:
             _deploy(application)
@@ -62,12 +67,12 @@ def running(settings: Settings, *, address: str | None, replicas: int, max_repli
         ray.shutdown()
 
 
-def _application(settings: Settings, replicas: int, max_replicas: int | None, *, can_grow: bool) -> serve.Application:
+def _application(settings: Settings, replicas: int, max_replicas: int | None, *, is_local: bool) -> serve.Application:
     resources = ray.cluster_resources()
     cores, gpus = int(resources.get("CPU", 0)), 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
     threads = settings.threads or max(min(THREADS, cores // replicas), 1)
     room = min(cores // threads, gpus or cores)
-    if replicas > room and not can_grow:
+    if replicas > room and is_local:
         raise InvalidRequest(
             f"This machine has room for {room} replicas, not {replicas}: each takes {threads} of its {cores} cores"
             f"{' and a GPU' if gpus else ''}. Lower --replicas or --threads."
@@ -87,7 +92,10 @@ def _application(settings: Settings, replicas: int, max_replicas: int | None, *,
         health_check_period_s=2,
         logging_config={"log_level": "WARNING", "enable_access_log": False},
     )
-    return deployment.bind(replace(settings, threads=threads), home().resolve())
+    application: serve.Application = deployment.bind(
+        replace(settings, threads=threads), home().resolve(), is_local=is_local
+    )
+    return application
 
 
 def _deploy(application: serve.Application) -> None:
@@ -115,7 +123,20 @@ def _start_local_ray() -> None:
     os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
     ray_constants.ENABLE_RAY_CLUSTER = False
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_worker_niceness", "0")  # By default, a replica gives way to any other process.
+    # A stream lasts long, so it is worth asking the replicas how busy they are now, and not ten seconds ago.
+    os.environ.setdefault("RAY_SERVE_QUEUE_LENGTH_CACHE_TIMEOUT_S", "0")
     # With the dashboard and usage statistics both off, this server's one remaining act is to ask the clouds' metadata
     # addresses where it is running. Ray has no switch for that.
     with patch.object(node.Node, "start_api_server"):
         ray.init("local", include_dashboard=False, logging_level=logging.WARNING)
+
+
+def _keep_replica_on_loopback() -> None:
+    """Once a replica is built, Ray Serve opens a gRPC port for it on every interface, whatever the node's address."""
+    from ray._common.tls_utils import add_port_to_grpc_server
+
+    def add_port(server: object, address: str) -> object:
+        return add_port_to_grpc_server(server, address.replace("[::]", "127.0.0.1"))
+
+    patch("ray.serve._private.replica.add_port_to_grpc_server", add_port).start()
