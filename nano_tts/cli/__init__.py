@@ -2,16 +2,14 @@
 
 import argparse
 import os
-import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from nano_tts import __version__
 from nano_tts.cli import console
+from nano_tts.cli.interrupts import interruptible
 from nano_tts.errors import InvalidRequest, NanoTTSError
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
@@ -30,9 +28,9 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. `NANO_TTS_DEBUG=1` lets an error through, with its traceback."""
-    console.accept_any_text()
+    console.prepare_streams()
     try:
-        with _terminate_as_interrupt():
+        with interruptible():
             args = _parse(sys.argv[1:] if argv is None else argv)
             status: int = args.run(args)
             sys.stdout.flush()
@@ -86,16 +84,3 @@ def _discard_stdout() -> None:
     except OSError:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
-
-
-@contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """Make `kill` unwind as Ctrl+C does, so that unfinished files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -18,8 +18,11 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _REFRESH_SECONDS = 0.25
 
 
-def accept_any_text() -> None:
+def prepare_streams() -> None:
     """Write UTF-8 to files and pipes, and escape what a terminal's own encoding cannot show."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # As under pythonw, or a service that closed it.
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         is_settled = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
         sys.stdout.reconfigure(encoding=None if is_settled else "utf-8", errors="backslashreplace")

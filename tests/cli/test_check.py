@@ -24,7 +24,7 @@ def figure(name, result):
 
 
 def test_real_weights_pass(cli, piper, whisper):
-    result = cli("check", *piper, "--threads", 2)
+    result = cli("check", *piper)
     assert result.status == 0, result.out
     assert "PASSED: Piper speaks.\nMOSS-TTS-Nano was not checked." in result.out
     assert figure("Word error rate", result) < 10
@@ -34,7 +34,7 @@ def test_real_weights_pass(cli, piper, whisper):
 
 def test_a_seeded_checkpoint_fails(cli, tiny, whisper):
     flags = ("--model", tiny["model"], "--codec", tiny["codec"], "--voice", "Linda", "--max-new-frames", 25)
-    result = cli("check", *flags, "--threads", 2)
+    result = cli("check", *flags)
     assert result.status == 1
     assert "FAILED: MOSS-TTS-Nano did not say the words." in result.out
     assert figure("Word error rate", result) > 80

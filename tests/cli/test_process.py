@@ -67,6 +67,26 @@ def test_an_interruption_keeps_the_old_file_and_leaves_no_draft(number):
     assert (names(), Path("out.wav").read_text()) == (["out.wav"], "old")
 
 
+def test_an_interruption_that_lands_in_a_finaliser_is_not_lost(cli, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def load_engine(*_):
+        Interrupted()
+        wait_until(lambda: False, 10)
+
+    monkeypatch.setattr("nano_tts.tts.load_engine", load_engine)
+    result = cli("say", "Hi")
+    assert (result.status, result.err, names()) == (130, "Interrupted.\n", [])
+
+
+@posix_only
+def test_closed_standard_streams_are_empty_ones():
+    command = ["sh", "-c", '"$@" <&- >&-', "sh", *COMMAND, "say", "--dry-run"]
+    assert b"nothing to say" in subprocess.run(command, env=environment(), capture_output=True).stderr
+
+
 @contextmanager
 def terminal():
     """A terminal to write to, and a function that returns what it showed, once every writer has ended."""
