@@ -16,21 +16,37 @@ CLIP = bundled("voices") / "john.flac"
 # Chromium resolves this name to loopback, but treats it as any plain-HTTP host: no AudioWorklet, no microphone.
 INSECURE_HOST = "studio.internal"
 
-# A ScriptProcessor works on insecure origins too. Its large blocks let a busy main thread fall behind without loss.
+# Records on the audio thread, since a ScriptProcessor drops blocks on a busy machine. Await `tap.ready` first.
 TAP = """
-window.tap = { blocks: [] };
-const connect = AudioNode.prototype.connect;
-AudioNode.prototype.connect = function (target, ...rest) {
-  if (target instanceof AudioDestinationNode) {
-    if (tap.context !== target.context) {
-      tap.context = target.context;
-      tap.node = target.context.createScriptProcessor(16384, 2, 2);
-      tap.node.onaudioprocess = ({ inputBuffer }) =>
-        tap.blocks.push([0, 1].map((channel) => inputBuffer.getChannelData(channel).slice()));
-      connect.call(tap.node, target);
+const worklet = Object.getOwnPropertyDescriptor(BaseAudioContext.prototype, "audioWorklet").get;
+const source = `registerProcessor("tap", class extends AudioWorkletProcessor {
+  block = [new Float32Array(8192), new Float32Array(8192)];
+  filled = 0;
+  process([input]) {
+    input.forEach((samples, channel) => this.block[channel].set(samples, this.filled));
+    this.filled = (this.filled + 128) % 8192;
+    if (!this.filled) {
+      this.port.postMessage(this.block);
+      this.block.forEach((samples) => samples.fill(0));
     }
-    connect.call(this, tap.node);
+    return true;
   }
+})`;
+const connect = AudioNode.prototype.connect;
+window.AudioContext = class extends AudioContext {
+  constructor(options) {
+    super(options);
+    window.tap = { blocks: [] };
+    const url = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
+    tap.ready = worklet.call(this).addModule(url).then(() => {
+      tap.node = new AudioWorkletNode(this, "tap", { channelCount: 2, channelCountMode: "explicit" });
+      tap.node.port.onmessage = ({ data }) => tap.blocks.push(data);
+      connect.call(tap.node, this.destination);
+    });
+  }
+};
+AudioNode.prototype.connect = function (target, ...rest) {
+  if (target instanceof AudioDestinationNode) connect.call(this, tap.node);
   return connect.call(this, target, ...rest);
 };
 """
@@ -57,7 +73,7 @@ def chromium() -> Iterator[Browser]:
 def heard(page: Page) -> NDArray[np.float32]:
     """What `TAP` has recorded since the last call, [n, 2], up to now and without the silence at either end."""
     count = page.evaluate("tap.blocks.length")
-    page.wait_for_function(f"tap.blocks.length >= {count + 2}")
+    page.wait_for_function(f"tap.blocks.length >= {count + 3}")
     blocks = page.evaluate("tap.blocks.splice(0).flat().map((block) => new Uint8Array(block.buffer).toBase64())")
     planes = np.stack([np.frombuffer(base64.b64decode(block), np.float32) for block in blocks])
     samples = np.stack([planes[0::2].ravel(), planes[1::2].ravel()], axis=1)
@@ -70,6 +86,7 @@ def visit(page: Page, url: str) -> None:
     with page.expect_response("**/audio/voices") as voices:
         page.goto(url)
     expect(page.locator("#voice optgroup option")).to_have_count(len(voices.value.json()["voices"]))
+    page.evaluate("window.tap?.ready")
 
 
 def generate(page: Page, text: str | None = "Hi.") -> Response:

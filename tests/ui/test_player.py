@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nano_tts.paths import bundled
-from tests.ui.browser import INSECURE_HOST, TAP, heard
+from tests.ui.browser import TAP, heard
 from tests.ui.servers import serving
 
 FADE_FRAMES = 240
@@ -18,6 +18,7 @@ PLAY = """async ({ pcm, sizes, delays, channels, sampleRate, contextRate, mono, 
   const { Speakers } = await import("./player.js");
   const { FrameDecoder } = await import("./pcm.js");
   const speakers = new Speakers(new AudioContext({ sampleRate: contextRate, latencyHint: "playback" }));
+  await tap.ready;
   speakers.wake();
   const player = await speakers.open({ sampleRate, mono });
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -63,8 +64,10 @@ def scripts():
 @pytest.fixture(params=["WorkletSink", "ScheduledSink"])
 def play(request, page, scripts):
     """Plays int16 [n, channels], and gives what was heard and the count of underruns."""
-    page.add_init_script(TAP)
-    page.goto(scripts if request.param == "WorkletSink" else scripts.replace("127.0.0.1", INSECURE_HOST))
+    # As on an insecure origin, but the tap keeps the AudioWorklet for itself.
+    no_worklet = "delete BaseAudioContext.prototype.audioWorklet;" if request.param == "ScheduledSink" else ""
+    page.add_init_script(TAP + no_worklet)
+    page.goto(scripts)
 
     def play(signal, sizes=None, delays=(), **options):
         pcm = signal.astype("<i2").tobytes()

@@ -1,9 +1,12 @@
 """The page behind a proxy, a tunnel, a login or a key."""
 
+import json
+
 import httpx
 import pytest
 from gradio import networking
 from playwright.sync_api import expect
+from websockets.sync.client import connect
 
 from tests.ui.browser import CLIP, speak, visit
 from tests.ui.servers import Quiet, forwarding_proxy, serving, studio
@@ -128,3 +131,11 @@ def test_gradios_own_endpoints_are_closed(url):
             ("GET", "monitoring"),
         ):
             assert client.request(method, path).json()["error"]["code"] == "not_found", path
+
+
+def test_the_api_is_on_the_pages_port(url):
+    assert {httpx.get(url + path).status_code for path in ("health", "docs", "v1/models", "metrics")} == {200}
+    with connect(f"{url.replace('http', 'ws')}v1/audio/speech/stream") as socket:
+        for message in ({"type": "session.config"}, {"type": "input.text", "text": "Hi."}, {"type": "input.done"}):
+            socket.send(json.dumps(message))
+        assert json.loads(socket.recv())["type"] == "audio.start"

@@ -28,15 +28,11 @@ def outcome(url, reply):
     return httpx.get(f"{url}v1/audio/speech/{reply.headers['x-request-id']}").json()["status"]
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", INSECURE_HOST])
-def test_a_sentence_is_heard_whole_with_no_underrun_and_fills_the_meters(page, url, host):
-    url = url.replace("127.0.0.1", host)
+def test_a_sentence_is_heard_whole_with_no_underrun_and_fills_the_meters(page, url):
     requests = []
     page.context.on("request", lambda request: requests.append(request.url))
     page.add_init_script(TAP)
     visit(page, url)
-    assert page.evaluate("'AudioWorklet' in window") == (host != INSECURE_HOST)
-    assert page.is_enabled("#record") == (host != INSECURE_HOST)
     expect(page.locator("#engine")).to_have_text("MOSS-TTS-Nano · cpu · float32")
 
     speak(page, "Hello there.")
@@ -48,6 +44,25 @@ def test_a_sentence_is_heard_whole_with_no_underrun_and_fills_the_meters(page, u
     np.testing.assert_array_equal(heard(page)[:, 0], np.trim_zeros(take.mean(axis=1)))
     assert all(address.removeprefix("blob:").startswith(url) for address in requests)
     assert not any("gradio_api" in address for address in requests)
+
+
+def test_an_insecure_origin_plays_through_scheduled_buffers_and_says_why_it_cannot_record(page, url):
+    page.add_init_script("""
+      window.scheduledFrames = 0;
+      const start = AudioBufferSourceNode.prototype.start;
+      AudioBufferSourceNode.prototype.start = function (time) {
+        scheduledFrames += this.buffer.length;
+        start.call(this, time);
+      };
+    """)
+    visit(page, url.replace("127.0.0.1", INSECURE_HOST))
+    assert page.evaluate("'AudioWorklet' in window") is False
+    expect(page.locator("#record")).to_be_disabled()
+    expect(page.locator("#clip-help")).to_contain_text("https://")
+    speak(page)
+    expect(page.locator("#status")).to_contain_text("Done")
+    expect(page.locator("#meter-underruns")).to_have_text("0")
+    assert page.evaluate("scheduledFrames") == len(download(page, "pcm")) // 4
 
 
 def test_a_take_is_what_the_library_makes_and_downloads_in_every_format_without_generating_again(page, url, tts):
