@@ -114,6 +114,7 @@ def test_speech_is_made_in_a_forked_worker_on_the_visitors_quota(space, schedule
     assert release["fail"] == "false"
 
     [worker] = psutil.Process(space.process.pid).children()
+    assert [int(allowed["pid"]) for allowed in scheduler.queries("allow")] == [worker.pid]
     assert space.client.base_url.port not in [socket.laddr.port for socket in worker.net_connections()]
 
     scheduler.calls.clear()
