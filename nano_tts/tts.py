@@ -125,7 +125,7 @@ class NanoTTS:
         parts = _blocking(text, asyncio.get_running_loop()) if isinstance(text, AsyncIterable) else text
         return AsyncSpeechStream(lambda: self.start(parts, parsed))
 
-    def prepare(self, text: str, **options: Unpack[Options]) -> list[str]:
+    def prepare(self, text: str | Iterable[str], **options: Unpack[Options]) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
         segments = self._plan(text, self._with_pronunciations(SpeechOptions.parse(options)), pack=True)
         return [segment.text for segment in segments if isinstance(segment, Piece)]

@@ -101,7 +101,7 @@ def _say_lines(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -
 def _pieces(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, args: argparse.Namespace) -> list[str]:
     # Text given in parts is planned a sentence at a time, as it is for subtitles.
     parts = [text] if args.subtitles and isinstance(text, str) else text
-    return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]  # type: ignore[arg-type]
+    return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
 
 
 def _text(args: argparse.Namespace) -> str | Iterable[str]:

@@ -47,6 +47,8 @@ class MossEngine:
         self._warm_up()
 
     def voices(self, *, saved: bool) -> list[Voice]:
+        # Only fetching the default tells whether the presets that must be downloaded can be had.
+        self._library.find(None, saved=saved)
         return self._library.available(saved=saved)
 
     def start(self, request: Request) -> "MossJob":

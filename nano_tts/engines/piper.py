@@ -31,7 +31,7 @@ MODELS = {
 NEEDS_MOSS = "needs the MOSS engine, and Piper is running."
 UNSUPPORTED = {
     **dict.fromkeys(("ref_audio", "ref_text", "mode", "clean_reference"), f"Cloning {NEEDS_MOSS}"),
-    **dict.fromkeys(("nq", "max_new_frames", "max_new_tokens"), f"This option {NEEDS_MOSS}"),
+    **dict.fromkeys(("nq", "max_new_frames", "max_new_tokens"), f"Setting codebooks or frames {NEEDS_MOSS}"),
     **{
         name: f"Sampling {NEEDS_MOSS}"
         for name in SpeechOptions.model_fields

@@ -56,9 +56,6 @@ class StudioRoutes:
         """How loading is going, and then what the engine and this visitor can do."""
         owner = await self._access.admit(request) is Role.OWNER
         status = self._tts.status
-        if status.info and status.info.name == "moss":
-            # The page lists voices next. Only fetching the default tells whether those to be downloaded can be had.
-            await asyncio.to_thread(self._tts.voices.find, None)
         state = {
             "state": status.state,
             "message": status.message,
