@@ -27,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
         raise InvalidRequest("--share is for nano-tts serve. To open a cluster to others, use --host and --api-key.")
     if not find_spec("ray"):
         raise ModelUnavailable('Ray is not installed. In the checkout, run: pip install ".[ray]"')
-    settings.make_tts().close()  # Flags that do not go together are refused here, and not by every replica.
 
     os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # Or Ray folds the replicas' lines, one for each request, into one.
     from nano_tts.server.cluster import running

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,14 +13,14 @@ import ray
 from fastapi import FastAPI
 from ray import serve
 
-from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.paths import home
 from nano_tts.server.app import create_app
 from nano_tts.server.hosting import free_port, log_to_stderr
 from nano_tts.server.settings import Settings
 
 NAME = "nano-tts"
-# A core is worth most in a small replica, since a frame is bound by memory bandwidth.
+# The size at which a replica has been measured.
 THREADS = 2
 # The share of a replica's streams that may be in use before another is started, which takes a while.
 TARGET_LOAD = 0.75
@@ -58,7 +57,7 @@ def running(settings: Settings, *, address: str | None, replicas: int, max_repli
         application = _application(settings, replicas, max_replicas, is_local=not address)
         serve.start(http_options={"host": host, "port": port}, logging_config={"log_level": "WARNING"})
         try:
-            _deploy(application)
+            serve.run(application, name=NAME)
             yield f"http://{f'[{host}]' if ':' in host else host}:{port}/"
         finally:
             if address:
@@ -70,16 +69,20 @@ def running(settings: Settings, *, address: str | None, replicas: int, max_repli
 def _application(settings: Settings, replicas: int, max_replicas: int | None, *, is_local: bool) -> serve.Application:
     resources = ray.cluster_resources()
     cores, gpus = int(resources.get("CPU", 0)), 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
-    threads = settings.threads or max(min(THREADS, cores // replicas), 1)
+    threads = settings.threads or (max(min(THREADS, cores // replicas), 1) if is_local else THREADS)
     room = min(cores // threads, gpus or cores)
     if replicas > room and is_local:
         raise InvalidRequest(
             f"This machine has room for {room} replicas, not {replicas}: each takes {threads} of its {cores} cores"
             f"{' and a GPU' if gpus else ''}. Lower --replicas or --threads."
         )
+    settings, needs = replace(settings, threads=threads), {"num_cpus": threads, "num_gpus": min(gpus, 1)}
+    if error := ray.get(ray.remote(max_calls=1, **needs)(_try_loading).remote(settings)):
+        raise error
+
     deployment = serve.deployment(
         serve.ingress()(Replica),
-        ray_actor_options={"num_cpus": threads, "num_gpus": min(gpus, 1)},
+        ray_actor_options=needs,
         autoscaling_config={
             "min_replicas": replicas,
             "max_replicas": max_replicas or max(room, replicas),
@@ -88,23 +91,21 @@ def _application(settings: Settings, replicas: int, max_replicas: int | None, *,
         },
         # Ray holds nothing back. A replica has its own bounded queue, and answers 429 past it as one server does.
         max_ongoing_requests=10_000,
-        max_constructor_retry_count=3,
         health_check_period_s=2,
         logging_config={"log_level": "WARNING", "enable_access_log": False},
     )
-    application: serve.Application = deployment.bind(
-        replace(settings, threads=threads), home().resolve(), is_local=is_local
-    )
+    application: serve.Application = deployment.bind(settings, home().resolve(), is_local=is_local)
     return application
 
 
-def _deploy(application: serve.Application) -> None:
+def _try_loading(settings: Settings) -> NanoTTSError | None:
+    """So that the model is downloaded and its kernels compiled once, and a fault is one line, not a storm of logs."""
     try:
-        serve.run(application, name=NAME)
-    except RuntimeError as error:
-        # A replica's error comes back only as the text of its traceback.
-        ours = re.findall(r"nano_tts\.errors\.\w+: (.+)|Unreachable: (.+)", str(error))
-        raise ModelUnavailable("".join(ours[-1]) if ours else f"The replicas did not start. {error}") from None
+        with settings.make_tts() as tts:
+            tts.warmup()
+    except NanoTTSError as error:
+        return error
+    return None
 
 
 def _connect(address: str) -> None:

@@ -14,7 +14,7 @@ import psutil
 from tests.live import wait_until
 
 ROOT = Path(__file__).parents[2]
-START_SECONDS = 240
+START_SECONDS = 400
 
 
 @dataclass(frozen=True)

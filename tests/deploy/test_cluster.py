@@ -2,7 +2,9 @@
 
 import ipaddress
 import json
+import os
 import secrets
+import subprocess
 import sys
 from contextlib import ExitStack, suppress
 
@@ -13,7 +15,7 @@ from websockets.sync.client import connect
 
 from nano_tts.cli import main
 from nano_tts.paths import bundled
-from tests.deploy.processes import START_SECONDS, model_flags, served
+from tests.deploy.processes import ROOT, START_SECONDS, model_flags, served
 from tests.live import wait_until
 
 pytest.importorskip("ray")
@@ -28,7 +30,9 @@ def cluster(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     flags = [*model_flags(tiny), "--device", "cpu", "--threads", "1", "--port", "0"]
     command = [sys.executable, "-m", "nano_tts", "cluster", "--replicas", "2", "--max-replicas", "2", *flags]
-    with served(command, folder, NANO_TTS_HOME=str(folder / "shared"), RAY_AUTH_TOKEN=secrets.token_hex()) as cluster:
+    with served(
+        command, folder, PYTHONPATH=str(ROOT), NANO_TTS_HOME=str(folder / "shared"), RAY_AUTH_TOKEN=secrets.token_hex()
+    ) as cluster:
         yield cluster
         family = cluster.family()
         cluster.process.terminate()
@@ -159,3 +163,12 @@ def test_service_goes_on_after_a_replica_is_killed(cluster):
 def test_flags_that_cannot_work_are_refused_before_ray_starts(flags, cure, capsys):
     assert main(["cluster", *flags]) == 2
     assert cure in capsys.readouterr().err
+
+
+def test_a_model_that_cannot_be_loaded_is_one_line(tmp_path):
+    command = [sys.executable, "-m", "nano_tts", "cluster", "--port", "0", "--model", tmp_path / "absent"]
+    variables = os.environ | {"RAY_AUTH_TOKEN": secrets.token_hex()}
+    result = subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith("error: There is no folder")
+    assert "Traceback" not in result.stderr

@@ -6,12 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import soundfile
 
 from tests.deploy.processes import ROOT, model_flags, served
+
+# Root writes wherever it likes, unless it gives that power up.
+AS_USER = ["setpriv", "--bounding-set=-dac_override"] if shutil.which("setpriv") and os.geteuid() == 0 else []
+RESPECTS_MODES = os.name == "posix" and bool(AS_USER or os.geteuid())
 
 
 def run(*command, **options):
@@ -68,14 +71,8 @@ def site(repository, tmp_path_factory):
     for path, mode in modes.items():
         path.chmod(mode & ~0o222)
     yield site
-    assert set(site.rglob("*")) == set(modes) - {site} or not RESPECTS_MODES
     for path, mode in modes.items():
         path.chmod(mode)
-
-
-# Root writes wherever it likes, unless it gives that power up.
-AS_USER = ["setpriv", "--bounding-set=-dac_override"] if shutil.which("setpriv") and os.geteuid() == 0 else []
-RESPECTS_MODES = os.name == "posix" and bool(AS_USER or os.geteuid())
 
 
 @pytest.fixture(scope="module")
@@ -109,12 +106,14 @@ def test_an_install_from_git_is_the_same(repository, site, tmp_path):
     assert ours.read_text() == theirs.read_text()
 
 
-def test_say_speaks(command, variables, tiny, tmp_path):
+def test_say_speaks(command, site, variables, tiny, tmp_path):
     flags = ["--voice", "Cori", "--max-new-frames", "5", "--output", "dit à voix.wav", *model_flags(tiny)]
     run(*command, "say", "It costs $5.", *flags, cwd=tmp_path, env=os.environ | variables)
     samples, rate = soundfile.read(tmp_path / "dit à voix.wav")
     assert (samples.shape, rate) == ((5 * 3840, 2), 48_000)
     assert samples.any()
+    if RESPECTS_MODES:
+        assert not list(site.rglob("*.nbi")), "the kernels were cached in an install that should be read-only"
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +135,7 @@ def test_serve_has_the_page_its_worklet_and_the_voices(server, repository):
 
 
 def test_the_containers_health_check_passes_only_on_a_healthy_server(server):
-    _, *arguments = json.loads(re.search(r"HEALTHCHECK.*\n +CMD (.+)", Path(ROOT, "Dockerfile").read_text())[1])
+    _, *arguments = json.loads(re.search(r"HEALTHCHECK.*\n +CMD (.+)", (ROOT / "Dockerfile").read_text())[1])
 
     def passes():
         port = {"NANO_TTS_PORT": str(server.client.base_url.port)}

@@ -1,7 +1,6 @@
 """A real Chromium, and a tap on everything that a page sends to its speakers."""
 
 import base64
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from playwright.sync_api import Browser, Page, Response, expect, sync_playwright
 
 from nano_tts.paths import bundled
+from run import find_browser
 
 CLIP = bundled("voices") / "john.flac"
 
@@ -54,10 +54,10 @@ AudioNode.prototype.connect = function (target, ...rest) {
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    """The system's Chromium, else Playwright's own, with a fake microphone and the usual rule on autoplay."""
+    """The system's Chromium or Chrome, else Playwright's own, with a fake microphone and the usual rule on autoplay."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
+            executable_path=find_browser(),
             args=[
                 "--use-fake-device-for-media-stream",
                 "--use-fake-ui-for-media-stream",
