@@ -3,16 +3,18 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
+from starlette.background import BackgroundTask
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, encode
-from nano_tts.errors import InvalidRequest, Overloaded
+from nano_tts.engines import Load
+from nano_tts.errors import InvalidRequest, NanoTTSError, Overloaded
 from nano_tts.options import SpeechOptions
 from nano_tts.paths import bundled
 from nano_tts.server.access import Access, Role
@@ -50,6 +52,7 @@ class StudioRoutes:
         self.router.post("/studio/pieces")(self._pieces)
         self.router.post("/studio/text")(self._text)
         self.router.post("/studio/clip")(self._clip)
+        self.router.post("/studio/chosen")(self._chosen)
         self.router.post("/studio/encode")(self._encode)
 
     async def _state(self, request: Request) -> Response:
@@ -109,10 +112,24 @@ class StudioRoutes:
 
     async def _clip(self, request: Request) -> Response:
         """What cloning will do to a clip, or why it cannot be used, as soon as it is chosen."""
-        async with self._chore(request):
+        async with self._chore(request) as owner:
             data = await bounded(request, self._settings.max_clip_bytes).body()
             reference = await asyncio.to_thread(self._tts.voices.reference, data)
-        return Json({"seconds": len(reference.samples) / SAMPLE_RATE, "notices": reference.notices})
+        summary = {"seconds": len(reference.samples) / SAMPLE_RATE, "notices": reference.notices}
+        return Json(summary, background=BackgroundTask(self._rehearse, owner, ref_audio=data))
+
+    async def _chosen(self, request: Request, voice: str) -> Response:
+        """Told when a voice is chosen in the menu."""
+        owner = await self._access.admit(request) is Role.OWNER
+        return Response(status_code=204, background=BackgroundTask(self._rehearse, owner, voice=voice))
+
+    def _rehearse(self, owner: bool, **voice: str | bytes) -> None:
+        """Make one frame in a voice while its user types, since on a CPU a new voice takes most of a second."""
+        info = self._tts.status.info
+        if info and (info.name, info.device) == ("moss", "cpu") and self._tts.load == Load():
+            with suppress(NanoTTSError):  # Generate will meet the same fault, and show it.
+                options = SpeechOptions.parse({**voice, "max_new_frames": 1})
+                self._tts.start(_PREVIEW_SENTENCE, options, realtime=False, saved_voices=owner).join()
 
     async def _encode(
         self, request: Request, format: str, sample_rate: Annotated[int, Query(ge=8_000, le=192_000)] = SAMPLE_RATE

@@ -19,6 +19,8 @@ export class VoicePanel {
     this.#menu.onchange = () => {
       stopAudition();
       this.#clip.inUse = false;
+      // The server gets the voice ready meanwhile. Nothing depends on that.
+      request(`studio/chosen?${new URLSearchParams({ voice: this.#menu.value })}`, { method: "POST" }).catch(() => {});
     };
     this.#filter.onchange = () => this.#fill(this.#menu.value);
     $("#preview").onclick = reporting(() =>

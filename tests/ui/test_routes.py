@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+from nano_tts.audio import encode
+from nano_tts.runtime.cpu.backend import CpuBackend
+from tests.backends import noise
 from tests.live import wait_until
 from tests.ui.servers import studio
 
@@ -72,3 +75,19 @@ def test_stalled_uploads_are_bounded_and_leave_nothing_behind(client, tmp_path, 
         assert client.get("studio/state").is_success
     wait_until(lambda: encode().content.startswith(b"fLaC"))
     wait_until(lambda: not any(tmp_path.iterdir()))
+
+
+def test_a_voice_or_clip_is_encoded_when_it_is_chosen_and_not_again_on_generate(tts, url, monkeypatch, caplog):
+    encodes, original = [], CpuBackend.encode
+    monkeypatch.setattr(CpuBackend, "encode", lambda *arguments: encodes.append(1) or original(*arguments))
+    caplog.set_level("INFO", "nano_tts.requests")
+    clip = encode(noise(2, seed=81), "wav")
+    tts.voices.add("Chosen", encode(noise(2, seed=82), "wav"))
+    for path, body, voice in (("chosen?voice=Chosen", None, {"voice": "Chosen"}), ("clip", clip, {"ref_audio": clip})):
+        encodes.clear(), caplog.clear()
+        httpx.post(f"{url}studio/{path}", content=body).raise_for_status()
+        wait_until(lambda: caplog.messages)
+        assert encodes == [1]
+        tts.synthesize("Hello.", max_new_frames=1, **voice)
+        assert encodes == [1]
+    tts.voices.remove("Chosen")
