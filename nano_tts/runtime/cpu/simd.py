@@ -41,13 +41,13 @@ def inlined(function: _F) -> _F:
 
 class VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("float32x16")  # type: ignore[no-untyped-call]
+        super().__init__("float32x16")
 
 
 @register_model(VectorType)
 class VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: VectorType) -> None:
-        super().__init__(manager, kind, FLOATS)
+        super().__init__(manager, kind, FLOATS)  # type: ignore[no-untyped-call]
 
 
 VECTOR = VectorType()
