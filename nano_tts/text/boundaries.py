@@ -8,6 +8,7 @@ import re
 
 from nano_tts.text.characters import CJK, CLOSERS, is_cjk
 from nano_tts.text.markup import BULLET, FENCE, HEADING, NUMBERED
+from nano_tts.text.vocabulary import COMMON_WORDS
 
 STOPS = ".!?;؟۔।॥։።"
 CJK_STOPS = "。！？"
@@ -41,6 +42,12 @@ _OPENERS = _words("""
     Then Now If When While What Why How Who Where In On At For As After Before However Please Do Is Are Was Let
     Yes No Not Some Many Most All Each Every Everyone Nobody Next Thanks Thank See Call Don
 """)
+_TIME_OF_DAY = re.compile(r"[\d ][ap]\.m$", re.IGNORECASE)
+_OPENING_TIME = re.compile(r"(?:At|By|Around|After|Before|Until) [\d:.]+ ?[AaPp]\.[Mm]$")
+# What goes on from a time with a capital: "5 p.m. Monday", "5 p.m. EST".
+_AFTER_TIME = re.compile(r"[A-Z]{2,4}|[A-Z][a-z]{2,5}day|Eastern|Central|Mountain|Pacific|New")
+_LINKING_WORDS = _words("a an the of to in on at by for from with and or")
+_ANY_COMMON_WORD = _LINKING_WORDS.union(*COMMON_WORDS.values())
 
 _ENDING = re.compile(rf"([{STOPS}]+)([{re.escape(CLOSERS)}]*)(?:\[\^?\d+\])*$")
 _LAST_WORD = re.compile(rf"(?:[^\W{CJK}]|['.°/@])*$")
@@ -52,6 +59,8 @@ _LETTERED = re.compile(r"([A-Ha-h])([.)] )")
 _RULE = re.compile(r" *[-=_*]{3}")
 _MAY_BECOME_MARK = re.compile(r" *(?:[-–+=_*`~]{0,2}|#{1,6}|\**\d{1,3}[.)、）]?\**)")
 _TITLE = re.compile(r"(?:[A-Z\d][\w':]* ){0,5}[A-Z\d]\w*")
+_SHORT_LINE = re.compile(r"(?!.*[.!?] ).{0,23}[\w:)]")
+_QUANTITY_LINE = re.compile(r"\d[\d/.-]* (?!.*[.!?] ).{0,48}[\w)]")
 
 
 def ends_at_space(before: str, ahead: str) -> bool | None:
@@ -80,8 +89,15 @@ def ends_at_space(before: str, ahead: str) -> bool | None:
         return False
     if word in _BEFORE_NUMBERS:
         return not next_char.isdigit() if next_char else None
-    if word in _TRAILING or (word.islower() and len(word) == 1):
+    if word in _TRAILING or (word.islower() and len(word) == 1) or ")" in closers:
         return next_is_not_lower_case()
+    if _OPENING_TIME.search(body[-20:]):
+        return False
+    if _TIME_OF_DAY.search(body[-4:]):
+        if not following[2]:
+            return False if next_char.islower() else None
+        is_name = next_word in _LEADING | _BEFORE_NAMES | _BEFORE_NUMBERS
+        return next_char.isupper() and not is_name and not _AFTER_TIME.fullmatch(next_word)
     if word in _BEFORE_NAMES or (word.isupper() and word.isalpha() and len(word) == 1) or _DOTTED.fullmatch(word):
         if not following[2]:
             return None if any(opener.startswith(next_word) for opener in _OPENERS) else False
@@ -139,10 +155,21 @@ def ends_at_line_break(line: str, ahead: str, *, starts_sentence: bool, in_list:
         return not (ahead[0] == " " or ahead[0].islower())
     if line.startswith("**") and line.rstrip(" :").endswith("**"):
         return not ahead[0].islower()
+    if _stands_alone(line.strip(), ahead.lstrip(" ")[:1]):
+        return True
     if _TITLE.fullmatch(line.strip()):
         word = re.match(r" *(\w*)\W", ahead)
         return word[1] in _OPENERS and word[1] != "I" if word else None
     return False
+
+
+def _stands_alone(line: str, next_char: str) -> bool:
+    """Whether it is a line of a list, a recipe or a verse that has no marks: no page is wrapped so narrowly."""
+    # A quantity's line may well end in a common noun, such as "cups".
+    runs_on = line.split()[-1].lower() in (_LINKING_WORDS if line[0].isdigit() else _ANY_COMMON_WORD)
+    if runs_on or not (next_char.isupper() or next_char.isdigit()):
+        return False
+    return bool(_SHORT_LINE.fullmatch(line) or (next_char.isdigit() and _QUANTITY_LINE.fullmatch(line)))
 
 
 def is_item(line: str) -> bool:

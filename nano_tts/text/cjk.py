@@ -68,6 +68,7 @@ _CHINESE = Rules(
     # Two is 二 when it names a place in a series, and 两 when it counts.
     (r"(?<=第)2(?![\d.])|(?<=月)2(?=[日号])|(?<![\d.])2(?=代|班|年级)", "二"),
     (r"(?<![\d.第])2(?=[点點](?!\d+(?:点|[^\d分]|$)))(?<!点2)", "两"),
+    (r"(?<![\d.第])2(?=[個隻張條輛塊週歲種臺]|小時|分鐘)", "兩"),  # wetext knows only the simplified measure words.
 )
 
 _JAPANESE_DIGITS = ["ゼロ", "一", "二", "三", "四", "五", "六", "七", "八", "九"]

@@ -19,6 +19,7 @@ _SCALE = rf"(?:{any_of(SCALES)}| (?:thousand|[mb]illion|trillion|bn))\b"
 _UNIT = rf"(sq\.? ?|cu\.? )?({any_of(UNITS)})([²³]|(?<=m)[23])?(?:/({any_of(PER)})(²)?)?(?![\w'&]|-[A-Za-z]{{1,2}}\b)"
 _MEASURE = rf"(?:cup|teaspoon|tablespoon|pound|mile|hour)s?|inch|{any_of(UNITS)}"
 _DIALLED = r"(?i:call|dial|phone|tel|fax|text|mobile|cell|zip|code|pin|otp|extension|account|id|order|serial)"
+_COUNTED_IN_MILLIONS = "people|users|views|followers|copies|years|dollars|pounds|euros|parameters|tokens"
 _PLAIN_DIGITS = str.maketrans(SUPERSCRIPTS, "0123456789")
 _ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX"
 _ROMAN_VALUES = {numeral: value for value, numeral in enumerate(_ROMAN.split(), start=1)}
@@ -53,7 +54,8 @@ def _abbreviation(words: str, match: re.Match[str]) -> str:
 def _title_or_road(match: re.Match[str]) -> str:
     before, after = match.string[: match.start()], match.string[match.end() :]
     follows_name = re.search(r"\S (?:[A-Z]\w+|\d+\w\w) $|^\d*[A-Z\d]\w+ $", before[-40:])
-    is_title = re.match(" ?[A-Z]", after) or not (follows_name or match[1] == "St")
+    is_address = re.search(r"\b\d+[A-Z]? (?:[A-Z]\w+ ){1,2}$", before[-40:]) and match[1] == "St"
+    is_title = not is_address and (re.match(" ?[A-Z]", after) or not (follows_name or match[1] == "St"))
     title, road = {"Dr": ("Doctor", "Drive"), "St": ("Saint", "Street")}[match[1]]
     return _abbreviation(title if is_title else road, match)
 
@@ -140,16 +142,18 @@ _WORDS = Rules(
 )
 
 _CODES = Rules(
-    (r"(?<![\w+])\+\d{1,3}(?:[ .-]?\(?\d{2,4}\)?){3,5}(?!\d)(?<=[\d ().-]{9})", _phone),
+    (r"(?<![\w+])\+\d{1,3}(?: \d(?= ))?(?:[ .-]?\(?\d{2,4}\)?){3,5}(?!\d)(?<=[\d ().-]{9})", _phone),
     (r"(?<![\w.-])(?:1[-. ])?(?:\(\d{3}\) ?|\d{3}[-. ])\d{3}[-. ]\d{4}\b", _phone),
     (
         r"(?<![\w.-])(?:\d{3,5}(?:-\d{2,6}){2,}|\d{4}(?: \d{4}){3}|0\d{2,4}(?: \d{3,6}){1,2})\b(?<!\d{4}-\d\d-\d\d)",
         _phone,
     ),
+    (r"(?<![\w.-])\d{1,6}(?:-\d{1,6}){4,}\b", _phone),  # An ISBN or the like.
+    (r"(, [A-Z]{2} )(\d{5})\b(?![.,]\d)", lambda m: m[1] + digits(m[2])),  # A ZIP code after its state.
     (r"(?<![\w.$-])(\d{3})(?:-| (?=0))(\d{4})\b", _phone_or_range),
     (
         rf"(\b{_DIALLED}\b(?: number)?(?: is| us| me)?(?: at| on)?[:.]? #?)(\d{{4,}}|911|999|112)\b(?![.,-]\d| \w+s\b)",
-        lambda m: m[1] + digits(m[2]),
+        lambda m: m[1].replace("#", "number ") + digits(m[2]),
     ),
     (r"\b[vV](?=\d+\.\d)", "version "),
     (r"(?i)\b(version) version\b", r"\1"),
@@ -164,6 +168,9 @@ _QUANTITIES = Rules(
     (rf"(?<![\d.,]){_WITH_COMMA}(?= ?€)|(?<=€){_WITH_COMMA}(?![\d,])", _continental),
     (r"(?<![\w.])(\d+(?:\.\d+)?)[eE]\+?(-?\d\d?)\b", r"\1 times ten to the power of \2"),
     (r"(?<=\d )(ft|lbs?|oz|hrs?|min|sec|tsp|tbsp)\.(?=,| [a-z\d])", r"\1"),
+    (r"(?<=\d) ?fl\.? ?oz\b", " floz"),
+    (r"(?<![\d/])(\d\d?)-(?=\d/\d)", r"\1 "),  # 1-1/2 is no range.
+    (r"(?:(?<=\b(?:at|to|or) )|(?<=[(/]))([1-5]\d[05]) ?([CF])\b(?!-)", r"\1°\2"),  # An oven's heat.
     (r"(?<=\w)=(?=-?\d)", " = "),
     (r"(?<!\w)~ ?(?=[$€£]?\d)", "about "),
     # Signs and ranges come first, while the numbers on both sides are still digits.
@@ -188,8 +195,8 @@ _QUANTITIES = Rules(
     (r"(?<=\d)/(?=\d)", " slash "),
     (r"(?<=\d):(?=\d)", " to "),
     (r"(?<=\d)° ([CF])\b", r"°\1"),
-    (r"(?<![\w.])(?!401k)([\d.]*\d)(k|M|B|bn)\b(?<!\b\d\dB)(?<!\d\d\dB)", lambda m: f"{m[1]} {SCALES[m[2]]}"),
-    (r"(?<=\d)m(?= (?:people|users|views|followers|copies|years|dollars|pounds|euros)\b)", " million"),
+    (r"(?<![\w.])(?!401k)([\d.]*\d)(k|M|bn|(?<=\.\d)B)\b", lambda m: f"{m[1]} {SCALES[m[2]]}"),
+    (rf"(?<=\d)[mB](?= (?:{_COUNTED_IN_MILLIONS})\b)", lambda m: f" {SCALES[m[0]]}"),  # Not seat 4B, nor 5m long.
     (rf"(?<![A-Za-z])({_NUMBER})([ -]?){_UNIT}", _unit),
     (rf"(?<=\d)[{SUPERSCRIPTS}]+", lambda m: _power(m[0].translate(_PLAIN_DIGITS))),
     (r"(?<=\w)\^(\d+)", lambda m: _power(m[1])),
@@ -209,6 +216,7 @@ _SYMBOLS = Rules(
     (r" >= ", " ≥ "),
     (r" != ", " ≠ "),
     (r" < ", " is less than "),
+    (r"(?<=[\w)]) > (?=[A-Z]\w)", ", "),  # A path through menus.
     (r" > ", " is greater than "),
     (r" ==? ", " equals "),
     (

@@ -76,6 +76,11 @@ DATES = Rules(
     (rf"{_START}([12]\d{{3}})([-/.])(\d\d?)\2(\d\d?)\b(?!\.\d)", lambda m: _date(m[1], int(m[3]), int(m[4]))),
     (rf"{_START}(\d\d?)([-/.])(\d\d?)\2([12]\d{{3}})\b(?![-/.]\d)", _numeric_date),
     (rf"{_START}(\d\d?)(/)(\d\d?)/(\d\d)\b(?!/)", _numeric_date),
+    (
+        r"\b((?i:on|due|until|since):? |[A-Z][a-z]+day,? )(1[0-2]|0?[1-9])/(3[01]|[12]\d|0?[1-9])\b"
+        r"(?![/.,]\d|-| (?!at|and|or|to|from|in|for)[a-z])",
+        lambda m: f"{m[1]}{MONTHS[int(m[2]) - 1]} {m[3]}",
+    ),
     (rf"{_MONTH} {_DAY}(?:{_TO}{_DAY})?\b(?![:.,]\d|%)", lambda m: f"{_month(m[1])} {_days(m[2], m[3])}"),
     (
         rf"(\b[Tt]he )?{_START}{_DAY}(?:{_TO}{_DAY})? (?:of )?{_MONTH}(?<!\.$)(?!\w)",
@@ -87,6 +92,9 @@ DATES = Rules(
 )
 
 TIMES = Rules(
+    # In a duration, m is no meter.
+    (r"\b(\d+) ?h ?(\d\d?) ?m(?:in)?(?![A-Za-z]) ?", r"\1 h \2 min "),
+    (r"\b(\d+) ?m(?:in)? ?(\d\d?) ?s\b", r"\1 min \2 s"),
     (rf"(:\d\d|\d ?[AaPp]\.?[Mm]\.?){_TO}(?=\d)", r"\1 to "),
     (rf"(?<=\d){_TO}(?={_CLOCK}|\d\d?{_HALF_OF_DAY})", " to "),
     (rf"{_START}(\d\d?):([0-5]\d):([0-5]\d)(?:{_HALF_OF_DAY}|(?![\d:]))", _time_with_seconds),

@@ -13,6 +13,7 @@ UNITS = _table("""
     km = kilometer; m = meter; cm = centimeter; mm = millimeter; μm = micrometer; nm = nanometer; mi = mile;
     ft = foot|feet; yd yds = yard; ha = hectare; kg kgs Kg KG = kilogram; g = gram; mg = milligram;
     μg mcg = microgram; lb lbs = pound; oz = ounce; l L = liter; ml mL = milliliter; dl dL = deciliter;
+    floz = fluid ounce; pkg = package;
     gal = gallon; qt = quart; tsp = teaspoon; tbsp Tbsp = tablespoon; yr yrs = year; h hr hrs = hour;
     min mins = minute; s sec secs = second; ms = millisecond; μs = microsecond; ns = nanosecond;
     mph = mile per hour|miles per hour; kph kmh = kilometer per hour|kilometers per hour;
@@ -48,8 +49,10 @@ MONTHS = _MONTH_NAMES.split()
 
 ABBREVIATIONS = _table("""
     Mr. Mr = Mister; Mrs. Mrs = Missus; Ms. = Miz; Prof. = Professor; Rev. = Reverend; Gov. = Governor;
-    Sen. = Senator; Capt. = Captain; Lt. = Lieutenant; Sgt. = Sergeant; Mt. = Mount; Jr. = Junior; Sr. = Senior;
+    Sen. = Senator; Rep. = Representative; Gen. = General; Col. = Colonel; Maj. = Major; Adm. = Admiral;
+    Capt. = Captain; Lt. = Lieutenant; Sgt. = Sergeant; Mt. = Mount; Jr. = Junior; Sr. = Senior;
     Ave. = Avenue; Blvd. = Boulevard; Rd. = Road; Apt. = Apartment; Dept. dept. = department; Ltd. = Limited;
+    Mon. = Monday; Tue. Tues. = Tuesday; Wed. = Wednesday; Thu. Thur. Thurs. = Thursday; Fri. = Friday;
     e.g. E.g. = for example; i.e. I.e. = that is; etc. = et cetera; vs. vs = versus; approx. = approximately;
     w/ = with; w/o = without; and/or = and or
 """)

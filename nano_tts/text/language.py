@@ -38,6 +38,7 @@ _SCRIPTS = {
     "THAI": "th",
 }
 _UNDETERMINED = "und"
+_JAPANESE_WORDS = re.compile(r"(?:午前|午後|令和|平成|昭和)\d|\d(?:丁目|番地|番線|泊)|曜日|開催|株式")
 _WORD = re.compile(rf"[^\W\d_{CJK}]+")
 # Units and codes such as 3e8 are no evidence, and neither is half of "non-stop".
 _NOT_WORDS = re.compile(r"(?<=\d)[A-Za-z]+|(?<=\w)-(?=\w)| et al\b")
@@ -87,16 +88,15 @@ def _cjk_language(text: str, previous: str) -> str:
     if re.search(f"[{KANA}]", text):
         return "ja"
     han = set(re.findall(f"[{HAN}]", text))
-    if han & set("我你他她的了是這們嗎") or any(not _encodes(char, "shift_jis") for char in han):
+    if han & set("我你他她的了是這們嗎") or not _encodes(han, "shift_jis"):
         return "zh"
-    # Forms such as 円 and 駅 are in neither of the Chinese character sets.
-    if any(not _encodes(char, "gb2312") and not _encodes(char, "big5") for char in han):
-        return "ja"
-    return "ja" if previous == "ja" else "zh"
+    # Chinese is simplified or traditional throughout. Japanese mixes the two, as in 電話番号, and has forms of its own.
+    is_chinese_script = _encodes(han, "gb2312") or _encodes(han, "big5")
+    return "zh" if is_chinese_script and previous != "ja" and not _JAPANESE_WORDS.search(text) else "ja"
 
 
-def _encodes(char: str, encoding: str) -> bool:
-    return bool(char.encode(encoding, errors="ignore"))
+def _encodes(characters: set[str], encoding: str) -> bool:
+    return all(char.encode(encoding, errors="ignore") for char in characters)
 
 
 def _latin_language(text: str, previous: str) -> str | None:

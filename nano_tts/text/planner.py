@@ -20,6 +20,7 @@ from nano_tts.text.splitter import segments
 from nano_tts.text.tokens import MAX_FIRST_TOKENS, MAX_TOKENS, CountTokens, divide, estimate_tokens
 
 _MAX_PIECE_CHARACTERS = 4000  # Longer text is over any budget, and is not worth counting.
+_OPENING_CHARACTERS = 400
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNSPACED = re.compile(f"[{CJK}{CJK_MARKS}]")
 _ATOM = re.compile(rf"\d|[^\W\d{CJK}]+|\S")
@@ -64,16 +65,19 @@ def plan(
     is_whole = isinstance(text, str)
     # A lone surrogate has no UTF-8 form, so no tokenizer could take it.
     chunks = (_SURROGATE.sub("\ufffd", chunk) for chunk in ([text] if isinstance(text, str) else text))
+    likely_language = "en"
     if is_whole:
         whole = next(chunks)
         if normalize:
+            # A title or a date often has no clue of its own, and no sentence before it to follow.
+            likely_language = detect_language(whole[:_OPENING_CHARACTERS])
             check_tags(whole)  # Before any sound, while an error can still be a clean refusal.
         elif _is_one_piece(whole, count_tokens, pack=pack):
             yield Piece(whole, whole, len(whole), is_last=True)
             return
         chunks = (chunk for chunk in [whole.rstrip()])
 
-    sentences = _cleaned(chunks, language, readings) if normalize else _untouched(chunks)
+    sentences = _cleaned(chunks, language, likely_language, readings) if normalize else _untouched(chunks)
     pieces = _divided(_mark_last(sentences) if is_whole else sentences, count_tokens)
     for item in _with_pauses(_packed(pieces, count_tokens) if pack and is_whole else pieces):
         if isinstance(item, Piece):
@@ -103,8 +107,10 @@ def _untouched(chunks: Iterable[str]) -> Iterator[_Sentence]:
             start, held = start + len(text), []
 
 
-def _cleaned(chunks: Iterable[str], language: str, readings: Pronunciations) -> Iterator[_Sentence | Pause]:
-    end, detected = 0, "en"
+def _cleaned(
+    chunks: Iterable[str], language: str, likely_language: str, readings: Pronunciations
+) -> Iterator[_Sentence | Pause]:
+    end, detected = 0, likely_language
     for segment in segments(chunks):
         start, end = end, end + len(segment.text)
         parts = list(split_at_tags(fold(segment.text)))

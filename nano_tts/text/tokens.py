@@ -28,9 +28,10 @@ _OTHER_SYLLABLE_TOKENS = 1.25
 
 _MAX_CHARACTERS_PER_TOKEN = 16
 _CONJUNCTIONS = "and|but|or|so|because|which|who|that|when|while|where|although|if|with"
-# Places to cut, best first. Each pattern ends where the next part starts.
+# Places to cut, best first. Each pattern ends where the next part starts. A lone dot inside a sentence belongs to an
+# abbreviation, so it is not among them.
 _CUTS = [
-    re.compile(r"[.!?;:][\"')]* |[。！？；：—][」』）]*+| [-–] "),
+    re.compile(r"(?:[!?;:]|\.\.)[\"')]* |[。！？；：—][」』）]*+| [-–] "),
     re.compile(r"[,،][\"')]* |[，、]"),
     re.compile(rf" (?=(?:{_CONJUNCTIONS}) |[(\"])"),
     re.compile(rf"\s+|[はがをにでとの的了](?=[{HAN}\u30a1-\u30fa])"),

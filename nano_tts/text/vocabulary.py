@@ -20,18 +20,18 @@ _WORDS = {
     "es": """el la los las un una unos de del que y en es por para con se su sus al lo como más pero muy mi tu yo tengo
         tiene tienes tenemos hay son está están estoy este esta años año días horas hola gracias cuesta quiero necesito
         hoy ayer somos soy fue hace desde hasta libros personas veces hijos hermanos gatos perros buenos dame vivo
-        número página capítulo habitación minutos llego llegó compré mañana cuando donde también""",
+        número página precio capítulo habitación minutos llego llegó compré mañana cuando donde también""",
     "fr": """le la les un une des du de et est en que qui dans pour sur avec pas ne je tu il elle nous vous ils ce cette
         ces au aux mes ses ai avons avez ont sont suis ans jours heures bonjour merci mais très où ça voici coûte veux
         sans tous tout doit peut être avoir fait comme qu mois livres enfants personnes fois chambre chapitre depuis
-        aujourd à été""",
+        aujourd à été prix""",
     "de": """der die das den dem des ein eine einen einem und ist sind nicht ich du er sie es wir ihr mit von zu auf für
         im um aus bei nach auch sich habe haben hast bin wird werden jahre jahren uhr kostet heute gibt guten danke
         hallo bitte kinder seite kapitel zimmer tage stunden minuten aber oder noch nur wie mein meine brauche kein
-        keine kann muss vor über einer diese diesen dieser wenn dass sein zum zur vom""",
+        keine kann muss vor über einer diese diesen dieser wenn dass sein zum zur vom preis""",
     "it": """il lo la gli le un una di del della che e è non per con su sono ho hai abbiamo io lui lei noi mi ci si alle
         nel anni giorni ore ciao grazie buongiorno questo questa molto anche più costa oggi vorrei libri persone dei
-        degli delle nella nell sul sulla dal dalla quando essere può mele gatti figli pagina capitolo""",
+        degli delle nella nell sul sulla dal dalla quando essere può mele gatti figli pagina prezzo capitolo""",
     "pt": """os um uma de da dos das que e é em na não por para com se eu ele ela você nós tenho tem temos são está anos
         dias horas olá obrigado obrigada muito mais mas meu minha custa hoje quero preciso livros pessoas filhos ao pelo
         pela foi ser pode""",
@@ -44,7 +44,7 @@ _WORDS = {
         klockan""",
     "da": "og det som en et er jeg du hun vi ikke har på af til med år hej tak kan skal fra koster dage klokken",
     "hu": "az és egy hogy nem van vagyok éves ez meg már csak volt nagyon köszönöm évet óra forint",
-    "tr": "bir ve bu için ile çok sen var yok değil merhaba yaşındayım saat gün yıl tane kitap lira benim",
+    "tr": "bir ve bu için ile çok var yok değil merhaba yaşındayım saat gün yıl tane kitap lira benim",
     "fi": "ja ei että minä minulla olen hän se mutta vuotta kello kiitos maksaa kirjaa",
     "ro": "și şi este sunt nu cu pe că un ani mere pentru bună mulțumesc",
     "id": "yang di ini itu dengan untuk tidak saya aku ada dari ke tahun hari orang punya buku adalah",

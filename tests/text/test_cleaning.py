@@ -83,6 +83,19 @@ def test_hard_wrapping_changes_nothing(width, line_end):
     assert texts(line_end.join(textwrap.wrap(PROSE, width))) == texts(PROSE)
 
 
+@pytest.mark.parametrize(
+    ("typed", "spoken"),
+    [
+        ("Milk\nEggs\nBread", ["Milk.", "Eggs.", "Bread"]),
+        ("2 cups sifted all-purpose flour\n3 eggs", ["two cups sifted all-purpose flour.", "three eggs"]),
+        ("2.1 Related Work\nPrior studies agree.", ["two point one Related Work.", "Prior studies agree."]),
+        ("We flew to\nParis.", ["We flew to Paris."]),
+    ],
+)
+def test_short_lines_are_said_apart_unless_they_run_on(typed, spoken):
+    assert sentences(typed) == spoken
+
+
 def test_html_stays_text():
     assert said("<img src=x onerror=alert(y)>") == "<img src=x onerror=alert(y)>"
 

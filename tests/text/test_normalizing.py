@@ -56,6 +56,19 @@ euros and fifty-six cents
     on Baker St., near Elm Dr. | on Baker Street, near Elm Drive.
     see https://example.com/a_b or ann@example.com | see example dot com slash a underscore b or ann at example dot com
     Open www.a.org/x?id=7. | Open w w w dot a dot org slash x question mark id equals seven.
+    1-1/2 cups, 8 fl oz | one and a half cups, eight fluid ounces
+    Bake at 350 F or 180C | Bake at three hundred fifty degrees Fahrenheit or one hundred eighty degrees Celsius
+    It took 1h 30m, not 2m5s. | It took one hour thirty minutes, not two minutes five seconds.
+    Due 12/25, on 3/4 of them | Due December twenty-fifth, on three quarters of them
+    Apt. 4B, 8B people, 1.5B | Apartment four B, eight billion people, one point five billion
+    at 12 Main St. NW, DC 20500 | at twelve Main Street NW, DC two zero five zero zero
+    Call +33 1 23 45 67 89 | Call plus three three, one, two three, four five, six seven, eight nine
+    ISBN 978-3-16-148410-0 | ISBN nine seven eight, three, one six, one four eight four one zero, zero
+    Order #1234 | Order number one two three four
+    Sen. Lee (R-Tex.) met Gen. Cole on Fri. | Senator Lee (R-Tex.) met General Cole on Friday.
+    Open Settings > General if x > 2 | Open Settings, General if x is greater than two
+    It is $y = x^2$ for $5 or $6 | It is y equals x squared for five dollars or six dollars
+    At 3 p.m. John left Room 210 C | At three PM John left Room two hundred ten C
     La La Land won 6 Oscars | La La Land won six Oscars
     AI made 3 cafés for José | AI made three cafés for José
     The word 你好 has 2 characters. | The word 你好 has two characters.
@@ -65,6 +78,7 @@ CHINESE = table("""
     气温-5°C，湿度10%-20%。 | 气温负五摄氏度，湿度百分之十到百分之二十。
     共¥2,450.75 | 共两千四百五十点七五元
     有2个人，第2名，12月2日2点 | 有两个人，第二名，十二月二日两点
+    他有2個蘋果 | 他有兩個蘋果
     2024 年 3 月 5 日 | 二零二四年三月五日
     他说"GPT-4"有3~5个版本 | 他说"GPT 四"有三到五个版本
     版本v2.1.0，拨打555-0142 | 版本v二点一点零，拨打五五五，零幺四二
@@ -74,6 +88,8 @@ JAPANESE = table("""
     今日は3月5日です。 | 今日は三月五日です。
     気温は-5°Cです。 | 気温はマイナス五度です。
     2024年に2人で200円 | 二千二十四年に二人で二百円
+    電話番号03-1234-5678 | 電話番号ゼロ三の一二三四の五六七八
+    2024年3月5日午後3時 | 二千二十四年三月五日午後三時
     2000円 | 二千円
     10〜15人で300,000,000円 | 十から十五人で三億円
     電話は0120-123-456 | 電話はゼロ一二ゼロの一二三の四五六
@@ -115,6 +131,17 @@ def test_other_languages_keep_their_letters_and_digits(typed, language):
 def test_each_sentence_has_its_own_language_and_a_bare_number_follows_the_last():
     assert sentences("I have 2. 我有2个。Tengo 2 años. 2! これです。2人。") == [
         *("I have two.", "我有两个。", "Tengo 2 años.", "2!", "これです。", "二人。")
+    ]
+
+
+def test_a_title_with_no_clue_takes_the_language_of_its_text():
+    assert sentences("# Sala 5\nTengo una casa.")[0] == "Sala 5."
+    assert sentences("2024年。これです。")[0] == "二千二十四年。"
+
+
+def test_a_time_ends_its_sentence_unless_a_day_or_a_zone_follows():
+    assert sentences("It ended at 9 p.m. Police came at 10 p.m. Monday, or 7 p.m. PST.") == [
+        *("It ended at nine PM.", "Police came at ten PM Monday, or seven PM PST.")
     ]
 
 

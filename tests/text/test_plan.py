@@ -40,6 +40,11 @@ def test_only_a_long_first_sentence_is_divided_and_then_at_a_clause():
     assert texts(f"{clause}, {clause}.", count_tokens=count_words) == [f"{clause},", f"{clause}."]
 
 
+def test_a_sentence_is_not_divided_at_an_abbreviation():
+    first, second = "word " * 15 + "the U.S. economy grew,", "word " * 25 + "word."
+    assert texts(f"{first} {second}", count_tokens=count_words) == [first, second]
+
+
 @pytest.mark.parametrize(
     ("first", "seconds"),
     [("One two three four.", 0.4), (SENTENCE, 0.24), ("你好。", 0.4), ("今天天气很好，我们去散步。", 0.24)],
