@@ -30,6 +30,10 @@ class _End:
     cancelled: bool = False
 
 
+class AllSent(Exception):
+    """The client has asked to close, and has been sent all that it is due."""
+
+
 class Playout:
     """Only the sender counts sentences and bytes, so what a cancel throws away never shows in the counts."""
 
@@ -47,6 +51,7 @@ class Playout:
         self._sentence_bytes: int | None = None  # None between sentences.
         self._sentences_due = 0
         self._last_sent_at = 0.0
+        self._last_utterance: int | None = None
 
     @property
     def characters(self) -> int:
@@ -90,6 +95,12 @@ class Playout:
         self.is_writing, self._sentences_due = False, 0
         self._open_utterances = deque(0 for _ in self._open_utterances)
         self._unsent.put_nowait(_End(self._newest_utterance, cancelled=True))
+
+    def close_when_sent(self) -> bool:
+        """Have `run` raise `AllSent` after the utterances that have been ended. False if none of them is left."""
+        if self._last_utterance is None:
+            self._last_utterance = self._newest_utterance - self.is_writing
+        return self._last_utterance >= self._utterance_index
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -162,6 +173,8 @@ class Playout:
             self._utterance_index += 1
             self._sentence_index = 0
             await self._send_event("session.done", fields | ({"cancelled": True} if end.cancelled else {}))
+            if fields["utterance_index"] == self._last_utterance:
+                raise AllSent
 
     async def _send_event(self, kind: str, fields: dict[str, Any]) -> None:
         self._last_sent_at = asyncio.get_running_loop().time()

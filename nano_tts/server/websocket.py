@@ -10,7 +10,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.access import Access, Role
 from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, describe, explain
-from nano_tts.server.playout import Playout, send
+from nano_tts.server.playout import AllSent, Playout, send
 from nano_tts.server.routing import parse_object, response_for
 from nano_tts.server.schema import Order, SessionFields, check_length, read_options
 from nano_tts.server.speaker import Speaker
@@ -62,26 +62,28 @@ class _Session:
         try:
             async with asyncio.TaskGroup() as group:
                 playing = group.create_task(self._playout.run())
-                code = await self._listen()
+                await self._listen()
                 playing.cancel()
+        except* AllSent:
+            pass
         except* (ClientGone, WebSocketDisconnect):
             code = status.WS_1001_GOING_AWAY
         return code
 
-    async def _listen(self) -> int:
+    async def _listen(self) -> None:
         while (data := await self._receive()) is not None:
             try:
                 message = self._parse(data)
-                if message.get("type") == "session.close":
-                    return status.WS_1000_NORMAL_CLOSURE
-                await self._handle(message)
+                if message.get("type") != "session.close":
+                    await self._handle(message)
+                elif not self._playout.close_when_sent():  # Otherwise go on listening, for a cancel or a disconnect.
+                    return
             except Exception as error:
                 await self._complain(explain(error))
         if self._template is None:
             await self._complain(InvalidRequest(f"No session.config came in {self._settings.config_timeout:g} s."))
         else:
             await self._complain(InvalidRequest(f"The session was idle for {self._settings.idle_timeout:g} s."))
-        return status.WS_1000_NORMAL_CLOSURE
 
     async def _receive(self) -> str | bytes | None:
         """The next message, or None after a timeout. Time spent speaking does not count as idle."""

@@ -174,6 +174,26 @@ def test_any_order_of_messages_gives_well_formed_utterances(client, kinds):
             index += 1
 
 
+@pytest.mark.parametrize("cancel", [False, True])
+def test_closing_waits_for_the_utterances_that_were_ended_and_no_other(client, socket, cancel):
+    configure(socket, max_new_frames=1500 if cancel else 4)
+    for text in ("One. Two.", "Three."):
+        send(socket, "input.text", text=text)
+        send(socket, "input.done")
+    send(socket, "input.text", text="Never ended. Never heard. ")
+    send(socket, "session.close")
+    if cancel:
+        send(socket, "input.cancel")
+    first, second = read_utterance(socket), read_utterance(socket)
+    if cancel:
+        assert first[1]["cancelled"] is second[1]["cancelled"] is True
+    else:
+        assert texts(first[0] + second[0]) == ["One.", "Two.", "Three."]
+    with pytest.raises(ConnectionClosedOK):
+        receive(socket)
+    client.wait_until_idle()
+
+
 @pytest.mark.parametrize("leave", [lambda socket: socket.socket.shutdown(2), lambda s: send(s, "session.close")])
 def test_leaving_cancels_all_its_work(client, socket, leave):
     cancelled = client.metric(CANCELLED)
