@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Coroutine, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import aclosing
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,6 +32,7 @@ class RemoteEngine:
         self._upstream = Upstream(config.api_base or "", library)
         self.info = EngineInfo("remote", self._upstream.address, "unknown", config.max_streams or _DEFAULT_STREAMS)
         self.count_tokens = None
+        self._library = library
         self._max_jobs = self.info.max_streams + config.max_queue
         self._jobs: list[RemoteJob] = []
         self._joining = threading.Lock()
@@ -43,11 +45,14 @@ class RemoteEngine:
         return asyncio.run_coroutine_threadsafe(self._upstream.voices(saved=saved), self._loop).result()
 
     def start(self, request: Request) -> "RemoteJob":
+        clip, clean = request.options.ref_audio, request.options.clean_reference
+        # A file is prepared on this side and only its excerpt is sent, so only this side knows what was done to it.
+        notices = self._library.reference(clip, clean=clean).notices if isinstance(clip, Path) else ()
         with self._joining:
             self._jobs = [job for job in self._jobs if not job.closed]
             if len(self._jobs) >= self._max_jobs:
-                raise Overloaded("Too many requests are waiting. Try again in a moment.")
-            self._jobs.append(RemoteJob(request, self._upstream, self._loop))
+                raise Overloaded
+            self._jobs.append(RemoteJob(request, notices, self._upstream, self._loop))
             return self._jobs[-1]
 
     def load(self) -> Load:
@@ -68,9 +73,11 @@ class RemoteEngine:
 class RemoteJob:
     """Sends one request for each piece, when its turn comes to be read."""
 
-    def __init__(self, request: Request, upstream: Upstream, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self, request: Request, notices: tuple[str, ...], upstream: Upstream, loop: asyncio.AbstractEventLoop
+    ) -> None:
         self.voice = None if request.options.ref_audio else request.options.voice
-        self.notices = ()
+        self.notices = notices
         self.queue_seconds = 0.0
         self.prefill_seconds = 0.0
         self.closed = False

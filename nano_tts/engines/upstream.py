@@ -24,6 +24,8 @@ VISITOR_HEADER = "x-nano-tts-visitor"
 _LOOKUP_SECONDS = 3
 _VOICE_LIST_SECONDS = 30
 _MAX_ERROR_BYTES = 16_384
+# Mistakes in how it is addressed, whose cure only this side knows.
+_CURES = {401: "Put its key in NANO_TTS_API_BASE_KEY.", 404: "Check --api-base."}
 
 
 class UpstreamFailed(ModelUnavailable):
@@ -44,6 +46,8 @@ class Refusal(Exception):
     def as_error(self) -> NanoTTSError:
         if self.status in (400, 413, 422):
             return InvalidRequest(self.message, param=self.param)
+        if cure := _CURES.get(self.status):
+            return ModelUnavailable(f"The other server answered {self.status}. {cure} It said: {self.message}")
         return {429: Overloaded, 500: SynthesisFailed}.get(self.status, ModelUnavailable)(self.message)
 
 

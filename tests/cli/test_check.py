@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,6 +40,14 @@ def test_a_seeded_checkpoint_fails(cli, tiny, whisper):
     assert "FAILED: MOSS-TTS-Nano did not say the words." in result.out
     assert figure("Word error rate", result) > 80
     assert figure("Runaways", result) == len(check.SENTENCES)
+
+
+def test_whisper_obeys_the_thread_count_under_an_engine_that_has_no_use_for_torch(cli, piper, monkeypatch):
+    counts = []
+    monkeypatch.setattr(check, "transcribe", lambda *_, **__: counts.append(torch.get_num_threads()) or "")
+    torch.set_num_threads(2)
+    cli("check", *piper, "--threads", 1)
+    assert set(counts) == {1}
 
 
 @pytest.mark.parametrize(
