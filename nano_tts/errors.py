@@ -25,6 +25,11 @@ class Overloaded(NanoTTSError):
 
     status = 429
 
+    def __init__(
+        self, message: str = "Too many requests are waiting. Try again in a moment.", *, param: str | None = None
+    ) -> None:
+        super().__init__(message, param=param)
+
 
 class ModelUnavailable(NanoTTSError):
     """Weights or a preset's clip are missing, damaged or out of reach."""

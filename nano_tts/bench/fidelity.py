@@ -58,7 +58,7 @@ def run_frames(
         backend.prefill(0, prompt[:-1][start : start + backend.prefill_rows])
     row, chosen, logits = prompt[-1:], [], []
     settings = np.array([[Sampling(), sampling or Sampling()]], np.float32)
-    seen = np.zeros((1, config.codebooks, max(config.codebook_sizes)), np.bool_)
+    seen = np.zeros((1, config.codebooks, config.most_options), np.bool_)
     for frame in forced[:, None]:
         uniforms = generator.random(frame.shape, np.float32)
         chosen.append(backend.frame(FrameBatch([0], row, settings, uniforms, seen, frame))[0])

@@ -61,6 +61,11 @@ class LMConfig(Config):
     user_slot: NonNegativeInt = Field(alias="audio_user_slot_token_id")
     assistant_slot: NonNegativeInt = Field(alias="audio_assistant_slot_token_id")
 
+    @property
+    def most_options(self) -> int:
+        """The most that any one choice is between: a codebook's codes, or going on and stopping."""
+        return max(2, *self.codebook_sizes)
+
     @validator(mode="after")
     def _consistent(self) -> Self:
         ids = (self.im_start, self.im_end, self.audio_start, self.audio_end, self.user_slot, self.assistant_slot)

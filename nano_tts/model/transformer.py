@@ -29,7 +29,7 @@ class Shape:
 
     def frequencies(self) -> Tensor:
         """`[head_size / 2]`: the radians that each pair of features turns by in one step."""
-        return 1 / torch.pow(self.rope_base, torch.arange(0, self.head_size, 2) / self.head_size)
+        return 1 / torch.pow(self.rope_base, torch.arange(0, self.head_size, 2, dtype=torch.float32) / self.head_size)
 
 
 @dataclass(frozen=True)

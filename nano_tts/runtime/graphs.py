@@ -19,19 +19,19 @@ class CudaCapture:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._pool = torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream(device)  # A pool's memory is reused only within one stream.
 
     def __call__(self, step: Step, inputs: Sequence[Tensor]) -> Step:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device(self._device):
+        self._stream.wait_stream(torch.cuda.current_stream(self._device))
+        # Entered here as well, since `torch.cuda.graph` does not put the stream back when a capture fails.
+        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
             # Libraries set themselves up on first use, which a capture must not record.
-            stream = torch.cuda.Stream()
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                for _ in range(2):
-                    step(*inputs)
-            torch.cuda.current_stream().wait_stream(stream)
-            with torch.cuda.graph(graph, pool=self._pool, stream=stream, capture_error_mode="thread_local"):
+            for _ in range(2):
+                step(*inputs)
+            with torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"):
                 outputs = step(*inputs)
+        torch.cuda.current_stream(self._device).wait_stream(self._stream)
 
         def replay(*values: Tensor) -> tuple[Tensor, ...]:
             with torch.cuda.device(self._device):
@@ -70,4 +70,3 @@ class Graphs:
     def _give_up(self, doing: str, error: Exception) -> None:
         log.warning("Running without CUDA graphs, since %s one failed: %s: %s", doing, type(error).__name__, error)
         self._replays = {}
-        torch.cuda.empty_cache()

@@ -11,9 +11,9 @@ from queue import Empty, SimpleQueue
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.model.config import LMConfig
 from nano_tts.model.sampling import Sampling
-from nano_tts.runtime.row import Output, PieceSpec, Row
+from nano_tts.runtime.backend import Snapshot
+from nano_tts.runtime.row import MAX_CHUNK_FRAMES, Output, PieceSpec, Row
 
-MAX_CHUNK_FRAMES = 25
 MAX_UNREAD_SECONDS = 10.0
 
 
@@ -73,6 +73,8 @@ class Job:
         self._has_all_pieces = False
         self.has_seat = False
         self.has_had_seat = False
+        self.times_displaced = 0
+        self.voice_state: Snapshot | None = None
         self.stalled_since: float | None = None
         self._unread: deque[Row] = deque()
         self._config = config
@@ -138,6 +140,9 @@ class Job:
     def unfinished(self, within: int | None = None) -> list[Row]:
         """The rows still to be made, or those of them `within` so many pieces of the reader."""
         return [row for row in islice(self._unread.copy(), within) if not row.is_done]
+
+    def leave_seat(self) -> None:
+        self.has_seat, self.voice_state = False, None
 
     def lead_seconds(self, now: float) -> float:
         """How long the listener can play on with what they have been given."""

@@ -57,6 +57,9 @@ def load_plain_backend(files: ModelFiles, target: Target, *, slots: int) -> Torc
 
 
 def plain_backend(lm: LanguageModel, codec: Codec, target: Target, *, slots: int) -> TorchBackend:
+    if target.device.type == "cuda":
+        # cuDNN's attention plans each new length afresh, and nearly every prefill has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     dtype = torch.bfloat16 if target.precision == "bfloat16" else torch.float32
     try:
         return TorchBackend(lm, codec, slots=slots, device=target.device, dtype=dtype)

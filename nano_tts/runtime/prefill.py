@@ -8,11 +8,11 @@ import numpy as np
 
 from nano_tts.model.prompt import Codes, Prompt, Rows
 from nano_tts.runtime.backend import Backend, Snapshot
-from nano_tts.runtime.job import JobSpec
+from nano_tts.runtime.job import Job, JobSpec
 from nano_tts.runtime.row import Row
 
 # A voice's state is 10 to 35 MB, and its codes, which take longer to make again, are under 100 kB.
-STATE_BYTES = 64 << 20
+STATE_BYTES = 128 << 20
 CODES_BYTES = 2 << 20
 MAX_VOICES = 64
 
@@ -50,22 +50,24 @@ class Prefiller:
         self._codes = RecentlyUsed[Codes](CODES_BYTES)
         self._states = RecentlyUsed[Snapshot](STATE_BYTES)
 
-    def knows(self, spec: JobSpec) -> bool:
-        return _state_key(spec) in self._states
+    def knows(self, job: Job) -> bool:
+        return job.voice_state is not None or _state_key(job.spec) in self._states
 
-    def set_up(self, row: Row, slot: int, spec: JobSpec) -> Iterator[None]:
+    def set_up(self, row: Row, slot: int, job: Job) -> Iterator[None]:
         """Do the work a slice at a time, yielding between slices. A row that lost its slot picks up where it was."""
-        backend = self._backend
+        backend, spec = self._backend, job.spec
         reference = (yield from self._reference_codes(spec))[:, : spec.nq]
         clones = spec.voice is not None and not spec.voice.continues
         continued = reference[:0] if clones else reference
 
-        state = self._states.get(_state_key(spec))
-        backend.reset(slot, state)
-        if state is None:
+        # The job holds on to it, so that other voices cannot push it out of the cache between two pieces.
+        job.voice_state = self._states.get(_state_key(spec)) or job.voice_state
+        backend.reset(slot, job.voice_state)
+        if job.voice_state is None:
             yield from self._prefill(slot, self._prompt.prefix(reference if clones else None))
             yield from self._prime_codec(slot, continued)
-            self._states.put(_state_key(spec), backend.snapshot(slot))
+            job.voice_state = backend.snapshot(slot)
+            self._states.put(_state_key(spec), job.voice_state)
             yield
 
         yield from self._prime_codec(slot, row.codes[: row.decoded])

@@ -12,6 +12,7 @@ from nano_tts.audio import Samples
 from nano_tts.model.config import LMConfig
 from nano_tts.model.prompt import Codes
 
+MAX_CHUNK_FRAMES = 25
 SILENCE_RMS = 10 ** (-55 / 20)
 SILENT_FRAMES = 20
 """1.6 s: longer than any pause inside a sentence."""
@@ -52,7 +53,6 @@ class Row:
     handed: int = 0
     ending: Ending | None = None
     is_done: bool = False
-    slot: int | None = None
     setup: Iterator[None] | None = None
     next_row: NDArray[np.int64] | None = None
     steps_waited: int = 0
@@ -64,7 +64,7 @@ class Row:
     def new(cls, spec: PieceSpec, config: LMConfig, nq: int, seed: int, index: int) -> "Row":
         """The generator is the piece's own, so the sound does not depend on who else is served, or when."""
         generator = np.random.default_rng([seed, index])
-        seen = np.zeros((config.codebooks, max(2, *config.codebook_sizes)), np.bool_)
+        seen = np.zeros((config.codebooks, config.most_options), np.bool_)
         uniforms = generator.random(1 + config.codebooks, np.float32)
         return cls(spec, generator, uniforms, seen, np.zeros((spec.max_frames, nq), np.int64))
 
@@ -76,6 +76,18 @@ class Row:
     def decodable(self) -> int:
         held_back = self.spec.is_followed and not self.ending
         return max(self.made - self.decoded - held_back, 0)
+
+    def do_setup_slice(self) -> None:
+        assert self.setup is not None
+        next(self.setup, None)
+
+    def frames_to_decode(self, chunk_frames: int, most: int) -> int:
+        """How many to decode in a pass that takes `most` a row, without letting the next chunk grow too long."""
+        return min(self.decodable, most, max(chunk_frames, MAX_CHUNK_FRAMES) - len(self.pending))
+
+    def is_due(self, chunk_frames: int, most: int) -> bool:
+        """Whether decoding now would finish a chunk or the piece, or fill a pass."""
+        return self.decodable >= (1 if self.ending else min(max(chunk_frames - len(self.pending), 1), most))
 
     def take_choices(self, choices: NDArray[np.int64]) -> None:
         """Record a frame's choices: go on or stop, then its codes."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import FREE, NOT_FINITE
 from nano_tts.runtime import seating
 from nano_tts.runtime.backend import Backend, FrameBatch
-from nano_tts.runtime.job import MAX_CHUNK_FRAMES, Job, JobSpec, Signal
+from nano_tts.runtime.job import Job, JobSpec, Signal
 from nano_tts.runtime.prefill import Prefiller
 from nano_tts.runtime.row import Row
 
@@ -43,19 +44,25 @@ class Scheduler:
         self._clock = clock
         self._jobs: list[Job] = []
         self._rows: dict[Row, Job] = {}
+        self._slots: dict[Row, int] = {}
         self._jobs_lock = threading.Lock()
         self._step_lock = threading.Lock()
         self._wake = Signal()
         self._thread: threading.Thread | None = None
+        self._process = os.getpid()
         self._is_closed = False
 
     def submit(self, spec: JobSpec) -> Job:
+        if self._thread and os.getpid() != self._process:
+            raise ModelUnavailable("The model's thread did not survive a fork. Make the NanoTTS after forking.")
         with self._jobs_lock:
             if self._is_closed:
                 raise _closed()
-            if sum(self.counts()) >= self.backend.slots + self._max_queue:
-                raise Overloaded("Too many requests are waiting. Try again in a moment.")
-            job = Job(spec, self.backend.lm_config, self._clock(), self._wake, self._drive)
+            now = self._clock()
+            spare = sum(job.has_seat and not job.is_over and seating.is_long_stalled(job, now) for job in self._jobs)
+            if sum(self.counts()) - spare >= self.backend.slots + self._max_queue:
+                raise Overloaded
+            job = Job(spec, self.backend.lm_config, now, self._wake, self._drive)
             self._jobs = [*self._jobs, job]
         return job
 
@@ -99,6 +106,7 @@ class Scheduler:
         for job in self._jobs:
             if not job.is_over:
                 job.fail(_closed())
+        self._jobs, self._rows, self._slots = [], {}, {}
         self.backend.close()
 
     def _run(self) -> None:
@@ -119,40 +127,40 @@ class Scheduler:
 
     def _assign_slots(self) -> None:
         with self._jobs_lock:
+            for job in self._jobs:
+                if job.is_over:
+                    job.leave_seat()
             jobs = self._jobs = [job for job in self._jobs if not job.is_over]
         seating.seat(jobs, self.backend.slots, self._clock())
-        wanted = seating.rows_to_run(jobs, self.backend.slots)
-        leaving, self._rows = self._rows.keys() - wanted.keys(), wanted
-        for row in leaving:
-            slot, row.slot, row.setup, row.next_row = row.slot, None, None, None
-            if slot is not None:
-                self.backend.reset(slot)
+        self._rows = seating.rows_to_run(jobs, self.backend.slots)
+        for row in self._slots.keys() - self._rows.keys():
+            row.setup = row.next_row = None
+            self.backend.reset(self._slots.pop(row))
         # The lowest first, since a GPU's pass covers every slot up to the highest in use.
-        free = iter(sorted(set(range(self.backend.slots)) - {row.slot for row in wanted}))
-        for row, job in wanted.items():
-            if row.slot is None:
-                row.slot = next(free)
-                row.setup = self._prefiller.set_up(row, row.slot, job.spec)
+        free = iter(sorted(set(range(self.backend.slots)) - set(self._slots.values())))
+        for row, job in self._rows.items():
+            if row not in self._slots:
+                self._slots[row] = next(free)
+                row.setup = self._prefiller.set_up(row, self._slots[row], job)
 
     def _set_up_one(self, leads: dict[Row, float]) -> None:
         def urgency(row: Row) -> tuple[bool, bool, float, float]:
             # Known voices go first: they take one slice, and a new clip takes dozens.
             job = self._rows[row]
-            return not job.spec.realtime, not self._prefiller.knows(job.spec), leads[row], job.created_at
-
-        def is_overdue(row: Row) -> bool:
-            return row.steps_waited > (
-                MAX_STEPS_FOR_STREAM_SETUP if self._rows[row].spec.realtime else MAX_STEPS_WAITED
-            )
+            return not job.spec.realtime, not self._prefiller.knows(job), leads[row], job.created_at
 
         waiting = [row for row in leads if not row.is_set_up]
         if not waiting:
             return
         row = min(waiting, key=urgency)
         job, least_lead = self._rows[row], min((leads[row] for row in leads if row.is_set_up), default=math.inf)
-        if least_lead >= (SETUP_LEAD_SECONDS if job.spec.realtime else SHORT_LEAD_SECONDS) or is_overdue(row):
+        if job.spec.realtime:
+            may_go = least_lead >= SETUP_LEAD_SECONDS or row.steps_waited > MAX_STEPS_FOR_STREAM_SETUP
+        else:
+            may_go = least_lead >= SHORT_LEAD_SECONDS or row.steps_waited > MAX_STEPS_WAITED
+        if may_go:
             started_at = self._clock()
-            self._isolate(lambda _: row.setup and next(row.setup, None), [row])
+            self._isolate(lambda _: row.do_setup_slice(), [row])
             job.prefill_seconds += self._clock() - started_at
             for other in waiting:
                 other.steps_waited = 0
@@ -161,7 +169,7 @@ class Scheduler:
         specs = [self._rows[row].spec for row in rows]
         choices = 1 + max(spec.nq for spec in specs)
         batch = FrameBatch(
-            slots=[row.slot or 0 for row in rows],
+            slots=[self._slots[row] for row in rows],
             rows=np.array([row.next_row for row in rows]),
             sampling=np.array([(spec.stop_sampling, spec.code_sampling) for spec in specs], np.float32),
             uniforms=np.array([row.uniforms[:choices] for row in rows]),
@@ -179,12 +187,10 @@ class Scheduler:
         config, most = self.backend.codec_config, self.backend.decode_frames
         now = self._clock()
         chunk = {row: self._rows[row].chunk_frames(now, config.frame_seconds) for row in rows}
-        missing = {row: max(chunk[row] - len(row.pending), 1) for row in rows}
-        room = {row: max(chunk[row], MAX_CHUNK_FRAMES) - len(row.pending) for row in rows}
-        counts = {row: min(row.decodable, most, room[row]) for row in rows}
+        counts = {row: row.frames_to_decode(chunk[row], most) for row in rows}
 
         def decode(together: list[Row]) -> None:
-            codes = {row.slot or 0: row.codes[row.decoded : row.decoded + counts[row]] for row in together}
+            codes = {self._slots[row]: row.codes[row.decoded : row.decoded + counts[row]] for row in together}
             for row, samples in zip(together, self.backend.decode(codes).values(), strict=True):
                 if np.isfinite(samples).all():
                     row.take_samples(samples, config.frame_samples)
@@ -192,7 +198,7 @@ class Scheduler:
                     _fail(self._rows[row], ArithmeticError("the codec's samples are not finite"))
 
         # Once one row is due, the rest come along, since a pass costs less for each frame the more it holds.
-        if any(row.decodable >= min(missing[row], most) or (row.ending and row.decodable) for row in rows):
+        if any(row.is_due(chunk[row], most) for row in rows):
             self._isolate(decode, [row for row in rows if counts[row]])
         for row in rows:
             if not self._rows[row].error and (output := row.take_chunk(chunk[row])):

@@ -10,6 +10,9 @@ STALL_SECONDS = 3.0
 STREAM_HEAD_START_SECONDS = 10.0
 """A stream overtakes the unstreamed jobs that have waited less than this."""
 
+MAX_DISPLACEMENTS = 3
+"""After giving way this often, the last unstreamed job stays, so that streams cannot hold them all up for ever."""
+
 MAX_STALLED = 64
 """Each listener who has stopped reading holds some unread sound, so their number is bounded too."""
 
@@ -20,6 +23,11 @@ def is_ready(job: Job) -> bool:
 
 def is_queued(job: Job) -> bool:
     return not job.has_seat and not job.is_over and (not job.has_had_seat or job.stalled_since is None)
+
+
+def is_long_stalled(job: Job, now: float) -> bool:
+    since = job.stalled_since
+    return since is not None and now - since >= STALL_SECONDS
 
 
 def seat(jobs: list[Job], seats: int, now: float) -> None:
@@ -37,7 +45,8 @@ def seat(jobs: list[Job], seats: int, now: float) -> None:
         if len(seated) == seats:
             if not (spare := _can_spare(seated, job, now)):
                 continue
-            spare.has_seat = False
+            spare.leave_seat()
+            spare.times_displaced += 1
         if not job.has_had_seat:
             job.queue_seconds = now - job.created_at
         job.has_seat = job.has_had_seat = True
@@ -55,14 +64,14 @@ def rows_to_run(jobs: list[Job], slots: int) -> dict[Row, Job]:
         (row, job) for job in seated if not job.spec.realtime for row in job.unfinished(2 * slots) if row not in rows
     ]
     # Rows that have begun keep their slots, since starting again means rebuilding their caches.
-    later.sort(key=lambda pair: pair[0].slot is None)
+    later.sort(key=lambda pair: pair[0].setup is None)
     return rows | dict(later[: slots - len(seated)])
 
 
 def _can_spare(seated: list[Job], claimant: Job, now: float) -> Job | None:
-    for job in seated:
-        if job.stalled_since is not None and now - job.stalled_since >= STALL_SECONDS:
-            return job
-    # The oldest unstreamed job stays, so that a run of streams cannot hold them all up for ever.
+    if stalled := next((job for job in seated if is_long_stalled(job, now)), None):
+        return stalled
     unstreamed = [job for job in seated if not job.spec.realtime]
-    return unstreamed[-1] if claimant.spec.realtime and len(unstreamed) > 1 else None
+    if not (claimant.spec.realtime and unstreamed):
+        return None
+    return unstreamed[-1] if len(unstreamed) > 1 or unstreamed[0].times_displaced < MAX_DISPLACEMENTS else None

@@ -70,7 +70,7 @@ class TorchBackend:
 
     def capture(self, capture: Callable[[], Capture]) -> None:
         """Capture the frame step for each batch bucket, and the codec for each bucket and chunk length."""
-        books, options = self.lm_config.codebooks, max(2, *self.lm_config.codebook_sizes)
+        books, options = self.lm_config.codebooks, self.lm_config.most_options
         steps: dict[Hashable, tuple[Step, Sequence[Tensor]]] = {}
         for size in reversed(self._buckets):  # The largest goes first, so that the others fit in its memory.
 

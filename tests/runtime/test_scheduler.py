@@ -303,3 +303,36 @@ def test_with_no_thread_the_reader_steps_it(tiny):
     job.add(PieceSpec([300], 30))
     assert sum(len(output.codes) for output in job.read()) == 30
     assert threading.active_count() <= before
+
+
+def test_a_lone_unstreamed_job_gives_way_to_streams_but_not_for_ever(rig):
+    rig = rig(slots=1)
+    job, waits = rig.submit(300, realtime=False), []
+    for _ in range(4):
+        rig.step(60)
+        stream = rig.submit(2, seed=1)
+        waits.append(rig.until(lambda: rig.frames(stream)))  # noqa: B023
+    assert waits[:3] == [1, 1, 1]
+    assert job.is_over
+    assert_same(rig.result(job), rig.alone(300))
+
+
+def test_a_stalled_listener_gives_way_even_when_there_is_no_queue(rig):
+    rig = rig(slots=1, max_queue=0)
+    rig.deaf.add(rig.submit(1000))
+    rig.step(200)
+    with pytest.raises(Overloaded):
+        rig.submit(5)
+    rig.step(150)
+    other = rig.submit(5)
+    assert rig.until(lambda: rig.frames(other)) == 1
+
+
+def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig, monkeypatch):
+    monkeypatch.setattr("nano_tts.runtime.prefill.STATE_BYTES", 1)
+    rig = rig()
+    snapshots = rig.spy("snapshot")
+    jobs = [rig.submit(20, 20, 20, voice=voice) for voice in range(3)]
+    rig.finish()
+    assert len(snapshots) == 3
+    assert [job.voice_state for job in jobs] == [None] * 3

@@ -33,10 +33,10 @@ PAGE = BLOCK
 SEGMENT_STEPS = 32
 # `row` is where its steps are in the activations, and `pages` is the address of its sequence's page addresses.
 SEGMENT = parameters("row steps position pages")
-ATTENTION = parameters(
+PARAMETERS = parameters(
     "segments offset frequencies turns qkv qkv_stride target target_stride layer heads head_size padded_head window"
 )
-_segment, _attention = record_reader(SEGMENT), record_reader(ATTENTION)
+_segment, _attention = record_reader(SEGMENT), record_reader(PARAMETERS)
 
 
 @inlined
@@ -47,7 +47,7 @@ def _keys(op: Record, segment: Record, page: int, head: int) -> int:
 
 
 @kernel
-def turn(address: int, number: int, last: int, lane: int, scratch: int) -> None:
+def turn(address: int, number: int, last: int, part: int, scratch: int) -> None:
     """Work out each step's rotary cosines and sines, once for all the layers."""
     op = _attention(address, 0)
     segment = _segment(op.segments, number)

@@ -22,7 +22,7 @@ class CompiledLM:
         self._threads = threads
         self._table_starts = np.array(model.table_starts)
         packer, lossless = Packer(precision), Packer("float32")
-        choices, self._options = 1 + config.codebooks, max(2, *config.codebook_sizes)
+        choices, self._options = 1 + config.codebooks, config.most_options
 
         self._global = Stack(model.global_stack, packer, max(slots, prefill_rows))
         self._local = Stack(model.local_stack, packer, slots)
@@ -68,7 +68,7 @@ class CompiledLM:
                 "next_ids": next_ids,
                 "first_id": model.table_starts[index] if index else config.assistant_slot,
             }
-            program.add(workers.CHOOSE, ops.CHOOSE, values, scratch_floats=3 * head.outputs)
+            program.add(workers.CHOOSE, ops.CHOOSE_PARAMETERS, values, scratch_floats=3 * head.outputs)
             self._stops.append(len(program))
         self._last_shape = (0, 0)
 

@@ -1,7 +1,7 @@
 """The operations on rows of activations.
 
-Each has a record of parameters and a kernel `(parameters, first, last, lane, scratch)` that does one task: the rows
-from `first` to `last`, and, where the work fans out, one `lane` of them. Strides count elements.
+Each has a record of parameters and a kernel `(parameters, first, last, part, scratch)` that does one task: the rows
+from `first` to `last`, and, where the work fans out, one `part` of them. Strides count elements.
 """
 
 import math
@@ -38,15 +38,20 @@ def parameters(names: str, *float_names: str) -> np.dtype[np.void]:
 
 
 PLAIN, GELU_TANH, GELU_EXACT, RESIDUAL = range(4)
-LINEAR = parameters("source source_stride target target_stride weights storage inputs scale bias finish")
-NORM = parameters("source target stride width weight bias", "epsilon")
-SCALE = parameters("target stride weight")
-EMBED = parameters("ids count table storage width target target_stride")
-PATCH = parameters("coarse coarse_stride fine fine_stride features size folds")
-CHOOSE = parameters(
+LINEAR_PARAMETERS = parameters("source source_stride target target_stride weights storage inputs scale bias finish")
+NORM_PARAMETERS = parameters("source target stride width weight bias", "epsilon")
+SCALE_PARAMETERS = parameters("target stride weight")
+EMBED_PARAMETERS = parameters("ids count table storage width target target_stride")
+PATCH_PARAMETERS = parameters("coarse coarse_stride fine fine_stride features size folds")
+CHOOSE_PARAMETERS = parameters(
     "logits logits_stride options index choices sampling uniforms seen seen_stride forced out next_ids first_id"
 )
-_linear, _norm, _scale, _embed, _patch, _choose = map(record_reader, (LINEAR, NORM, SCALE, EMBED, PATCH, CHOOSE))
+_linear = record_reader(LINEAR_PARAMETERS)
+_norm = record_reader(NORM_PARAMETERS)
+_scale = record_reader(SCALE_PARAMETERS)
+_embed = record_reader(EMBED_PARAMETERS)
+_patch = record_reader(PATCH_PARAMETERS)
+_choose = record_reader(CHOOSE_PARAMETERS)
 
 
 @inlined
@@ -97,7 +102,7 @@ def linear(address: int, first: int, last: int, block: int, scratch: int) -> Non
 
 
 @kernel
-def norm(address: int, first: int, last: int, lane: int, scratch: int) -> None:
+def norm(address: int, first: int, last: int, part: int, scratch: int) -> None:
     """LayerNorm. The padding of the row, and of the weight and the bias, is zeros."""
     op = _norm(address, 0)
     weight, bias = floats(op.weight, 0), floats(op.bias, 0)
@@ -120,7 +125,7 @@ def norm(address: int, first: int, last: int, lane: int, scratch: int) -> None:
 
 
 @kernel
-def scale(address: int, first: int, last: int, lane: int, scratch: int) -> None:
+def scale(address: int, first: int, last: int, part: int, scratch: int) -> None:
     op = _scale(address, 0)
     for row in range(first, last):
         target = floats(op.target, row * op.stride)
@@ -129,7 +134,7 @@ def scale(address: int, first: int, last: int, lane: int, scratch: int) -> None:
 
 
 @kernel
-def embed(address: int, first: int, last: int, lane: int, scratch: int) -> None:
+def embed(address: int, first: int, last: int, part: int, scratch: int) -> None:
     """Each row is the sum of the table's rows for its `count` ids."""
     op = _embed(address, 0)
     width = op.width
@@ -148,7 +153,7 @@ def embed(address: int, first: int, last: int, lane: int, scratch: int) -> None:
 
 
 @kernel
-def patch(address: int, first: int, last: int, lane: int, scratch: int) -> None:
+def patch(address: int, first: int, last: int, part: int, scratch: int) -> None:
     """Fold `size` fine steps into each coarse row, or unfold them."""
     op = _patch(address, 0)
     for row in range(first, last):
@@ -163,7 +168,7 @@ def patch(address: int, first: int, last: int, lane: int, scratch: int) -> None:
 
 
 @kernel
-def choose(address: int, row: int, last: int, lane: int, scratch: int) -> None:
+def choose(address: int, row: int, last: int, part: int, scratch: int) -> None:
     """`model.sampling.choose` for one row. It also writes the table id of what the local stack is fed next."""
     op = _choose(address, 0)
     place = row * op.choices + op.index

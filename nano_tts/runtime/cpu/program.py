@@ -61,7 +61,7 @@ class Program:
         counted_by: Hashable = None,
         rate: int = 1,
         grain: int = 1,
-        lanes: int = 1,
+        parts: int = 1,
         scratch_floats: int = 0,
     ) -> None:
         """Add an operation. An array among its `values` stands for its address, and is kept alive."""
@@ -70,7 +70,7 @@ class Program:
         if counted_by not in self._counted:
             self._counted.append(counted_by)
         self._alive += [record, fields]
-        self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, lanes))
+        self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, parts))
         self._scratch_floats = max(self._scratch_floats, padded(scratch_floats))
 
     def linear(self, matrix: Matrix, source: Activations, target: Activations, finish: int = ops.PLAIN) -> None:
@@ -78,25 +78,32 @@ class Program:
         assert (source.width, source.rate, target.width) == (matrix.inputs, target.rate, matrix.outputs)
         if matrix.input_scale is not None:
             scaling = {"target": source.memory, "stride": source.stride, "weight": matrix.input_scale}
-            self.add(workers.SCALE, ops.SCALE, scaling, rate=source.rate, grain=SMALL_ROWS)
+            self.add(workers.SCALE, ops.SCALE_PARAMETERS, scaling, rate=source.rate, grain=SMALL_ROWS)
         values = vars(matrix) | _place("source", source) | _place("target", target) | {"finish": finish}
-        self.add(workers.LINEAR, ops.LINEAR, values, rate=source.rate, grain=LINEAR_ROWS, lanes=target.stride // BLOCK)
+        self.add(
+            workers.LINEAR,
+            ops.LINEAR_PARAMETERS,
+            values,
+            rate=source.rate,
+            grain=LINEAR_ROWS,
+            parts=target.stride // BLOCK,
+        )
 
     def norm(self, weights: NormWeights, source: Activations, target: Activations) -> None:
         values = {"source": source.memory, "target": target.memory, "stride": source.stride, "width": source.width}
-        self.add(workers.NORM, ops.NORM, vars(weights) | values, rate=source.rate, grain=SMALL_ROWS)
+        self.add(workers.NORM, ops.NORM_PARAMETERS, vars(weights) | values, rate=source.rate, grain=SMALL_ROWS)
 
     def embed(self, table: NDArray[Any], storage: int, ids: NDArray[np.int64], target: Activations) -> None:
         """Each row of `target` becomes the sum of the rows of `table` that its row of `ids` names."""
         values = {"table": table, "storage": storage, "ids": ids, "count": ids.shape[1], "width": target.width}
-        self.add(workers.EMBED, ops.EMBED, values | _place("target", target))
+        self.add(workers.EMBED, ops.EMBED_PARAMETERS, values | _place("target", target))
 
     def patch(self, source: Activations, target: Activations) -> None:
         folds = source.rate > target.rate
         fine, coarse = (source, target) if folds else (target, source)
         values = {"features": fine.width, "size": fine.rate // coarse.rate, "folds": folds}
         values_and_places = values | _place("fine", fine) | _place("coarse", coarse)
-        self.add(workers.PATCH, ops.PATCH, values_and_places, rate=coarse.rate, grain=SMALL_ROWS)
+        self.add(workers.PATCH, ops.PATCH_PARAMETERS, values_and_places, rate=coarse.rate, grain=SMALL_ROWS)
 
     def run(self, threads: workers.Workers, units: int, counts: Mapping[Any, int], stop: int | None = None) -> None:
         """Run the operations before `stop` on `units` rows or frames, or on `counts` where they are counted apart."""

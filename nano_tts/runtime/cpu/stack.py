@@ -76,7 +76,7 @@ class Stack:
         """Add one pass to `program`, at `offset` positions past the end of each cache."""
         shape = self.shape
         gelu = ops.GELU_TANH if shape.gelu == "tanh" else ops.GELU_EXACT
-        self._attention(program, workers.TURN, 0, offset, lanes=1)
+        self._attention(program, workers.TURN, 0, offset, parts=1)
         for layer, ((attention_norm, mlp_norm), (qkv, attention_out, mlp_in, mlp_out)) in enumerate(self._layers):
             program.norm(attention_norm, self.x, self.normed)
             program.linear(qkv, self.normed, self._qkv)
@@ -100,7 +100,7 @@ class Stack:
         self._segments[: len(segments)] = segments
         return len(segments)
 
-    def _attention(self, program: Program, kind: int, layer: int, offset: int, lanes: int) -> None:
+    def _attention(self, program: Program, kind: int, layer: int, offset: int, parts: int) -> None:
         shape = self.shape
         values = {
             "segments": self._segments,
@@ -118,4 +118,4 @@ class Stack:
             "window": shape.window,
         }
         scratch = attention.scratch_floats(shape.window)
-        program.add(kind, attention.ATTENTION, values, counted_by=self, lanes=lanes, scratch_floats=scratch)
+        program.add(kind, attention.PARAMETERS, values, counted_by=self, parts=parts, scratch_floats=scratch)

@@ -26,8 +26,8 @@ from nano_tts.runtime.cpu.simd import atomic_increment, atomic_load, call, integ
 LINEAR, NORM, SCALE, EMBED, PATCH, CHOOSE, TURN, REMEMBER, ATTEND = range(9)
 
 # An operation covers `counts[count] * rate` units: rows, or for attention, segments. A task is `grain` units, and
-# each such group fans out into `lanes` tasks.
-OPERATION = ops.parameters("kind parameters count rate grain lanes")
+# each such group fans out into `parts` tasks.
+OPERATION = ops.parameters("kind parameters count rate grain parts")
 _operation = record_reader(OPERATION)
 
 # Each operation's counters, on a cache line of their own.
@@ -39,26 +39,26 @@ SPINS_BEFORE_YIELD = 4000
 def _do_task(address: int, index: int, units: int, task: int, scratch: int) -> None:
     operation = _operation(address, index)
     kind, parameters = operation.kind, operation.parameters
-    first, lane = task // operation.lanes * operation.grain, task % operation.lanes
+    first, part = task // operation.parts * operation.grain, task % operation.parts
     last = min(first + operation.grain, units)
     if kind == LINEAR:
-        ops.linear(parameters, first, last, lane, scratch)
+        ops.linear(parameters, first, last, part, scratch)
     elif kind == NORM:
-        ops.norm(parameters, first, last, lane, scratch)
+        ops.norm(parameters, first, last, part, scratch)
     elif kind == SCALE:
-        ops.scale(parameters, first, last, lane, scratch)
+        ops.scale(parameters, first, last, part, scratch)
     elif kind == EMBED:
-        ops.embed(parameters, first, last, lane, scratch)
+        ops.embed(parameters, first, last, part, scratch)
     elif kind == PATCH:
-        ops.patch(parameters, first, last, lane, scratch)
+        ops.patch(parameters, first, last, part, scratch)
     elif kind == CHOOSE:
-        ops.choose(parameters, first, last, lane, scratch)
+        ops.choose(parameters, first, last, part, scratch)
     elif kind == TURN:
-        attention.turn(parameters, first, last, lane, scratch)
+        attention.turn(parameters, first, last, part, scratch)
     elif kind == REMEMBER:
-        attention.remember(parameters, first, last, lane, scratch)
+        attention.remember(parameters, first, last, part, scratch)
     else:
-        attention.attend(parameters, first, last, lane, scratch)
+        attention.attend(parameters, first, last, part, scratch)
 
 
 @functools.cache
@@ -139,7 +139,7 @@ class Workers:
         # Counters are new for each run, so a helper that turns up after it has ended finds nothing to do.
         counters = np.zeros((len(operations), COUNTERS), np.int64)
         counters[:, UNITS] = counts[operations["count"]] * operations["rate"]
-        counters[:, TASKS] = -(-counters[:, UNITS] // operations["grain"]) * operations["lanes"]
+        counters[:, TASKS] = -(-counters[:, UNITS] // operations["grain"]) * operations["parts"]
         run = (operations, counters, self._scratch)
         for _ in self._helpers:
             self._runs.put(run)
