@@ -1,11 +1,11 @@
 """`NanoTTS`: the one way from text to speech, behind the page, the API and the command line alike."""
 
-import asyncio
 import itertools
 import os
 import secrets
 import threading
 import time
+import weakref
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +26,7 @@ from nano_tts.engines import (
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.options import Options, SpeechOptions
 from nano_tts.speech import Speech
-from nano_tts.stream import AsyncSpeechStream, SpeechStream
+from nano_tts.stream import AsyncSpeechStream, SpeechStream, Writing
 from nano_tts.text import Pause, Piece, SentenceSplitter, plan, warm_up
 from nano_tts.voices import Voice, VoiceLibrary
 
@@ -104,6 +104,8 @@ class NanoTTS:
         self._pronunciations = dict(pronunciations or {})
         self._engine: Engine | None = None
         self._loading = threading.Lock()
+        self._streams: weakref.WeakSet[SpeechStream] = weakref.WeakSet()
+        self._listing = threading.Lock()
 
     def warmup(self) -> None:
         """Load all that a request needs, so that the first one is as quick as the rest."""
@@ -122,12 +124,13 @@ class NanoTTS:
     def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Unpack[Options]) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
         parsed = SpeechOptions.parse(options)
-        parts = _blocking(text, asyncio.get_running_loop()) if isinstance(text, AsyncIterable) else text
+        parts = Writing(text) if isinstance(text, AsyncIterable) else text
         return AsyncSpeechStream(lambda: self.start(parts, parsed))
 
     def prepare(self, text: str | Iterable[str], **options: Unpack[Options]) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
-        segments = self._plan(text, self._with_pronunciations(SpeechOptions.parse(options)), pack=True)
+        parts = text if isinstance(text, str) else Writing(text)
+        segments = self._plan(parts, self._with_pronunciations(SpeechOptions.parse(options)), pack=True)
         return [segment.text for segment in segments if isinstance(segment, Piece)]
 
     def start(
@@ -146,13 +149,19 @@ class NanoTTS:
         """
         started_at = time.perf_counter()
         options = self._with_pronunciations(options)
-        segments = self._plan(text, options, pack=pack)
-        if isinstance(text, str):
+        writing = None if isinstance(text, str) else text if isinstance(text, Writing) else Writing(text)
+        segments = self._plan(writing or text, options, pack=pack)
+        if not writing:
             # Text with nothing to say is refused here, before any model is loaded.
             segments = itertools.chain([next(segments)], segments)
         seed = secrets.randbits(31) if options.seed is None else options.seed
         request = Request(options, seed, realtime, saved_voices)
-        return SpeechStream(request, self._load().start(request), segments, started_at)
+        stream = SpeechStream(request, self._load().start(request), segments, writing, started_at)
+        with self._listing:
+            self._streams.add(stream)
+        if self.status.state == "closed":
+            stream.close(_closed())
+        return stream
 
     def speakable_voices(self, *, saved: bool = True) -> list[Voice]:
         """The voices that the engine can speak with now, the default first. It loads the engine."""
@@ -167,6 +176,10 @@ class NanoTTS:
     def close(self) -> None:
         """Cancel all requests, end the engine's threads and free its memory."""
         self.status = Status("closed", "Closed")
+        with self._listing:
+            streams = list(self._streams)
+        for stream in streams:
+            stream.close(_closed())
         engine, self._engine = self._engine, None
         if engine:
             engine.close()
@@ -186,8 +199,6 @@ class NanoTTS:
         return options.model_copy(update={"pronunciations": merged or None})
 
     def _plan(self, text: str | Iterable[str], options: SpeechOptions, *, pack: bool) -> Iterator[Piece | Pause]:
-        if isinstance(text, bytes | bytearray) or not isinstance(text, Iterable):
-            raise InvalidRequest(f"The text should be a string, not {type(text).__name__}.", param="input")
         engine = self._engine
         count_tokens = engine.count_tokens if engine else self._count_tokens
         if count_tokens is None:
@@ -220,8 +231,12 @@ class NanoTTS:
 
     def _report(self, status: Status) -> None:
         if self.status.state == "closed":
-            raise ModelUnavailable("This NanoTTS has been closed. Make a new one.")
+            raise _closed()
         self.status = status
+
+
+def _closed() -> ModelUnavailable:
+    return ModelUnavailable("This NanoTTS has been closed. Make a new one.")
 
 
 def _as_typed(text: str | Iterable[str], *, whole: bool) -> Iterator[Piece]:
@@ -235,14 +250,3 @@ def _as_typed(text: str | Iterable[str], *, whole: bool) -> Iterator[Piece]:
             yield Piece(sentence, sentence, characters, is_last=whole and isinstance(text, str))
     if not characters:
         raise InvalidRequest("There is nothing to say. Type some words.", param="input")
-
-
-def _blocking(parts: AsyncIterable[str], loop: asyncio.AbstractEventLoop) -> Iterator[str]:
-    """`parts` for another thread to read."""
-    iterator = aiter(parts)
-
-    async def pull() -> str | None:
-        return await anext(iterator, None)
-
-    while (part := asyncio.run_coroutine_threadsafe(pull(), loop).result()) is not None:
-        yield part

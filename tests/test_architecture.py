@@ -22,7 +22,6 @@ LAYERS = [
     "__init__",
     "tts",
     "stream",
-    "feed",
     "speech",
     "engines",
     "options",

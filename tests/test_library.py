@@ -3,7 +3,10 @@
 import asyncio
 import gc
 import logging
+import os
 import queue
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +15,7 @@ from typing import get_type_hints
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded, SynthesisFailed
 from nano_tts.audio import encode
@@ -154,6 +158,7 @@ def test_sustained_silence_ends_a_piece_unless_its_length_is_given(tmp_path):
     with NanoTTS(**write_checkpoint(tmp_path, codec={"loudness": 1e-4})) as tts:
         speech, stream = tts.synthesize("Hello there.", voice="Linda"), tts.stream("Hello there.", voice="Linda")
         assert (len(speech.codes), len(joined(stream)), speech.truncated) == (20, 20 * FRAME, False)
+        assert "fell silent" in speech.notices[0]
         assert len(tts.synthesize("Hello there.", voice="Linda", max_new_frames=60).codes) == 60
 
 
@@ -284,6 +289,89 @@ def test_close_ends_every_thread_and_fails_what_was_unfinished(tiny):
     with pytest.raises(ModelUnavailable, match="closed"):
         tts.synthesize("Hello.")
     eventually(lambda: set(threading.enumerate()) <= before)
+
+
+def test_close_wakes_a_reader_that_waits_for_text(tiny):
+    parts = queue.SimpleQueue()
+    with ThreadPoolExecutor(1) as pool:
+        with NanoTTS(**tiny) as tts:
+            reading = pool.submit(list, tts.stream(iter(parts.get, None), **SHORT))
+        with pytest.raises(ModelUnavailable, match="closed"):
+            reading.result(30)
+    parts.put(None)
+
+
+def test_a_closed_stream_takes_no_more_of_its_text(tts):
+    parts, before = queue.SimpleQueue(), set(threading.enumerate())
+    tts.stream(iter(parts.get, None), **SHORT).close()
+    for _ in range(10):
+        parts.put("word ")
+    eventually(lambda: set(threading.enumerate()) <= before)
+    assert parts.qsize() >= 9
+
+
+def test_an_interrupted_async_stream_leaves_the_next_its_words(tts):
+    async def main():
+        parts = asyncio.Queue()
+
+        async def words():
+            while part := await parts.get():
+                yield part
+
+        async with tts.astream(words(), **SHORT) as interrupted:
+            parts.put_nowait("First reply. Sec")
+            await anext(interrupted)
+        for part in ("Do not ", "cross ", "the ", "road.", ""):
+            parts.put_nowait(part)
+        return {chunk.text async for chunk in tts.astream(words(), **SHORT)}
+
+    assert asyncio.run(asyncio.wait_for(main(), 60)) == {"Do not cross the road."}
+
+
+def test_parts_with_no_content_are_skipped_and_others_must_be_text(tts):
+    assert {chunk.text for chunk in tts.stream([None, "Hello ", None, "there."], **SHORT)} == {"Hello there."}
+    with pytest.raises(InvalidRequest, match="not int"):
+        list(tts.stream(["Hello ", 5], **SHORT))
+
+
+def test_the_hosts_default_dtype_changes_nothing(tts, tiny):
+    expected = tts.synthesize("Hello.", **SHORT).samples
+    torch.set_default_dtype(torch.float64)
+    try:
+        with NanoTTS(**tiny, device="cpu") as other:
+            np.testing.assert_array_equal(other.synthesize("Hello.", **SHORT).samples, expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_is_told_and_a_stream_left_waiting_does_not_hold_up_the_exit(tiny, request):
+    script = f"""
+import asyncio, os
+from nano_tts import ModelUnavailable, NanoTTS
+tts = NanoTTS(**{tiny!r}, device="cpu")
+tts.warmup()
+if not os.fork():
+    try:
+        tts.synthesize("Hello.", voice="Linda")
+    except ModelUnavailable as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+
+async def never():
+    yield await asyncio.Future()
+
+async def main():
+    await asyncio.wait([asyncio.ensure_future(anext(tts.astream(never(), voice="Linda")))], timeout=0.3)
+
+asyncio.new_event_loop().run_until_complete(main())
+"""
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=request.config.rootpath, capture_output=True, timeout=200
+    )
+    assert b"after forking" in result.stdout
+    assert result.returncode == 0
 
 
 def test_each_request_logs_one_line_without_its_text(tts, caplog):

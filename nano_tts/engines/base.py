@@ -77,6 +77,7 @@ class Sound:
     samples: Samples
     is_end: bool = False
     truncated: bool = False
+    fell_silent: bool = False
     codes: NDArray[np.int64] | None = None
 
 

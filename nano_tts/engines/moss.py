@@ -22,10 +22,10 @@ from nano_tts.runtime.row import PieceSpec
 from nano_tts.runtime.runner import Runner
 from nano_tts.runtime.scheduler import Scheduler
 from nano_tts.text import Piece
+from nano_tts.text.tokens import MAX_TOKENS
 from nano_tts.voices import Reference, Voice, VoiceLibrary
 
 MAX_PIECE_SECONDS = 30.0
-MAX_PIECE_TOKENS = 75
 
 
 class MossEngine:
@@ -150,7 +150,8 @@ class MossJob:
         self._codec = engine.scheduler.backend.codec_config
         reference_frames = len(spec.voice.samples) // self._codec.frame_samples if spec.voice else 0
         self._spare_rows = MAX_ROWS - engine.scheduler.prompt.fixed_rows - reference_frames - 1
-        if engine.count_tokens(transcript) > self._spare_rows - MAX_PIECE_TOKENS - (options.max_new_frames or 375):
+        most_frames = options.max_new_frames or MAX_PIECE_SECONDS / self._codec.frame_seconds
+        if engine.count_tokens(transcript) + MAX_TOKENS + most_frames > self._spare_rows:
             raise InvalidRequest("ref_text is too long for the model. Use a shorter clip.", param="ref_text")
         self._job = engine.scheduler.submit(spec)
 
@@ -173,7 +174,8 @@ class MossJob:
 
     def read(self) -> Iterator[Sound]:
         for output in self._job.read():
-            yield Sound(output.samples, output.ending is not None, output.ending == "cap", output.codes)
+            ending = output.ending
+            yield Sound(output.samples, bool(ending), ending == "cap", ending == "silence", output.codes)
 
     def close(self) -> None:
         self._job.close()

@@ -73,7 +73,7 @@ class PiperEngine:
         with self._joining:
             self._jobs = [other for other in self._jobs if not other.closed]
             if len(self._jobs) >= self.info.max_streams + self._config.max_queue:
-                raise Overloaded("Too many requests are waiting. Try again in a moment.")
+                raise Overloaded
             self._jobs.append(job)
         return job
 
@@ -84,7 +84,7 @@ class PiperEngine:
 
     def close(self) -> None:
         for job in self._jobs:
-            job.is_abandoned = True
+            job.close()
 
     def _model(self, name: str, progress: Progress = no_progress) -> PiperVoice:
         if name in self._models:
@@ -114,7 +114,6 @@ class PiperJob:
         self.queue_seconds = 0.0
         self.prefill_seconds = 0.0
         self.closed = False
-        self.is_abandoned = False
         self._model = model
         self._speaking = speaking
         self._texts: deque[str] = deque()
@@ -133,8 +132,6 @@ class PiperJob:
                 self.queue_seconds += time.perf_counter() - asked_at
                 if self.closed:
                     return
-                if self.is_abandoned:
-                    raise ModelUnavailable("The engine was closed before the speech was finished.")
                 try:
                     mono = np.asarray(self._model.phoneme_ids_to_audio(self._model.phonemes_to_ids(phonemes), STEADY))
                 except Exception as error:

@@ -100,7 +100,7 @@ class Borrower:
         with self._lock:
             jobs = [job for job in self._jobs if not job.is_over]
             if len(jobs) >= self._most_jobs:
-                raise Overloaded("Too many requests are waiting. Try again in a moment.")
+                raise Overloaded
             job = BorrowingJob(self.backend, spec, self._turns)
             self._jobs = [*jobs, job]
         return job
@@ -112,7 +112,7 @@ class Borrower:
 
     def close(self) -> None:
         for job in self._jobs:
-            job.close(ModelUnavailable("The engine was closed before the speech was finished."))
+            job.close()
 
 
 class BorrowingJob:
@@ -144,10 +144,10 @@ class BorrowingJob:
                 return
         self._outputs.put(None)
 
-    def close(self, error: NanoTTSError | None = None) -> None:
+    def close(self) -> None:
         self._is_closed = True
         self._pieces.put(None)
-        self._outputs.put(error)
+        self._outputs.put(None)
 
     def _run(self, weights: Weights, spec: JobSpec, turns: threading.Semaphore) -> None:
         try:

@@ -64,7 +64,7 @@ class Speaker:
         starting = sum(entry.seed is None for entry in self.ledger.open.values())
         streams = info.max_streams if info else config.max_streams or 1
         if max(starting, load.active + load.queued) >= streams + config.max_queue:
-            raise Overloaded("Too many requests are waiting. Try again in a moment.")
+            raise Overloaded
 
     async def read_body(self, request: Request) -> dict[str, Any]:
         """A request's JSON, read only if the queue has room, and returned only if it still has."""
