@@ -25,7 +25,6 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 class Role(enum.Enum):
     """A visitor may speak with presets and their own clips. The owner also has the saved voices."""
 
-    REFUSED = "refused"
     VISITOR = "visitor"
     OWNER = "owner"
 
@@ -47,15 +46,8 @@ class Access:
         space_hosts = os.environ.get("SPACE_HOST", "").lower().split(",")
         self._origins = {*settings.cors_origin, *(f"https://{host.strip()}" for host in space_hosts if host)}
 
-    async def identify(self, connection: HTTPConnection) -> Role:
-        """The role of a request or a WebSocket."""
-        try:
-            return await self.admit(connection)
-        except (Forbidden, Unauthorized):
-            return Role.REFUSED
-
     async def admit(self, connection: HTTPConnection) -> Role:
-        """`VISITOR` or `OWNER`. Anyone else gets `Forbidden` or `Unauthorized`, with the cure."""
+        """The role of a request or a WebSocket. One that has none gets `Forbidden` or `Unauthorized`, with the cure."""
         self.check_origin(connection)
         if await self._has_credentials(connection):
             owner = True
