@@ -203,9 +203,10 @@ def _parse_voices(listing: dict[str, Any]) -> list[Voice]:
     uploaded = {name for name, _ in _entries(listing.get("uploaded_voices"))}
     voices = []
     for name, entry in _entries(listing.get("voices", listing.get("data"))):
-        language = entry.get("language") if isinstance(entry.get("language"), str) else None
+        # Our list promises a language code, and servers also write "en_US" or "American English".
+        code = re.match(r"[a-z]{2,3}(?=$|[-_])", str(entry.get("language") or "").lower())
         if name != DEFAULT_NAME:
-            voices.append(Voice(name, "saved" if name in uploaded else "preset", language))
+            voices.append(Voice(name, "saved" if name in uploaded else "preset", code[0] if code else None))
     return voices
 
 

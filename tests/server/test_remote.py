@@ -208,6 +208,13 @@ def test_voices_uploaded_to_vllm_omni_are_the_owners(foreign):
         error_of(client.speak(voice="Grandma"), 400)
 
 
+def test_its_languages_are_listed_as_codes_or_not_at_all(foreign):
+    codes = {"ja": "ja", "en_US": "en", "ZH-Hans": "zh", "American English": None, 7: None}
+    foreign.listing = {"voices": [{"id": f"Voice {given}", "language": given} for given in codes]}
+    with relaying(foreign.address) as client:
+        assert [voice["language"] for voice in client.get("/v1/audio/voices").json()["voices"]] == [*codes.values()]
+
+
 def test_our_own_server_sounds_the_same_from_afar(client, library):
     library.add("Grandma", clip())
     direct = client.speak("Hello.", voice="John", stream=True).content
