@@ -13,7 +13,7 @@ from nano_tts.server import batch, reference, speech, status, voices, websocket
 from nano_tts.server.access import Access
 from nano_tts.server.cors import AllowOrigins
 from nano_tts.server.relay import Relay
-from nano_tts.server.routing import ApiRoute, error_response
+from nano_tts.server.routing import ApiRoute, misdirected
 from nano_tts.server.settings import Settings
 from nano_tts.server.speaker import Speaker
 from nano_tts.tts import NanoTTS
@@ -80,6 +80,6 @@ def _warm_up(tts: NanoTTS) -> None:
 
 async def _no_such_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    response = error_response(error.status_code, f"{error.detail}. The routes are listed at /docs.")
+    response = misdirected(error.status_code)
     response.headers.update(error.headers or {})
     return response

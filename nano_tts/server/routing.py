@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Coroutine
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -64,6 +65,11 @@ def route_twice(
 def error_response(status: int, message: str, param: str | None = None) -> Response:
     headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(status)
     return Json({"error": error_object(status, message, param)}, status, headers)
+
+
+def misdirected(status: int) -> Response:
+    """The reply to a path that no route has (404), or to a method that its route does not take (405)."""
+    return error_response(status, f"{HTTPStatus(status).phrase}. The routes are listed at /docs.")
 
 
 def response_for(error: NanoTTSError) -> Response:

@@ -22,6 +22,7 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
         lambda: speaker.load.queued
     )
 
+    @router.head("/health", include_in_schema=False)  # As uptime monitors ask.
     @router.get("/health")
     async def health(request: Request) -> Response:
         """200 once the model is warm, and 503 until then. It needs no credentials."""

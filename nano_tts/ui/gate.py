@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from nano_tts.server.routing import error_response
+from nano_tts.server.routing import misdirected
 from nano_tts.ui.page import fragment
 
 # Uploads, files, the queue, the URL proxy and whatever a later Gradio adds are left out.
@@ -44,13 +44,16 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif not any(route.matches(scope)[0] is not Match.NONE for route in self._open):
-            refusal = error_response(404, "There is no such route.") if scope["type"] == "http" else WebSocketClose()
-            await refusal(scope, receive, send)
+        elif not self._match(scope, Match.FULL):
+            status = 405 if self._match(scope, Match.PARTIAL) else 404
+            await (misdirected(status) if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
         elif scope.get("method") == "GET" and self._page.matches(scope)[0] is Match.FULL:
             await self._send_page(scope, receive, send)
         else:
             await self._app(scope, receive, send)
+
+    def _match(self, scope: Scope, match: Match) -> bool:
+        return any(route.matches(scope)[0] is match for route in self._open)
 
     async def _send_page(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Gradio's own `head` option is applied by its script, too late to set the address that the script uses."""

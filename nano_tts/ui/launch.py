@@ -85,6 +85,9 @@ class Studio:
             raise
         # The tunnel stays. But a page that knows of it would load Gradio's scripts from Gradio's servers.
         self._page.share = False
+        # Uvicorn's own limit on a WebSocket message is too low for the largest clip.
+        config = self._page.server.config
+        config.ws_max_size = max(config.ws_max_size, settings.max_body_bytes)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -106,8 +106,8 @@ class StudioRoutes:
                 raise TooLarge(f"That file is far over the limit of {limit:,} characters. Split it.") from None
             try:
                 return Json({"text": await asyncio.to_thread(decode_text, data, encoding or None)})
-            except InvalidRequest as error:
-                problem = error.message.partition(" Save it as")[0]
+            except InvalidRequest:  # Its cure is a flag, and the page has a menu.
+                problem = f"That file is not {encoding} text." if encoding else "That file's encoding cannot be told."
                 raise InvalidRequest(f"{problem} Save it as UTF-8, or choose its encoding under the text.") from None
 
     async def _clip(self, request: Request) -> Response:

@@ -12,6 +12,7 @@ from nano_tts.audio import encode
 from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.backends import noise
 from tests.live import wait_until
+from tests.server.tools import Client, data_url, error_of, say, send
 from tests.ui.servers import studio
 
 
@@ -42,6 +43,7 @@ def test_too_large_a_body_is_refused_unread(client, path):
         ("pieces", b'{"input": 5}', "input"),
         ("pieces", b'{"input": "Hi", "pronunciations": 5}', "pronunciations"),
         ("text?encoding=klingon", b"Hi", "klingon"),
+        ("text", "Привет, как дела?".encode("cp1251"), "cannot be told. Save it as UTF-8, or choose its encoding"),
         ("clip", b"", "empty"),
         ("encode?format=exe", b"1234", "exe"),
         ("encode?format=mp3&sample_rate=0", b"1234", "sample_rate"),
@@ -53,6 +55,20 @@ def test_bad_input_gets_a_400_that_names_the_cause(client, path, body, cause):
     response = client.post(f"studio/{path}", content=body)
     assert response.status_code == 400
     assert cause in response.json()["error"]["message"]
+
+
+def test_a_wrong_path_or_method_has_the_error_shape_beside_the_page_too(client):
+    error_of(client.get("v1/chat/completions"), 404)
+    error_of(client.get("v1/audio/speech"), 405)
+    assert client.head("health").status_code == 200
+
+
+def test_a_websocket_takes_as_large_a_clip_as_http_does(url):
+    padded = encode(noise(2, seed=83), "wav") + bytes(20 * 2**20)
+    with Client(base_url=url) as client, client.socket(compression=None) as session:
+        send(session, "session.config", ref_audio=data_url(padded), max_new_frames=2)
+        (sentence,), _ = say(session, "Hello.")
+    assert sentence.audio
 
 
 def test_only_the_start_of_a_long_text_is_prepared(client):
