@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from nano_tts.tts import NanoTTS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [TEXT | --file FILE | --batch FILE --output-dir DIR] [-o FILE] [options]"
+    # So that "-5°C" is text and not a flag. argparse has no public way to say it.
+    parser._negative_number_matcher = re.compile(r"-[.$€£¥]?\d")
     text = parser.add_argument_group("text", "With none given, standard input is spoken as it arrives.")
     text.add_argument("text", nargs="*", metavar="TEXT", help="what to say")
     text.add_argument("-f", "--file", help="a plain text or Markdown file")
@@ -34,7 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--format", choices=FORMATS, help="where no extension names it (default: wav)")
     output.add_argument("--sample-rate", metavar="HZ", type=int, default=SAMPLE_RATE, help="(default: %(default)s)")
     output.add_argument("--channels", type=int, choices=(1, 2), default=2, help="(default: %(default)s)")
-    output.add_argument("--subtitles", metavar="FILE", help="a .srt or .vtt file, or just srt or vtt: beside the audio")
+    output.add_argument(
+        "--subtitles",
+        nargs="?",
+        const="srt",
+        metavar="FILE",
+        help="a .srt or .vtt file, or to write one beside the audio, just srt (the default) or vtt",
+    )
     output.add_argument("--dry-run", action="store_true", help="print the pieces to be spoken, and load no model")
     output.add_argument("-q", "--quiet", action="store_true", help="show only notices and errors")
     add_speech_arguments(parser)

@@ -160,3 +160,12 @@ def test_text_stays_text_in_subtitles(cli):
     assert vtt == "A &lt;i&gt;tag&lt;/i&gt; &amp; an --&gt; arrow."
     assert srt.replace("\u2060", "") == text
     assert not re.search("</?i>|-->", srt)
+
+
+def test_text_may_begin_with_a_negative_number(cli, no_model):
+    assert cli("say", "-5°C", "--dry-run").out.lower().startswith("minus five degrees")
+
+
+def test_subtitles_with_no_name_are_srt_beside_the_audio(cli):
+    assert cli("say", "Hello.", *STEADY, "--subtitles", "-o", "hello.wav").status == 0
+    assert names() == ["hello.srt", "hello.wav"]
