@@ -17,7 +17,7 @@ from ray import serve
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.paths import home
 from nano_tts.server.app import create_app
-from nano_tts.server.hosting import free_port, log_to_stderr
+from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
 from nano_tts.server.settings import Settings
 
 NAME = "nano-tts"
@@ -38,6 +38,7 @@ class Replica:
         self._settings = settings
         self._tts = settings.make_tts()
         self._tts.warmup()
+        collect_garbage_promptly()
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._tts, self._settings)

@@ -1,5 +1,6 @@
-"""What any process that serves needs as it starts: a port and a log."""
+"""What any process that serves needs as it starts: a port, a log, and a garbage collector that keeps up."""
 
+import gc
 import logging
 import socket
 
@@ -23,3 +24,15 @@ def log_to_stderr() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+
+
+def collect_garbage_promptly() -> None:
+    """Call it once the model is loaded.
+
+    Uvicorn and asyncio leave each WebSocket in a reference cycle, with its clip and its audio. Python puts off a full
+    collection until such objects number a quarter of all the rest, which beside PyTorch takes hundreds of sessions.
+    With the rest set aside, a full collection is quick, and can come often.
+    """
+    gc.freeze()
+    gc.collect()  # It has nothing to look at, but makes Python count afresh.
+    gc.set_threshold(700, 2, 2)

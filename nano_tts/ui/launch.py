@@ -19,7 +19,7 @@ from nano_tts.engines.hub import Unreachable
 from nano_tts.errors import NanoTTSError
 from nano_tts.paths import bundled
 from nano_tts.server.app import Service
-from nano_tts.server.hosting import free_port, log_to_stderr
+from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
 from nano_tts.server.settings import Settings
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.gate import Gate
@@ -147,6 +147,7 @@ def _load(tts: NanoTTS, settings: Settings, outcome: Future[None]) -> None:
         # The network may come back. The page says what is wrong, and each request tries again.
         log.error("%s", error)
     if info := tts.status.info:
+        collect_garbage_promptly()
         log.info("Ready: %s", ", ".join(filter(None, (info.name, info.device, info.precision))))
     outcome.set_result(None)
 

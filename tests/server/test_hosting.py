@@ -1,0 +1,27 @@
+import subprocess
+import sys
+from pathlib import Path
+
+# In a process of its own, since the collector's settings are global. 32 sessions are open at a time.
+SESSIONS = """
+import collections, gc, weakref
+from nano_tts.server.hosting import collect_garbage_promptly
+
+class Session: ...
+
+libraries = [[] for _ in range(1_000_000)]
+gc.collect()
+collect_garbage_promptly()
+open_sessions, in_memory, most = collections.deque(maxlen=32), weakref.WeakSet(), 0
+for _ in range(1000):
+    session = Session()
+    session.cycles = [[session] for _ in range(400)]
+    open_sessions.append(session)
+    in_memory.add(session)
+    most = max(most, len(in_memory))
+print(most)
+"""
+
+
+def test_closed_sessions_do_not_pile_up_beside_large_libraries():
+    assert int(subprocess.check_output([sys.executable, "-c", SESSIONS], cwd=Path(__file__).parents[2])) < 100
