@@ -7,6 +7,8 @@ moves them to its GPU once and steps a scheduler of its own. Only specs and chun
 the main thread's, whereas we launch first and load behind the page. The model is too small to gain from it.
 """
 
+import gc
+import os
 import threading
 import time
 import weakref
@@ -39,6 +41,10 @@ FRAME_SECONDS = 0.04
 CALL_FRAMES = 600
 NEXT_PIECE_SECONDS = 0.05
 WORKER_SLOTS = 4
+
+# A worker must never collect the garbage that it inherits. Freeing an FFmpeg object, for one, waits for threads that
+# the fork left behind.
+os.register_at_fork(after_in_child=gc.freeze)
 
 
 class ZeroGpuEngine(MossEngine):
