@@ -1,6 +1,7 @@
 """Writers put 16-bit samples into a file in one format. Where the file can seek, its header ends with true sizes."""
 
 import struct
+import weakref
 from collections.abc import Callable
 from fractions import Fraction
 from typing import BinaryIO, Protocol
@@ -67,6 +68,9 @@ class CodecWriter:
         # bitexact leaves out version tags and random stream serials, so that the same sound gives the same bytes.
         options = {"flush_packets": "1", "fflags": "+bitexact", **codec.container_options}
         self._container = av.open(self._file, "w", format=codec.container, container_options=options)
+        # An open container is a reference cycle that holds megabytes, and a cancelled stream never closes its writer.
+        # Not at exit, when another thread may still be encoding.
+        weakref.finalize(self, self._container.close).atexit = False
         self._layout = "mono" if channels == 1 else "stereo"
         stream = self._container.add_stream(
             codec.encoder, sample_rate, dict(codec.encoder_options), layout=self._layout

@@ -1,10 +1,12 @@
 """Limits, and work that ends when nobody is waiting for it."""
 
+import gc
 import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 
+import av
 import httpx
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -88,6 +90,23 @@ def test_progress_shows_during_a_stream_and_leaving_cancels_it(client):
         assert status["audio_seconds"] > 0
     wait_until(lambda: status_of(client, response)["status"] == "cancelled")
     client.wait_until_idle()
+
+
+def test_a_listener_who_leaves_frees_its_encoder_without_the_garbage_collector(client):
+    """An encoder holds megabytes that Python cannot see, so they never bring on a collection."""
+
+    def encoders():
+        return list(map(type, gc.get_objects())).count(av.AudioCodecContext)
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = encoders()
+        with client.stream("POST", SPEECH, json=ENDLESS | {"response_format": "flac"}):
+            assert encoders() == before + 1
+        wait_until(lambda: encoders() == before, 20)
+    finally:
+        gc.enable()
 
 
 def test_a_client_that_stops_reading_is_dropped(tts):
