@@ -1,3 +1,4 @@
+import random
 from dataclasses import dataclass
 
 import pytest
@@ -21,6 +22,8 @@ def _workplace(tmp_path, home, tiny_stopping, monkeypatch):
     monkeypatch.setenv("NANO_TTS_MODEL", str(tiny_stopping["model"]))
     monkeypatch.setenv("NANO_TTS_CODEC", str(tiny_stopping["codec"]))
     monkeypatch.setenv("NANO_TTS_THREADS", "1")
+    # Some seeds stop that model before any sound, so the seeds that are drawn must be the same in every run.
+    monkeypatch.setattr("secrets.randbits", random.Random(1).getrandbits)
 
 
 @pytest.fixture

@@ -38,10 +38,12 @@ def test_the_python_examples(tiny_stopping, monkeypatch, capsys):
 
 
 @posix_only
-def test_the_shell_examples(cli):
+def test_the_shell_examples(cli, tiny):
+    # Another process draws its own seed, and this model makes sound with any.
+    variables = environment(NANO_TTS_MODEL=str(tiny["model"]), NANO_TTS_CODEC=str(tiny["codec"]))
     for line in filter(None, "".join(blocks("sh")).splitlines()):
         if "|" in line:
-            subprocess.run(line.replace("nano-tts", shlex.join(COMMAND)), shell=True, env=environment(), check=True)
+            subprocess.run(line.replace("nano-tts", shlex.join(COMMAND)), shell=True, env=variables, check=True)
         else:
             result = cli(*shlex.split(line)[1:])
             assert result.status == 0, (line, result.err)
