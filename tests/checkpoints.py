@@ -44,7 +44,7 @@ class Weights(dict):
 
 def write_lm(folder, *, seed=0, stop_bias=16.0, width=64, heads=2, inner=128, layers=2, local_layers=1, books=16,
              entries=128, dtype=torch.bfloat16):  # fmt: skip
-    """`stop_bias` 16 never stops by itself, 2 stops within a few seconds, and -16 stops at once."""
+    """`stop_bias` 16 never stops by itself, 6.5 stops within a few seconds but never at once, and -16 stops at once."""
     weights = Weights(seed)
     weights.draw("transformer.wte.weight", VOCABULARY, width, std=2 / width**0.5)
     for book in range(books):
@@ -62,6 +62,10 @@ def write_lm(folder, *, seed=0, stop_bias=16.0, width=64, heads=2, inner=128, la
     weights["local_transformer.ln_f.weight"][0], weights["local_transformer.ln_f.bias"][0] = 0, 1
     weights["transformer.wte.weight"][7] = weights["transformer.wte.weight"][9]
     weights["transformer.wte.weight"][7, 0] -= stop_bias
+    if 0 < stop_bias < 16:
+        # A prompt's last row raises another feature, which rules stopping out, so that every seed makes some sound.
+        weights["transformer.wte.weight"][6, 1] = 100
+        weights["transformer.wte.weight"][7, 1] -= 2.5
 
     config = {
         "n_vq": books,

@@ -42,7 +42,7 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_stopping(tmp_path_factory):
     """The same, but it ends a piece after about 20 frames."""
-    return write_checkpoint(tmp_path_factory.mktemp("stopping"), lm={"stop_bias": 3.0})
+    return write_checkpoint(tmp_path_factory.mktemp("stopping"), lm={"stop_bias": 6.5})
 
 
 @pytest.fixture(scope="session")
