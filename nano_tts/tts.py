@@ -27,7 +27,7 @@ from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.options import Options, SpeechOptions
 from nano_tts.speech import Speech
 from nano_tts.stream import AsyncSpeechStream, SpeechStream, Writing
-from nano_tts.text import Pause, Piece, SentenceSplitter, plan, warm_up
+from nano_tts.text import Pause, Piece, plan, plan_as_typed, warm_up
 from nano_tts.voices import Voice, VoiceLibrary
 
 
@@ -202,7 +202,7 @@ class NanoTTS:
         engine = self._engine
         count_tokens = engine.count_tokens if engine else self._count_tokens
         if count_tokens is None:
-            return _as_typed(text, whole=pack)
+            return plan_as_typed(text, pack=pack)
         return plan(
             text,
             count_tokens=count_tokens,
@@ -237,16 +237,3 @@ class NanoTTS:
 
 def _closed() -> ModelUnavailable:
     return ModelUnavailable("This NanoTTS has been closed. Make a new one.")
-
-
-def _as_typed(text: str | Iterable[str], *, whole: bool) -> Iterator[Piece]:
-    """Pieces for an engine that does its own cleaning and splitting."""
-    splitter = SentenceSplitter("none" if whole and isinstance(text, str) else "sentence")
-    parts = [text] if isinstance(text, str) else text
-    characters = 0
-    for part in itertools.chain(parts, [None]):
-        for sentence in splitter.finish() if part is None else splitter.feed(part):
-            characters += len(sentence)
-            yield Piece(sentence, sentence, characters, is_last=whole and isinstance(text, str))
-    if not characters:
-        raise InvalidRequest("There is nothing to say. Type some words.", param="input")

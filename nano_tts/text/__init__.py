@@ -1,5 +1,6 @@
 """From text as people bring it to the pieces that the model speaks: split, clean, normalise, pack."""
 
+from nano_tts.text.as_typed import plan_as_typed
 from nano_tts.text.decoding import decode_text
 from nano_tts.text.language import check_language, detect_language
 from nano_tts.text.pauses import Pause
@@ -17,6 +18,7 @@ __all__ = [
     "detect_language",
     "estimate_tokens",
     "plan",
+    "plan_as_typed",
     "read_pronunciations",
     "warm_up",
 ]
