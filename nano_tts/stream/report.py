@@ -16,7 +16,7 @@ Outcome = Literal["done", "truncated", "cancelled", "failed"]
 
 @dataclass
 class Report:
-    """Times count from the call that started it."""
+    """Progress, timings and notices. Times count from the call that started the request."""
 
     started_at: float
     notices: list[str]
