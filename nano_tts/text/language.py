@@ -118,3 +118,18 @@ def _latin_language(text: str, previous: str) -> str | None:
         return _UNDETERMINED if endings >= max(2, len(distinct) / 2) else None
     # One telltale spelling is no reason to leave the language that the text has been in.
     return previous if scores[best] == 1 and previous in scores and previous != "en" else best
+
+
+class LanguageTracker:
+    """Follows the language of one text, sentence by sentence.
+
+    `opening` is the start of a whole text: a title or a date often has no clue of its own, and no sentence before it.
+    """
+
+    def __init__(self, opening: str = "", voice_language: str | None = None) -> None:
+        self._language = detect_language(opening, voice_language or "en")
+
+    def detect(self, sentence: str) -> str:
+        """The code of the next sentence's language."""
+        self._language = detect_language(sentence, self._language)
+        return self._language

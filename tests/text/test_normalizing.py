@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import check_language, detect_language
+from nano_tts.text.language import LanguageTracker
 from tests.text.spoken import quick, said, sentences
 
 
@@ -206,3 +207,9 @@ warm_up()
 assert "wetext" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_sentence_with_no_clue_follows_the_opening_or_else_the_voice():
+    assert LanguageTracker("Tengo una casa.", "en").detect("5") == "es"
+    assert LanguageTracker("", "ja").detect("5") == "ja"
+    assert LanguageTracker().detect("5") == "en"
