@@ -1,4 +1,4 @@
-"""The page's layout and theme. Its behaviour is in `static/worklet/`, and no click goes through Gradio's queue."""
+"""The page's layout and theme. Its behaviour is in `static/studio/`, and no click goes through Gradio's queue."""
 
 from html import escape
 

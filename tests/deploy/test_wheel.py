@@ -127,8 +127,8 @@ def server(command, variables, tiny, tmp_path_factory):
 def test_serve_has_the_page_its_worklet_and_the_voices(server, repository):
     client = server.client
     assert "Nano TTS" in client.get("/").text
-    for script in (repository / "static" / "worklet").iterdir():
-        assert client.get(f"/static/worklet/{script.name}").content == script.read_bytes()
+    for script in repository.glob("static/*/*.js"):
+        assert client.get(script.relative_to(repository).as_posix()).content == script.read_bytes()
     assert {"Linda", "John", "Cori"} <= {voice["name"] for voice in client.get("/v1/audio/voices").json()["voices"]}
     body = {"input": "Hello.", "voice": "John", "max_new_frames": 3, "stream": True}
     assert len(client.post("/proxy/v1/audio/speech", json=body).content) == 3 * 3840 * 4

@@ -1,7 +1,7 @@
 // One generated speech, kept in this tab as 16-bit stereo, with what was measured while it came.
 
 import { request } from "./api.js";
-import { toWav } from "./pcm.js";
+import { toWav } from "../worklet/pcm.js";
 
 export const PEAKS_PER_SECOND = 50;
 

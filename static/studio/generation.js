@@ -2,7 +2,7 @@
 
 import { request, requestJson } from "./api.js";
 import { sleep } from "./dom.js";
-import { FrameDecoder } from "./pcm.js";
+import { FrameDecoder } from "../worklet/pcm.js";
 
 const POLL_SECONDS = 0.5;
 

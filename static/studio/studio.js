@@ -6,7 +6,7 @@ import { $, reporting, revealStatus, say } from "./dom.js";
 import { engineReady } from "./engine.js";
 import { Generation } from "./generation.js";
 import { OptionsPanel } from "./options.js";
-import { Speakers } from "./player.js";
+import { Speakers } from "../worklet/player.js";
 import { Take } from "./take.js";
 import { TextPanel } from "./text-panel.js";
 import { VoicePanel } from "./voice-panel.js";
