@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nano_tts.bench.subject import LONG_SENTENCE, Figure, Subject
 from nano_tts.engines.moss import samplings
-from nano_tts.model.prompt import Prompt, Rows
+from nano_tts.model.prompt import Prompt, PromptRows
 from nano_tts.model.sampling import FREE, Sampling
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.options import SpeechOptions
@@ -49,7 +49,7 @@ def distances(subject: Subject) -> list[Figure]:
 
 
 def run_frames(
-    backend: Backend, prompt: Rows, forced: NDArray[np.int64], sampling: Sampling | None = None
+    backend: Backend, prompt: PromptRows, forced: NDArray[np.int64], sampling: Sampling | None = None
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """The choices and the logits of a frame for each row of `forced` `[frames, choices]`. It goes on past a stop."""
     config, generator = backend.lm_config, np.random.default_rng(0)

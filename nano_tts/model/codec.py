@@ -7,18 +7,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nano_tts.model.checkpoint import Checkpoint
-from nano_tts.model.config import CodecConfig, PatchConfig, QuantizerConfig, StageConfig
+from nano_tts.model.config import CodecConfig, PatchConfig, QuantizerConfig, Shape, StageConfig
 from nano_tts.model.files import CheckpointFiles
-from nano_tts.model.transformer import Linear, Naming, Shape, Transformer, frozen
+from nano_tts.model.transformer import Linear, Naming, Transformer, frozen
 
 NAMES = Naming("norm1", "self_attn.in_proj", "self_attn.out_proj", "norm2", "ffn.0", "ffn.2", False, layer_scale=True)
 
 
 class Stage(nn.Module):
-    def __init__(self, checkpoint: Checkpoint, prefix: str, sizes: StageConfig, steps_per_frame: int, window: int):
+    def __init__(self, checkpoint: Checkpoint, prefix: str, sizes: StageConfig, steps_per_frame: int, shape: Shape):
         super().__init__()
         self.steps_per_frame = steps_per_frame
-        shape = Shape(sizes.width, sizes.heads, sizes.layers, sizes.inner, window, sizes.rope_base, gelu="none")
         self.input = Linear(checkpoint.read(f"{prefix}.input_proj.weight", sizes.width, sizes.inputs))
         self.stack = Transformer(checkpoint, f"{prefix}.transformer.layers", shape, NAMES)
         self.output = Linear(checkpoint.read(f"{prefix}.output_proj.weight", sizes.outputs, sizes.width))
@@ -41,9 +40,7 @@ class Tower(nn.Module):
                 steps = steps // part.size if self.folds else steps * part.size
                 self.parts.append(part.size)
             else:
-                steps_per_second = steps * config.sample_rate / config.frame_samples
-                window = max(round((part.context_seconds or config.context_seconds) * steps_per_second), 1)
-                self.parts.append(Stage(checkpoint, f"{side}.{index}", part, steps, window))
+                self.parts.append(Stage(checkpoint, f"{side}.{index}", part, steps, config.stage_shape(part, steps)))
         self.stages = [part for part in self.parts if isinstance(part, Stage)]
         self._registered = nn.ModuleList(self.stages)
 

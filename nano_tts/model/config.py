@@ -1,6 +1,8 @@
 """The sizes and ids in the two `config.json` files."""
 
 import math
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -8,7 +10,28 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeInt,
 from pydantic import model_validator as validator
 
 from nano_tts.errors import ModelUnavailable
-from nano_tts.model.files import damaged
+from nano_tts.model.files import ModelFiles, damaged
+
+MAX_ROWS = 2560
+"""The longest sequence that we run: a prompt with a minute of reference, and 1,500 frames."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`window` is how many steps a step sees, itself included."""
+
+    width: int
+    heads: int
+    layers: int
+    inner: int
+    window: int
+    rope_base: float
+    gelu: Literal["tanh", "none"]
+    epsilon: float = 1e-5
+
+    @property
+    def head_size(self) -> int:
+        return self.width // self.heads
 
 
 class Config(BaseModel):
@@ -66,6 +89,21 @@ class LMConfig(Config):
         """The most that any one choice is between: a codebook's codes, or going on and stopping."""
         return max(2, *self.codebook_sizes)
 
+    @property
+    def table_starts(self) -> list[int]:
+        """Where the text's embeddings, each codebook's, and the pad's row of zeros begin in the one table."""
+        return [0, *accumulate([self.stack.vocabulary, *self.codebook_sizes])]
+
+    @property
+    def global_shape(self) -> Shape:
+        sizes = self.stack
+        inner = sizes.inner or 4 * sizes.width
+        return Shape(sizes.width, sizes.heads, sizes.layers, inner, MAX_ROWS, sizes.rope_base, "tanh", sizes.epsilon)
+
+    @property
+    def local_shape(self) -> Shape:
+        return replace(self.global_shape, layers=self.local_layers, window=self.codebooks + 1)
+
     @validator(mode="after")
     def _consistent(self) -> Self:
         ids = (self.im_start, self.im_end, self.audio_start, self.audio_end, self.user_slot, self.assistant_slot)
@@ -122,6 +160,11 @@ class CodecConfig(Config):
     def frame_seconds(self) -> float:
         return self.frame_samples / self.sample_rate
 
+    def stage_shape(self, stage: StageConfig, steps_per_frame: int) -> Shape:
+        steps_per_second = steps_per_frame * self.sample_rate / self.frame_samples
+        window = max(round((stage.context_seconds or self.context_seconds) * steps_per_second), 1)
+        return Shape(stage.width, stage.heads, stage.layers, stage.inner, window, stage.rope_base, gelu="none")
+
     @validator(mode="after")
     def _consistent(self) -> Self:
         """The compiled kernels trust these sizes, so each stage must be given what the one before it makes."""
@@ -140,3 +183,15 @@ class CodecConfig(Config):
                     features = stage.outputs
             _require(features == last, f"the last stage makes {features:g} features, not {last}")
         return self
+
+
+def read_configs(files: ModelFiles) -> tuple[LMConfig, CodecConfig]:
+    """Both configs, which must agree on the codebooks."""
+    lm, codec = LMConfig.read(files.lm.config), CodecConfig.read(files.codec.config)
+    sizes, quantizer = lm.codebook_sizes, codec.quantizer
+    if len(sizes) > quantizer.codebooks or set(sizes) != {quantizer.codebook_size}:
+        raise ModelUnavailable(
+            f"{files.lm.config} has {len(sizes)} codebooks of {max(sizes)}, but {files.codec.config} has "
+            f"{quantizer.codebooks} of {quantizer.codebook_size}. Use the codec that the model was trained with."
+        )
+    return lm, codec

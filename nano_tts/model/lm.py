@@ -1,8 +1,5 @@
 """The language model: a global stack over the rows so far, and a local one that spells out each frame's codes."""
 
-import dataclasses
-from itertools import accumulate
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -10,11 +7,8 @@ from torch import Tensor, nn
 from nano_tts.model.checkpoint import Checkpoint
 from nano_tts.model.config import LMConfig
 from nano_tts.model.files import CheckpointFiles
-from nano_tts.model.sampling import FREE, choose
-from nano_tts.model.transformer import Naming, Norm, Shape, Transformer, frozen
-
-MAX_ROWS = 2560
-"""The longest sequence that we run: a prompt with a minute of reference, and 1,500 frames."""
+from nano_tts.model.sampling import FREE, NOT_FINITE
+from nano_tts.model.transformer import Naming, Norm, Transformer, frozen
 
 NAMES = Naming("ln_1", "attn.c_attn", "attn.c_proj", "ln_2", "mlp.fc_in", "mlp.fc_out", bias=True, layer_scale=False)
 
@@ -26,25 +20,22 @@ class LanguageModel(nn.Module):
         super().__init__()
         self.config = config = LMConfig.read(files.config)
         checkpoint, sizes = Checkpoint(files.weights), config.stack
-        inner = sizes.inner or 4 * sizes.width
-        shape = Shape(sizes.width, sizes.heads, sizes.layers, inner, MAX_ROWS, sizes.rope_base, "tanh", sizes.epsilon)
 
         # One table: the text's embeddings, each codebook's, and a row of zeros for the pad. It is also the heads.
         tables = [checkpoint.read("transformer.wte.weight", sizes.vocabulary, sizes.width)]
         for book, size in enumerate(config.codebook_sizes):
             tables.append(checkpoint.read(f"audio_embeddings.{book}.weight", size, sizes.width))
         checkpoint.require_all_read("audio_embeddings.")
-        self.table_starts = [0, *accumulate(map(len, tables))]
+        self.table_starts = config.table_starts
         self.embeddings = frozen(torch.cat([*tables, tables[0].new_zeros(1, sizes.width)]))
         self.offsets = nn.Buffer(torch.tensor(self.table_starts[:-1]))
         self.stop_head = frozen(tables[0][[config.assistant_slot, config.audio_end]])
         del tables
 
-        self.global_stack = Transformer(checkpoint, "transformer.h", shape, NAMES)
-        self.global_norm = Norm(checkpoint, "transformer.ln_f", shape)
-        local_shape = dataclasses.replace(shape, layers=config.local_layers, window=config.codebooks + 1)
-        self.local_stack = Transformer(checkpoint, "local_transformer.h", local_shape, NAMES)
-        self.local_norm = Norm(checkpoint, "local_transformer.ln_f", shape)
+        self.global_stack = Transformer(checkpoint, "transformer.h", config.global_shape, NAMES)
+        self.global_norm = Norm(checkpoint, "transformer.ln_f", config.global_shape)
+        self.local_stack = Transformer(checkpoint, "local_transformer.h", config.local_shape, NAMES)
+        self.local_norm = Norm(checkpoint, "local_transformer.ln_f", config.local_shape)
 
     def head(self, choice: int) -> Tensor:
         """`[options, width]`: what the local output is held against for this choice of the frame."""
@@ -85,3 +76,23 @@ class LanguageModel(nn.Module):
             choices.append(choice)
             all_logits.append(F.pad(logits, (0, seen.shape[-1] - options)))
         return torch.stack(choices, 1), torch.stack(all_logits, 1)
+
+
+def choose(logits: Tensor, sampling: Tensor, uniform: Tensor, seen: Tensor | None = None) -> Tensor:
+    """`[batch]` choices from float32 `logits` `[batch, codes]`, with no host sync.
+
+    `sampling` is `[batch, 4]`, the fields of `Sampling`. `uniform` is `[batch]`, in [0, 1). `seen` is
+    `[batch, codes]`, true for the codes that the penalty covers.
+    """
+    temperature, top_k, top_p, penalty = sampling[:, :, None].unbind(1)
+    finite = logits.isfinite().all(-1)
+    if seen is not None:
+        logits = torch.where(seen, torch.where(logits > 0, logits / penalty, logits * penalty), logits)
+    ranked, order = logits.sort(dim=-1, descending=True, stable=True)
+    rank = torch.arange(logits.shape[-1], device=logits.device)
+    top_k = torch.where(temperature > 0, top_k, 1)
+    weight = ((ranked - ranked[:, :1]) / temperature.clamp(min=1e-20)).exp() * ((rank < top_k) | (top_k == 0))
+    reached = weight.cumsum(-1)
+    last_kept = (reached < top_p * reached[:, -1:]).sum(-1, keepdim=True)
+    drawn = (reached <= uniform[:, None] * reached.gather(-1, last_kept)).sum(-1, keepdim=True)
+    return torch.where(finite, order.gather(-1, drawn.minimum(last_kept))[:, 0], NOT_FINITE)

@@ -11,7 +11,7 @@ from nano_tts.model.tokenizer import Tokenizer
 Codes = NDArray[np.int64]
 """`[frames, codebooks]`."""
 
-Rows = NDArray[np.int64]
+PromptRows = NDArray[np.int64]
 """`[n, 1 + codebooks]`: a text id, and each codebook's code or the pad."""
 
 UNUSED_FIELDS = ("Instruction", "Tokens", "Quality", "Sound Event", "Ambient Sound", "Language")
@@ -32,7 +32,7 @@ class Prompt:
         )
         """The most rows that a prompt has besides its text and its reference."""
 
-    def prefix(self, cloned: Codes | None) -> Rows:
+    def prefix(self, cloned: Codes | None) -> PromptRows:
         """All the rows before the text. `cloned` is the reference of `voice_clone`."""
         config = self._config
         if cloned is None:
@@ -45,19 +45,19 @@ class Prompt:
             ]
         )
 
-    def suffix(self, text_ids: Sequence[int], spoken: Codes) -> Rows:
+    def suffix(self, text_ids: Sequence[int], spoken: Codes) -> PromptRows:
         """The text, and the frames of it that are already spoken: in `continuation`, the reference's."""
         return np.concatenate([self._text([*text_ids, *self._closing, self._config.audio_start]), self.speech(spoken)])
 
-    def speech(self, codes: Codes) -> Rows:
+    def speech(self, codes: Codes) -> PromptRows:
         return self._audio(self._config.assistant_slot, codes)
 
-    def _text(self, ids: Sequence[int]) -> Rows:
+    def _text(self, ids: Sequence[int]) -> PromptRows:
         rows = np.full((len(ids), 1 + self._config.codebooks), self._config.pad_code, np.int64)
         rows[:, 0] = ids
         return rows
 
-    def _audio(self, slot_id: int, codes: Codes) -> Rows:
+    def _audio(self, slot_id: int, codes: Codes) -> PromptRows:
         rows = self._text([slot_id] * len(codes))
         rows[:, 1 : 1 + codes.shape[1]] = codes
         return rows

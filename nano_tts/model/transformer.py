@@ -1,35 +1,13 @@
 """The causal, pre-norm transformer with rotary positions that the language model and the codec are both made of."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nano_tts.model.checkpoint import Checkpoint
-
-
-@dataclass(frozen=True)
-class Shape:
-    """`window` is how many steps a step sees, itself included."""
-
-    width: int
-    heads: int
-    layers: int
-    inner: int
-    window: int
-    rope_base: float
-    gelu: Literal["tanh", "none"]
-    epsilon: float = 1e-5
-
-    @property
-    def head_size(self) -> int:
-        return self.width // self.heads
-
-    def frequencies(self) -> Tensor:
-        """`[head_size / 2]`: the radians that each pair of features turns by in one step."""
-        return 1 / torch.pow(self.rope_base, torch.arange(0, self.head_size, 2, dtype=torch.float32) / self.head_size)
+from nano_tts.model.config import Shape
 
 
 @dataclass(frozen=True)
@@ -123,8 +101,11 @@ class Transformer(nn.Module):
         self.shape = shape
         self.blocks = [Block(checkpoint, f"{prefix}.{index}", shape, names) for index in range(shape.layers)]
         self._registered = nn.ModuleList(self.blocks)
+        # The radians that each pair of features turns by in one step.
+        pairs = torch.arange(0, shape.head_size, 2, dtype=torch.float32)
+        frequencies = 1 / torch.pow(shape.rope_base, pairs / shape.head_size)
         # Kept as bits, since casting the module to bfloat16 would round a float buffer and garble late positions.
-        self.frequency_bits = nn.Buffer(shape.frequencies().view(torch.int32))
+        self.frequency_bits = nn.Buffer(frequencies.view(torch.int32))
         checkpoint.require_all_read(prefix)
 
     def new_cache(self, batch: int, size: int) -> Tensor:

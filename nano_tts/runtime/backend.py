@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nano_tts.audio import Samples
 from nano_tts.model.config import CodecConfig, LMConfig
-from nano_tts.model.prompt import Codes, Rows
+from nano_tts.model.prompt import Codes, PromptRows
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class FrameBatch:
     """One frame's inputs for each of `slots`: its newest row, and the arguments of `LanguageModel.frame`."""
 
     slots: list[int]
-    rows: Rows
+    rows: PromptRows
     sampling: NDArray[np.float32]
     uniforms: NDArray[np.float32]
     seen: NDArray[np.bool_]
@@ -41,6 +41,8 @@ class Backend(Protocol):
     lm_config: LMConfig
     codec_config: CodecConfig
     slots: int
+    notice: str | None
+    """For the user, if this is slower than what the machine should have given: why, and the cure."""
     prefill_rows: int
     """The most rows for one `prefill`: few enough that live streams are not kept waiting."""
     decode_frames: int
@@ -54,7 +56,7 @@ class Backend(Protocol):
 
     def snapshot(self, slot: int) -> Snapshot: ...
 
-    def prefill(self, slot: int, rows: Rows) -> None: ...
+    def prefill(self, slot: int, rows: PromptRows) -> None: ...
 
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:
         """Add a row to each slot, and return the next frame's choices, `[batch, choices]`."""

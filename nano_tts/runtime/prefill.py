@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from nano_tts.model.prompt import Codes, Prompt, Rows
+from nano_tts.model.prompt import Codes, Prompt, PromptRows
 from nano_tts.runtime.backend import Backend, Snapshot
 from nano_tts.runtime.job import Job, JobSpec
 from nano_tts.runtime.row import Row
@@ -85,7 +85,7 @@ class Prefiller:
             self._codes.put(spec.voice.key, codes)
         return codes
 
-    def _prefill(self, slot: int, rows: Rows) -> Iterator[None]:
+    def _prefill(self, slot: int, rows: PromptRows) -> Iterator[None]:
         for number, part in enumerate(np.array_split(rows, -(-len(rows) // self._backend.prefill_rows))):
             if number:
                 yield

@@ -17,8 +17,9 @@ from torch import Tensor
 
 from nano_tts.audio import Samples
 from nano_tts.model.codec import Codec
-from nano_tts.model.lm import MAX_ROWS, LanguageModel
-from nano_tts.model.prompt import Codes, Rows
+from nano_tts.model.config import MAX_ROWS
+from nano_tts.model.lm import LanguageModel
+from nano_tts.model.prompt import Codes, PromptRows
 from nano_tts.runtime.backend import FrameBatch, Snapshot, frame_slices, pad_codebooks
 from nano_tts.runtime.graphs import Capture, Graphs, Step
 
@@ -42,6 +43,7 @@ class SlotCopy:
 class TorchBackend:
     """`dtype` is the language model's. The codec is a small part of the work, and stays in float32."""
 
+    notice: str | None = None
     prefill_rows = 256
     decode_frames = DECODE_LENGTHS[-1]
 
@@ -109,7 +111,7 @@ class TorchBackend:
         codec = [cache[:, :, slot].clone() for cache in self._codec_caches] if frames else []
         return SlotCopy(self._lm_cache[:, :, slot, :, : self._rows[slot]].clone(), frames, codec)
 
-    def prefill(self, slot: int, rows: Rows) -> None:
+    def prefill(self, slot: int, rows: PromptRows) -> None:
         start = int(self._rows[slot])
         cache = self._lm_cache[:, :, slot : slot + 1, :, : start + len(rows)]
         self._lm(self._tensor(rows[None]), self._tensor([start]), cache)

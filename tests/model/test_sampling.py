@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from nano_tts.model.sampling import NOT_FINITE, Sampling, choose
+from nano_tts.model.lm import choose
+from nano_tts.model.sampling import NOT_FINITE, Sampling
 
 DRAWS = 2000
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nano_tts.audio import Samples
 from nano_tts.model.codec import Codec
 from nano_tts.model.lm import LanguageModel
-from nano_tts.model.prompt import Codes, Rows
+from nano_tts.model.prompt import Codes, PromptRows
 from nano_tts.model.transformer import Linear
 from nano_tts.runtime.backend import FrameBatch, Snapshot, frame_slices, pad_codebooks
 from nano_tts.runtime.cpu.codec import CompiledTower, State
@@ -37,6 +37,7 @@ class Slot:
 class CpuBackend:
     """It takes the weights out of `lm` and `codec`, which cannot be used afterwards."""
 
+    notice: str | None = None
     # Each of these is about one frame's worth of time for four streams.
     prefill_rows = 36
     decode_frames = 4
@@ -72,7 +73,7 @@ class CpuBackend:
     def snapshot(self, slot: int) -> Slot:
         return self._slots[slot].fork()
 
-    def prefill(self, slot: int, rows: Rows) -> None:
+    def prefill(self, slot: int, rows: PromptRows) -> None:
         self._lm.prefill(self._slots[slot].lm, rows)
 
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:

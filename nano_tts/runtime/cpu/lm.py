@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.model.lm import LanguageModel
-from nano_tts.model.prompt import Rows
+from nano_tts.model.prompt import PromptRows
 from nano_tts.runtime.backend import FrameBatch
 from nano_tts.runtime.cpu import ops, workers
 from nano_tts.runtime.cpu.program import Activations, Program
@@ -75,7 +75,7 @@ class CompiledLM:
     def new_cache(self) -> PagedCache:
         return PagedCache(self._global.shape)
 
-    def prefill(self, cache: PagedCache, rows: Rows) -> None:
+    def prefill(self, cache: PagedCache, rows: PromptRows) -> None:
         self._run([(cache, len(rows))], rows, choices=0)
 
     def frame(self, caches: Sequence[PagedCache], batch: FrameBatch) -> NDArray[np.int64]:
@@ -92,7 +92,7 @@ class CompiledLM:
             logits[:, index, : part.width] = part.rows(count)
         return logits
 
-    def _run(self, sequences: list[tuple[PagedCache, int]], rows: Rows, choices: int) -> None:
+    def _run(self, sequences: list[tuple[PagedCache, int]], rows: PromptRows, choices: int) -> None:
         starts = self._table_starts
         ids = np.where((rows == self._config.pad_code) & (starts[:-1] > 0), starts[-1], rows + starts[:-1])
         if ids.min() < 0 or ids.max() > starts[-1]:

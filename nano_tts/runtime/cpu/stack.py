@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.model.transformer import Shape, Transformer
+from nano_tts.model.config import Shape
+from nano_tts.model.transformer import Transformer
 from nano_tts.runtime.cpu import attention, ops, workers
 from nano_tts.runtime.cpu.attention import PAGE, SEGMENT_STEPS
 from nano_tts.runtime.cpu.program import Activations, Program
@@ -62,7 +63,7 @@ class Stack:
         self._qkv = Activations.new(units, 3 * shape.width, rate)
         self._inner = Activations.new(units, shape.inner, rate)
         self._turns = np.zeros((units * rate, shape.head_size), np.float32)
-        self._frequencies = shape.frequencies().numpy()
+        self._frequencies = module.frequency_bits.numpy()
         self._segments = np.zeros(units * rate, attention.SEGMENT)
         self._layers = [
             (
