@@ -7,11 +7,11 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=igno
 
 # From the least often changed to the most, so that a change to the source installs no dependency again.
 ARG TORCH_BUILD=cpu
-RUN pip install torch --index-url "https://download.pytorch.org/whl/${TORCH_BUILD}"
 COPY requirements.txt /tmp/requirements.txt
+RUN pip install --no-deps "$(grep '^torch' /tmp/requirements.txt)" --index-url "https://download.pytorch.org/whl/${TORCH_BUILD}"
 RUN pip install --requirement /tmp/requirements.txt
 COPY . /tmp/source
-RUN pip install --no-deps /tmp/source && rm -r /tmp/source \
+RUN pip install --no-deps --no-build-isolation /tmp/source && rm -r /tmp/source \
     && useradd --create-home --uid 1000 nano && install --directory --owner nano --group nano /data
 
 # Saved voices, models and compiled kernels all outlive the container.

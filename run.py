@@ -1,4 +1,4 @@
-"""Install Nano TTS into `.venv` if that is needed, and run it. This script needs only Python 3.11 or later.
+"""Install Nano TTS into `.venv` if that is needed, and run it. This script needs only Python 3.11 to 3.14.
 
 python run.py [FLAGS]             serve the studio and the API
 python run.py say "Hello."        any `nano-tts` command
@@ -19,7 +19,14 @@ VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if WINDOWS else "bin")
 PYTHON = SCRIPTS / ("python.exe" if WINDOWS else "python")
 PIP_INSTALL = (str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary")
+LOCK = "requirements.txt"
+TEST_CONSTRAINTS = "tests/constraints.txt"
 
+# Those for which every dependency has a wheel. CI runs the first and the last.
+PYTHONS = ("3.11", "3.12", "3.13", "3.14")
+
+# PyTorch's build depends on the machine, so the lock gives it a range. CI runs both ends.
+TORCH_RANGE = "torch>=2.10,<2.14"
 # Only an exact version can name a build, such as 2.13.0+cpu.
 TORCH_VERSION = "2.13.0"
 TORCH_INDEX = "https://download.pytorch.org/whl/"
@@ -36,8 +43,8 @@ BROWSERS = (
 
 
 def main(arguments: "list[str]") -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 - nothing has checked the version before this script.
-        sys.exit(f"Nano TTS needs Python 3.11 or later, and this is {platform.python_version()}.")
+    if platform.python_version().rpartition(".")[0] not in PYTHONS:
+        become(supported_python(), __file__, *arguments)
     if arguments[:1] == ["test"]:
         install("[test]" if WINDOWS else "[test,ray]")  # Ray lacks Windows wheels for newer Pythons.
         provide_browser()
@@ -48,13 +55,28 @@ def main(arguments: "list[str]") -> None:
     become(SCRIPTS / "nano-tts", *(arguments if is_command else ["serve", *arguments]))
 
 
+def supported_python() -> str:
+    """Another Python on this machine, for when this one is too old or too new."""
+    for version in reversed(PYTHONS):
+        python = shutil.which(f"python{version}")
+        if python and succeeds(python, "--version", quiet=True):  # A version manager's shim may lead nowhere.
+            return python
+    example = f"py -{PYTHONS[-1]}" if WINDOWS else f"python{PYTHONS[-1]}"
+    sys.exit(
+        f"Nano TTS needs Python {PYTHONS[0]} to {PYTHONS[-1]}, and this is {platform.python_version()}. "
+        f"Install one of those, and run `{example} run.py`."
+    )
+
+
 def install(extras: str) -> None:
     """Bring `.venv` up to date. If it already is, this starts no process and uses no network."""
     import tomllib
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    lock, constraints = ((ROOT / name).read_text(encoding="utf-8") for name in (LOCK, TEST_CONSTRAINTS))
+    declared = [project[key] for key in ("dependencies", "optional-dependencies", "scripts")]
     # The folder counts too, since an environment that has been moved still points at its old place.
-    wanted = ascii([str(ROOT), project["dependencies"], project["optional-dependencies"], project["scripts"]])
+    wanted = ascii([str(ROOT), declared, lock, constraints])
     stamp = VENV / f"installed{extras}.txt"
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
@@ -64,9 +86,15 @@ def install(extras: str) -> None:
         sys.executable, "-m", "venv", "--clear", VENV
     ):
         sys.exit("Could not make .venv. On Debian or Ubuntu, install the package python3-venv, and run this again.")
-    if not succeeds(PYTHON, "-c", "import importlib.util as u; exit(not u.find_spec('torch'))"):
+    if succeeds(PYTHON, "-c", "import importlib.util as u; exit(not u.find_spec('torch'))"):
+        lock = lock.replace(TORCH_RANGE, "")  # It may be one that its owner chose for their GPU.
+    else:
         install_torch()
-    if not succeeds(*PIP_INSTALL, "--editable", f".{extras}"):
+    (VENV / LOCK).write_text(lock, encoding="utf-8")
+    locked = (*PIP_INSTALL, "--requirement", VENV / LOCK)
+    package = ("--constraint", TEST_CONSTRAINTS, "--no-build-isolation", "--editable", f".{extras}")
+    # In two steps, since the first brings the tools that build the package.
+    if not (succeeds(*locked) and succeeds(*locked, *package)):
         sys.exit("The installation failed, for the reason above. Run this again to carry on from there.")
     for done in (stamp, VENV / "installed.txt"):
         done.write_text(wanted)

@@ -1,13 +1,13 @@
-"""The three places that say what to install agree with each other, and with what the source imports."""
+"""The places that say what to install agree with each other, and with what the source imports."""
 
 import ast
 import sys
 import tomllib
-from importlib.metadata import packages_distributions
+from importlib.metadata import packages_distributions, requires
 
+import pytest
 from huggingface_hub import SpaceCard
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 import run
@@ -17,9 +17,32 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 DEPENDENCIES = {requirement.name: requirement.specifier for requirement in map(Requirement, PROJECT["dependencies"])}
 
 
-def test_requirements_txt_is_the_projects_dependencies():
-    lines = (ROOT / "requirements.txt").read_text().splitlines()
-    assert [line for line in lines if not line.startswith("#")] == PROJECT["dependencies"]
+def requirements(name):
+    return [Requirement(line) for line in (ROOT / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def pins(names, python, system="linux"):
+    """The version of each package but PyTorch that these files give on one kind of machine."""
+    machine = {"python_version": python, "python_full_version": f"{python}.0", "sys_platform": system}
+    versions = {}
+    for requirement in (each for name in names for each in requirements(name) if each.name != "torch"):
+        [pin] = requirement.specifier
+        assert (pin.operator, requirement.url) == ("==", None)
+        if not requirement.marker or requirement.marker.evaluate(machine):
+            assert versions.setdefault(requirement.name, pin.version) == pin.version
+    return versions
+
+
+@pytest.mark.parametrize("system", ["linux", "darwin", "win32"])
+@pytest.mark.parametrize("python", run.PYTHONS)
+def test_the_lock_gives_every_dependency_one_version_that_the_project_accepts(python, system):
+    extras = [line for lines in PROJECT["optional-dependencies"].values() for line in lines]
+    for names, wanted in [([run.LOCK], PROJECT["dependencies"]), ([run.LOCK, run.TEST_CONSTRAINTS], extras)]:
+        versions = pins(names, python, system)
+        for each in map(Requirement, wanted):
+            if each.name != "torch":
+                assert each.name in versions, f"{each.name} is not locked. Run .ci/lock."
+                assert versions[each.name] in each.specifier, f"{each} is locked otherwise. Run .ci/lock."
 
 
 def test_every_dependency_has_a_lower_bound():
@@ -41,14 +64,27 @@ def test_the_dependencies_are_what_the_source_imports():
     assert imported <= set(DEPENDENCIES)
 
 
-def test_the_install_scripts_torch_is_one_that_the_project_accepts():
-    assert run.TORCH_VERSION in DEPENDENCIES["torch"]
+def test_the_install_scripts_torch_is_one_that_the_project_and_the_lock_accept():
+    assert run.TORCH_RANGE in (ROOT / run.LOCK).read_text().splitlines()
+    assert run.TORCH_VERSION in DEPENDENCIES["torch"] & Requirement(run.TORCH_RANGE).specifier
 
 
 def test_the_readmes_front_matter_makes_a_space_that_can_run_the_app():
     card = SpaceCard((ROOT / "README.md").read_text(encoding="utf-8")).data
     assert card.sdk == "gradio"
-    assert card.sdk_version in DEPENDENCIES["gradio"]
-    assert card.python_version in SpecifierSet(PROJECT["requires-python"])
+    assert card.python_version in run.PYTHONS
+    assert card.sdk_version == pins([run.LOCK], card.python_version)["gradio"]
     assert (ROOT / card.app_file).is_file()
     assert len(card.short_description) <= 60  # The Hub refuses an upload with a longer one.
+
+
+def test_the_lock_allows_the_extras_of_gradio_that_a_space_installs_with_it():
+    versions = pins([run.LOCK], SpaceCard((ROOT / "README.md").read_text(encoding="utf-8")).data.python_version)
+    added = [
+        each
+        for each in map(Requirement, requires("gradio"))
+        for extra in ("mcp", "oauth")
+        if each.marker and each.name in versions and each.marker.evaluate({"extra": extra})
+    ]
+    assert added
+    assert [each for each in added if versions[each.name] not in each.specifier] == []
