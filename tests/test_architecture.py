@@ -11,7 +11,7 @@ import pytest
 import nano_tts
 
 PACKAGE = Path(nano_tts.__file__).parent
-LEAVES = {"text", "audio", "errors", "paths", "cores"}
+LEAVES = {"text", "audio", "errors", "paths", "cores", "hub"}
 # Each may import those after it, and the leaves.
 LAYERS = [
     "__main__",
@@ -43,7 +43,7 @@ def imported_parts(path):
 def test_imports_point_down():
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        allowed = {part, "errors", "paths"} if part in LEAVES else {*LAYERS[LAYERS.index(part) :], *LEAVES}
+        allowed = {part, "errors", "paths", "hub"} if part in LEAVES else {*LAYERS[LAYERS.index(part) :], *LEAVES}
         assert set(imported_parts(path)) <= allowed, path
 
 

@@ -1,23 +1,39 @@
 """Speech to text with Whisper: for a clip that came with no transcript, and for checking what was spoken."""
 
+import json
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from logging import ERROR
+from pathlib import Path
 from typing import Any
 
 from nano_tts.audio import loudness
 from nano_tts.audio.samples import SAMPLE_RATE, Samples, resample
 from nano_tts.errors import ModelUnavailable
+from nano_tts.hub import Repository, is_repository_id, locate
 
 DEFAULT_MODEL = "openai/whisper-base"
 
 _WHISPER_RATE = 16_000
 _PASSAGE_SAMPLES = 30 * SAMPLE_RATE  # Whisper hears no more at once.
 _UNSPACED_LANGUAGES = ("zh", "ja", "th", "yue")
-_PROBE_SECONDS = 5
+_FILES = (
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "model.safetensors",
+)
+_WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 _lock = threading.Lock()
 
 
@@ -54,33 +70,33 @@ def _hear(processor: Any, model: Any, samples: Samples, language: str | None) ->
 
 @lru_cache(maxsize=1)
 def _load(name: str) -> tuple[Any, Any]:
-    """The processor and the model, from a folder, else from the Hub's cache, else from the Hub."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-
+    """The processor and the model. Transformers is given a folder: with a name it would go online every time."""
     try:
-        if os.path.isdir(folder := os.path.expanduser(name)):
-            return _from_pretrained(folder)
-        # By its folder: given a name, the Hub's client goes online even with local_files_only.
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
-            with suppress(Exception):  # A download was interrupted. It resumes below.
-                return _from_pretrained(os.path.dirname(config))
-        # One short try first, since a download would spend half a minute on retries when there is no network.
-        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_PROBE_SECONDS)
-        return _from_pretrained(name)
-    except Exception as error:  # The Hub, its HTTP client and each file's parser raise their own kinds.
+        folder = _fetch(Repository(name, _FILES)) if is_repository_id(name) else locate(name, ["config.json"]).parent
+        from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+        model = WhisperForConditionalGeneration.from_pretrained(folder, dtype="float32")
+        return WhisperProcessor.from_pretrained(folder), model
+    except Exception as error:  # Each file's parser raises its own kind.
         raise ModelUnavailable(
-            f"Whisper ({name}) is needed to transcribe, and could not be loaded. Connect to the network once, or set "
-            "NANO_TTS_WHISPER to a folder that holds it. A clip given with its transcript (ref_text) needs no Whisper."
+            f"Whisper ({name}) is needed to transcribe, and could not be loaded. NANO_TTS_WHISPER can name a folder "
+            f"that holds it. A clip given with its transcript (ref_text) needs no Whisper. {error}"
         ) from error
 
 
-def _from_pretrained(source: str) -> tuple[Any, Any]:
-    from transformers import GenerationConfig, WhisperForConditionalGeneration, WhisperProcessor
-
-    # The weights come last, so a cache that has them has everything.
-    processor = WhisperProcessor.from_pretrained(source)
-    GenerationConfig.from_pretrained(source)
-    return processor, WhisperForConditionalGeneration.from_pretrained(source, dtype="float32")
+def _fetch(repository: Repository) -> Path:
+    """The folder with all that is needed, in whichever of the usual layouts the repository has."""
+    for name in ("config.json", "generation_config.json", "tokenizer_config.json"):
+        locate(repository, [name])
+    locate(repository, ["preprocessor_config.json", "processor_config.json"])
+    if locate(repository, ["tokenizer.json", "vocab.json"]).name == "vocab.json":
+        for name in ("merges.txt", "added_tokens.json"):
+            locate(repository, [name])
+    weights = locate(repository, _WEIGHT_FILES)
+    if weights.suffix == ".json":
+        for shard in set(json.loads(weights.read_bytes())["weight_map"].values()):
+            locate(repository, [shard])
+    return weights.parent
 
 
 @contextmanager

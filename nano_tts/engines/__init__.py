@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable
 
 from nano_tts.engines.base import Engine, EngineConfig, EngineInfo, Job, Load, Request, Sound
-from nano_tts.engines.hub import Progress, Unreachable
 from nano_tts.errors import ModelUnavailable
+from nano_tts.hub import Progress, Unreachable
 from nano_tts.text import estimate_tokens
 from nano_tts.voices import VoiceLibrary
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from nano_tts.audio import transcribe
 from nano_tts.engines.base import EngineConfig, EngineInfo, Load, Request, Sound
-from nano_tts.engines.hub import Progress
 from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.hub import Progress
 from nano_tts.model.config import MAX_ROWS
 from nano_tts.model.files import ModelFiles
 from nano_tts.model.prompt import Prompt

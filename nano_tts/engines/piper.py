@@ -16,8 +16,8 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from nano_tts.audio import SAMPLE_RATE, resample
 from nano_tts.engines.base import EngineConfig, EngineInfo, Load, Request, Sound
-from nano_tts.engines.hub import Progress, locate, no_progress
 from nano_tts.errors import InvalidRequest, ModelUnavailable, Overloaded, SynthesisFailed
+from nano_tts.hub import Progress, Repository, locate, no_progress
 from nano_tts.options import SpeechOptions
 from nano_tts.text import Piece, estimate_tokens
 from nano_tts.voices import Voice, VoiceLibrary
@@ -91,8 +91,8 @@ class PiperEngine:
             return self._models[name]
         with self._loading:
             if name not in self._models:
-                weights = locate(REPOSITORY, [MODELS[name]], progress)
-                settings = locate(REPOSITORY, [f"{MODELS[name]}.json"], progress)
+                repository = Repository(REPOSITORY, files=(MODELS[name], f"{MODELS[name]}.json"))
+                weights, settings = (locate(repository, [file], progress) for file in repository.files)
                 session_options = onnxruntime.SessionOptions()
                 session_options.intra_op_num_threads = self._config.threads
                 session_options.inter_op_num_threads = 1

@@ -15,8 +15,8 @@ from gradio.routes import App
 from gradio.tunneling import CURRENT_TUNNELS
 from starlette.middleware import Middleware
 
-from nano_tts.engines.hub import Unreachable
 from nano_tts.errors import NanoTTSError
+from nano_tts.hub import Unreachable
 from nano_tts.paths import bundled
 from nano_tts.server.app import Service
 from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
 from nano_tts.engines import load_engine
-from nano_tts.engines.hub import Unreachable
+from nano_tts.hub import Unreachable
 from tests.ui.browser import TAP, generate, heard, speak, visit
 from tests.ui.servers import relaying_studio, speech_server, studio
 
