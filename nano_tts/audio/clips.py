@@ -13,6 +13,7 @@ from nano_tts.audio.samples import SAMPLE_RATE, Samples
 from nano_tts.errors import InvalidRequest
 
 MIN_SECONDS = 1
+ADVISED_MAX_SECONDS = 15
 MAX_SECONDS = 30
 MAX_UNTOUCHED_SECONDS = 60
 # How far to listen for sound to begin or resume. A few kilobytes can hold days of silence.
@@ -27,7 +28,7 @@ _FADE_SAMPLES = SAMPLE_RATE // 200
 _TARGET_RMS = 0.1  # -20 dB while speaking, the middle of the presets' own range.
 _CEILING = 0.95
 _CENTRE_CHANNEL = 2
-_CURE = "Use 3 to 15 seconds of one person speaking."
+_CURE = f"Use 3 to {ADVISED_MAX_SECONDS} seconds of one person speaking."
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def read_excerpt(source: ClipSource) -> Clip:
         notices += (f"Trimmed {trimmed_seconds:.1f} s of silence from the clip.",)
     if shortened:
         notices += (f"The clip is over {MAX_SECONDS} s, so it was shortened to {end / SAMPLE_RATE:.1f} s at a pause.",)
-    return Clip(samples, notices, shortened)
+    return Clip(samples, notices + _length_notices(samples), shortened)
 
 
 def level(clip: Clip) -> Clip:
@@ -185,7 +186,14 @@ def _read_untouched(source: ClipSource) -> Clip:
         )
     if len(samples) < _FRAME_SAMPLES:
         raise bad_clip(f"The clip is too short: under one frame of 80 ms. {_CURE}")
-    return Clip(samples) if samples.shape[1] == 2 else Clip(*_voice_in_both_channels(samples))
+    samples, notices = (samples, ()) if samples.shape[1] == 2 else _voice_in_both_channels(samples)
+    return Clip(samples, notices + _length_notices(samples))
+
+
+def _length_notices(samples: Samples) -> tuple[str, ...]:
+    if len(samples) <= ADVISED_MAX_SECONDS * SAMPLE_RATE:
+        return ()
+    return (f"Clips over {ADVISED_MAX_SECONDS} s can make the speech unsteady. If it is, try one of 3 to 10 seconds.",)
 
 
 def _too_short(count: int) -> InvalidRequest:

@@ -3,9 +3,12 @@
 import builtins
 import dataclasses
 import os
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 from pathlib import Path
+
+from cachetools import LRUCache
 
 from nano_tts import paths
 from nano_tts.audio import Clip, read_clip
@@ -13,7 +16,7 @@ from nano_tts.audio.clips import level, read_excerpt
 from nano_tts.audio.decoding import ClipSource
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.voices.presets import Preset, Presets
-from nano_tts.voices.references import Reference, ReferenceCache, content_key
+from nano_tts.voices.references import Reference, content_key
 from nano_tts.voices.store import Store, name_in_use
 from nano_tts.voices.voice import (
     DEFAULT_NAME,
@@ -32,6 +35,10 @@ _OPENAI_VOICES = {
     **dict.fromkeys(("ash", "cedar", "echo", "onyx"), ("adam", "john")),
     **dict.fromkeys(("ballad", "fable", "verse"), ("nathan", "john")),
 }
+# A voice is steadiest in its own language: Junhao, speaking English, falls silent for seconds at a time.
+_DEFAULT_PRESETS = {"zh": "junhao", "yue": "junhao", "ja": "sakura"}
+_DEFAULT_PRESET_OTHERWISE = "ava"
+_CACHE_BYTES = 40_000_000  # More than the longest clip, which the cache would refuse if it did not fit.
 _MAX_NOTE_CHARACTERS = 5_000
 _MAX_NAMES_SHOWN = 40
 
@@ -47,7 +54,8 @@ class VoiceLibrary:
         folder = paths.home() if home is None else Path(home)
         self._presets = Presets(folder / "cache" / "presets", presets)
         self._store = Store(folder / "voices")
-        self._references = ReferenceCache()
+        self._references: LRUCache[Hashable, Reference] = LRUCache(_CACHE_BYTES, lambda kept: kept.samples.nbytes)
+        self._references_lock = threading.Lock()
 
     def list(self, *, saved: bool = True) -> builtins.list[Voice]:
         """The presets, then the saved voices. A saved voice hides a preset of the same name."""
@@ -64,7 +72,7 @@ class VoiceLibrary:
         ]
 
     def first_on_disk(self) -> Voice | None:
-        """The first preset that needs no download: the default voice, once that has been used."""
+        """The first preset that needs no download."""
         return next((each.voice for each in self._presets.by_name.values() if self._presets.on_disk(each)), None)
 
     def add(
@@ -98,15 +106,18 @@ class VoiceLibrary:
             raise InvalidRequest(f"{preset.voice.name} is a preset. Only saved voices can be removed.", param="name")
         raise _unknown(name, self._store.voices(), "saved voice")
 
-    def find(self, name: str | None, *, saved: bool = True, among: Collection[str] | None = None) -> Voice:
+    def find(
+        self, name: str | None, *, language: str | None = None, saved: bool = True, among: Collection[str] | None = None
+    ) -> Voice:
         """The voice with this name or label, in any case.
 
         No name, "default" and OpenAI's names give the first fitting preset that can be had, fetching it if need be.
+        The default that fits follows `language`, a code such as "zh" or "en-GB"; without one it is the first preset.
         With `among`, that choice is between the presets named there, and nothing is fetched.
         """
         key = fold(name or "") or DEFAULT_NAME
         if key == DEFAULT_NAME:
-            return self._first_preset((), saved, among)
+            return self._first_preset((_default_preset(language),) if language else (), saved, among)
         if saved and (voice := self._store.find(key.removesuffix(SAVED_SUFFIX))):
             return voice
         if preset := self._preset_called(key):
@@ -120,12 +131,21 @@ class VoiceLibrary:
         """The prepared clip for a voice, or for a recording's bytes or path. Recent ones are kept."""
         if not isinstance(source, Voice):
             key = content_key(source), clean
-            return self._references.get(key, lambda: Reference.of(read_clip(source, clean=clean)))
+            return self._cached(key, lambda: Reference.of(read_clip(source, clean=clean)))
         if source.kind == "saved":
             key = (source.name, self._store.stamp(source.name)), clean
-            return self._references.get(key, lambda: self._prepare_saved(source.name, clean))
+            return self._cached(key, lambda: self._prepare_saved(source.name, clean))
         preset = self._preset(source)
-        return self._references.get((preset.sha256, clean), lambda: self._prepare_preset(preset, clean))
+        clean = clean and not preset.url  # OpenMOSS's own code only resamples its presets.
+        return self._cached((preset.sha256, clean), lambda: self._prepare_preset(preset, clean))
+
+    def _cached(self, key: Hashable, prepare: Callable[[], Reference]) -> Reference:
+        with self._references_lock:
+            if known := self._references.get(key):
+                return known
+        reference = prepare()  # Outside the lock: a download or a long decode must not hold up known voices.
+        with self._references_lock:
+            return self._references.setdefault(key, reference)
 
     def _prepare_saved(self, name: str, clean: bool) -> Reference:
         if (found := self._store.load(name)) is None:
@@ -166,6 +186,10 @@ class VoiceLibrary:
                     self.reference(preset.voice)
                     return preset.voice
         raise ModelUnavailable("No preset voice is available. Install Nano TTS again, or give a clip.", param="voice")
+
+
+def _default_preset(language: str) -> str:
+    return _DEFAULT_PRESETS.get(fold(language).replace("_", "-").partition("-")[0], _DEFAULT_PRESET_OTHERWISE)
 
 
 def _checked_note(text: str | None, param: str) -> str | None:

@@ -1,10 +1,8 @@
-"""Prepared clips, and the small cache that spares a known voice from being decoded again."""
+"""Prepared clips, and the keys by which a known clip is spared from being decoded again."""
 
 import hashlib
 import os
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +10,6 @@ import numpy as np
 from nano_tts.audio import Clip, Samples
 from nano_tts.audio.decoding import ClipSource, open_clip
 
-_CACHE_BYTES = 40_000_000
 _MAX_HASHED_FILE_BYTES = 32_000_000
 
 
@@ -30,26 +27,6 @@ class Reference:
     def of(cls, clip: Clip, transcript: str | None = None) -> "Reference":
         samples = np.ascontiguousarray(clip.samples)
         return cls(hashlib.sha256(samples.data).hexdigest(), samples, transcript, clip.notices, clip.shortened)
-
-
-class ReferenceCache:
-    """Keeps the most recently used references, up to a total size."""
-
-    def __init__(self) -> None:
-        self._references: OrderedDict[Hashable, Reference] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable, prepare: Callable[[], Reference]) -> Reference:
-        with self._lock:
-            if key in self._references:
-                self._references.move_to_end(key)
-                return self._references[key]
-        reference = prepare()  # Outside the lock: a download or a long decode must not hold up known voices.
-        with self._lock:
-            self._references[key] = reference
-            while sum(kept.samples.nbytes for kept in self._references.values()) > _CACHE_BYTES:
-                self._references.popitem(last=False)
-        return reference
 
 
 def content_key(source: ClipSource) -> Hashable:

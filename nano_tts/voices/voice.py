@@ -52,7 +52,7 @@ def checked_name(name: str) -> str:
     elif categories & {"Cc", "Cs"}:
         problem = "cannot hold control characters"
     elif fold(name) == DEFAULT_NAME:
-        problem = f"cannot be {DEFAULT_NAME!r}, which stands for the first preset"
+        problem = f"cannot be {DEFAULT_NAME!r}, which stands for the default voice"
     elif fold(name).endswith(SAVED_SUFFIX):
         problem = "cannot end in (saved), as another voice's label does"
     elif fold(name) in (".", ".."):

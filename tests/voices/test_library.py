@@ -12,7 +12,7 @@ import pytest
 from nano_tts.audio import read_clip
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.voices import UnknownVoice, VoiceExists, VoiceLibrary
-from tests.audio.signals import RATE, pitch, sound_file, speech, tone
+from tests.audio.signals import RATE, pitch, silence, sound_file, speech, tone
 
 CLIP = sound_file(tone(1.2))
 BUNDLED = ["Linda", "John", "Cori"]
@@ -133,6 +133,18 @@ def test_a_saved_voice_is_exactly_its_clip(library):
     )
     # The store keeps the excerpt as it was before levelling.
     assert np.abs(library.reference(voice, clean=False).samples).max() < 0.01
+
+
+@pytest.mark.parametrize(("seconds", "told"), [(14.5, False), (15.5, True), (40, True)])
+def test_a_long_clip_gets_a_notice(library, seconds, told):
+    clip = sound_file(tone(seconds))
+    for result in (library.reference(clip), library.reference(clip, clean=False), library.add("Me", clip)):
+        assert any("over 15 s" in notice for notice in result.notices) == told
+
+
+def test_silence_that_is_trimmed_does_not_make_a_clip_long(library):
+    notices = library.reference(sound_file(np.concatenate([tone(5), silence(20)]))).notices
+    assert not any("over 15 s" in notice for notice in notices)
 
 
 def test_a_transcript_does_not_outlive_the_shortening_of_its_clip(library):

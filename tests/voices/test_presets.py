@@ -7,14 +7,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 
 from nano_tts import paths
 from nano_tts.errors import ModelUnavailable
 from nano_tts.voices import VoiceLibrary, presets
-from tests.audio.signals import pitch, sound_file, tone
+from tests.audio.signals import decoded, pitch, silence, sound_file, tone
 
-CLIPS = {"Junhao": sound_file(tone(1, 200)), "Ava": sound_file(tone(1, 300)), "Adam": sound_file(tone(1, 400))}
+CLIPS = {
+    "Junhao": sound_file(tone(1, 200)),
+    "Ava": sound_file(tone(1, 300)),
+    "Adam": sound_file(tone(1, 400)),
+    # Quiet, long, and with silence at both ends: all that a user's clip is changed or remarked on for.
+    "Sakura": sound_file(np.concatenate([silence(1), tone(16, 500) / 20, silence(1)])),
+}
 HANG_UP, STALL = object(), object()
 
 
@@ -48,10 +55,10 @@ def host(monkeypatch):
 
 @pytest.fixture
 def start(host, tmp_path):
-    """Starts a library, as a new process would, whose presets are three on the host and then the bundled ones."""
+    """Starts a library, as a new process would, whose presets are four on the host and then the bundled ones."""
     folder = shutil.copytree(paths.bundled("voices"), tmp_path / "presets")
     entries = [entry for entry in manifest() if entry["name"] in CLIPS or "file" in entry]
-    for entry in entries[:3]:
+    for entry in entries[:4]:
         entry.update(url=f"{host.url}/{entry['name']}", sha256=hashlib.sha256(CLIPS[entry["name"]]).hexdigest())
     (folder / "presets.json").write_text(json.dumps(entries))
     return lambda: VoiceLibrary(tmp_path, presets=folder)
@@ -86,6 +93,34 @@ def test_listing_naming_and_choosing_among_fetch_nothing(start, host):
     assert library.find("Ava").name == "Ava"
     assert [library.find(name, among=["Cori", "John"]).name for name in (None, "nova")] == ["John", "Cori"]
     assert host.asked == []
+
+
+@pytest.mark.parametrize(
+    ("language", "name"),
+    [("zh", "Junhao"), ("zh_TW", "Junhao"), ("JA-jp", "Sakura"), ("en", "Ava"), ("es", "Ava"), ("jav", "Ava")],
+)
+def test_the_default_follows_the_language_and_only_it_is_fetched(start, host, language, name):
+    library = start()
+    assert {library.find(given, language=language).name for given in (None, "default")} == {name}
+    assert host.asked == [f"/{name}"]
+    assert [library.find(given, language=language).name for given in ("John", "onyx")] == ["John", "Adam"]
+    assert library.find(None, language=language, among=["Cori", "John"]).name == "John"
+
+
+def test_offline_the_default_for_any_language_is_the_first_preset_that_can_be_had(start, monkeypatch):
+    with monkeypatch.context() as offline:
+        offline.setenv("HF_HUB_OFFLINE", "1")
+        assert {start().find(None, language=language).name for language in ("zh", "ja", "en")} == {"Linda"}
+    start().find(None, language="en")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert {start().find(None, language=language).name for language in ("zh", "ja", "en")} == {"Ava"}
+
+
+def test_a_published_preset_reaches_the_model_as_it_is(start):
+    library = start()
+    reference = library.reference(library.find("Sakura"))
+    assert np.array_equal(reference.samples, decoded(CLIPS["Sakura"])[0].repeat(2, axis=1))
+    assert reference.notices == ()
 
 
 def test_openai_names_prefer_the_published_presets(start):
