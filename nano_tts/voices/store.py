@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from nano_tts.audio import SAMPLE_RATE, Samples
-from nano_tts.audio.atomic import DRAFT_PATTERN, replacing
+from nano_tts.audio.atomic import clear_abandoned_drafts, replacing
 from nano_tts.errors import ModelUnavailable, NanoTTSError
 from nano_tts.voices.references import file_stamp
 from nano_tts.voices.voice import Voice, VoiceExists, fold
@@ -102,8 +102,7 @@ class Store:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self._folder / ".lock", timeout=_LOCK_SECONDS):
-                for draft in self._folder.glob(DRAFT_PATTERN):  # Left by a writer that was killed.
-                    draft.unlink()
+                clear_abandoned_drafts(self._folder)  # One may hold the clip of a voice that is being removed.
                 try:
                     self.find(name)
                 except _NewerFormat:
