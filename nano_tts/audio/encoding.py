@@ -1,4 +1,7 @@
-"""Samples to bytes: as a stream, whole, or into a file. All three take the same path."""
+"""Samples to bytes: as a stream, whole, or into a file. All three take the same path.
+
+With no `sample_rate` or `channels`, each gives the format's own.
+"""
 
 import errno
 import io
@@ -20,16 +23,17 @@ from nano_tts.errors import InvalidRequest, NanoTTSError
 _BLOCK_SAMPLES = 10 * SAMPLE_RATE
 
 
-class _Output:
+class _Converter:
     """Mixes, resamples and rounds [n, 2] samples for a format's writer."""
 
-    def __init__(self, file: BinaryIO, format: str, sample_rate: int, channels: int) -> None:
-        codec = checked_format(format, sample_rate, channels).codec
+    def __init__(self, file: BinaryIO, format: str, sample_rate: int | None, channels: int | None) -> None:
+        spec = checked_format(format, sample_rate, channels)
+        sample_rate, channels = spec.layout(sample_rate, channels)
         self._mono = channels == 1
         self._resampler = Resampler(SAMPLE_RATE, sample_rate, channels)
         self._writer: Writer
-        if codec:
-            self._writer = CodecWriter(file, codec, sample_rate, channels)
+        if spec.codec:
+            self._writer = CodecWriter(file, spec.codec, sample_rate, channels)
         else:
             self._writer = WavWriter(file, sample_rate, channels) if format == "wav" else RawWriter(file)
 
@@ -67,27 +71,27 @@ class _Pipe(io.BytesIO):
 class Encoder:
     """Encodes a stream, handing out bytes as soon as the format allows. Its header leaves the length open."""
 
-    def __init__(self, format: str, *, sample_rate: int = SAMPLE_RATE, channels: int = 2) -> None:
+    def __init__(self, format: str, *, sample_rate: int | None = None, channels: int | None = None) -> None:
         self._pipe = _Pipe()
-        self._output = _Output(self._pipe, format, sample_rate, channels)
+        self._converter = _Converter(self._pipe, format, sample_rate, channels)
 
     def encode(self, samples: Samples) -> bytes:
         """The bytes that are ready after these samples, [n, 2]. There may be none yet."""
-        self._output.write(samples)
+        self._converter.write(samples)
         return self._pipe.drain()
 
     def finish(self) -> bytes:
         """The end of the stream: all that the resampler and the codec held back."""
-        self._output.close()
+        self._converter.close()
         return self._pipe.drain()
 
 
-def encode(samples: Samples, format: str, *, sample_rate: int = SAMPLE_RATE, channels: int = 2) -> bytes:
+def encode(samples: Samples, format: str, *, sample_rate: int | None = None, channels: int | None = None) -> bytes:
     """A whole file for [n, 2] samples, with true sizes in its header."""
     file = io.BytesIO()
-    output = _Output(file, format, sample_rate, channels)
-    output.write(samples)
-    output.close()
+    converter = _Converter(file, format, sample_rate, channels)
+    converter.write(samples)
+    converter.close()
     return file.getvalue()
 
 
@@ -99,8 +103,8 @@ class AudioFile:
         path: str | os.PathLike[str],
         format: str | None = None,
         *,
-        sample_rate: int = SAMPLE_RATE,
-        channels: int = 2,
+        sample_rate: int | None = None,
+        channels: int | None = None,
     ) -> None:
         self._path = Path(path)
         self._settings = (format or format_for_path(path), sample_rate, channels)
@@ -111,15 +115,15 @@ class AudioFile:
             # A device or a pipe is written to, never replaced, and a link keeps pointing at its file.
             special = self._path.exists() and not self._path.is_file()
             file = stack.enter_context(self._path.open("wb") if special else replacing(self._path.resolve()))
-            self._output = _Output(file, *self._settings)
-            stack.push(self._close_output)
+            self._converter = _Converter(file, *self._settings)
+            stack.push(self._close_converter)
             self._stack = stack.pop_all()
         return self
 
     def write(self, samples: Samples) -> None:
         """Add [n, 2] samples."""
         with self._explained():
-            self._output.write(samples)
+            self._converter.write(samples)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
@@ -127,9 +131,9 @@ class AudioFile:
         with self._explained():
             self._stack.__exit__(kind, error, traceback)
 
-    def _close_output(self, kind: type[BaseException] | None, *_: object) -> None:
+    def _close_converter(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
-            self._output.close()
+            self._converter.close()
         except Exception:
             if kind is None:  # After another failure, that one is the one to report.
                 raise

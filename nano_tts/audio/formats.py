@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nano_tts.audio.samples import SAMPLE_RATE
 from nano_tts.errors import InvalidRequest
 
 _ANY_RATE = range(8_000, 192_001)
@@ -14,7 +15,7 @@ _AAC_RATES = (*_MP3_RATES, 64_000, 88_200, 96_000)
 
 
 @dataclass(frozen=True)
-class Codec:
+class FFmpegCodec:
     """How FFmpeg writes a compressed format."""
 
     container: str
@@ -31,15 +32,24 @@ class Format:
     media_type: str
     extension: str
     sample_rates: Sequence[int] = _ANY_RATE
-    codec: Codec | None = None
+    codec: FFmpegCodec | None = None
+    default_sample_rate: int = SAMPLE_RATE
+    default_channels: int = 2
+
+    def layout(self, sample_rate: int | None = None, channels: int | None = None) -> tuple[int, int]:
+        """The rate and channels that were asked for, with the format's own for any that was not."""
+        return (
+            self.default_sample_rate if sample_rate is None else sample_rate,
+            self.default_channels if channels is None else channels,
+        )
 
 
 # Each is set to let go of its bytes early. By default, MP3 holds frames back for later ones to borrow bits from,
 # an Ogg page waits for a whole second of sound, and FLAC starts with 8 kB of padding.
-_MP3 = Codec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"}, {"reservoir": "0"})
-_OPUS = Codec("ogg", "libopus", 48_000, {"page_duration": "20000"})
-_AAC = Codec("adts", "aac", 64_000, encoder_options={"aac_coder": "fast"})
-_FLAC = Codec("flac", "flac", 0, {"metadata_header_padding": "0"}, {"frame_size": "1152"})
+_MP3 = FFmpegCodec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"}, {"reservoir": "0"})
+_OPUS = FFmpegCodec("ogg", "libopus", 48_000, {"page_duration": "20000"})
+_AAC = FFmpegCodec("adts", "aac", 64_000, encoder_options={"aac_coder": "fast"})
+_FLAC = FFmpegCodec("flac", "flac", 0, {"metadata_header_padding": "0"}, {"frame_size": "1152"})
 
 FORMATS: Mapping[str, Format] = {
     "wav": Format("audio/wav", ".wav"),
@@ -48,8 +58,12 @@ FORMATS: Mapping[str, Format] = {
     "opus": Format("audio/ogg", ".opus", _OPUS_RATES, _OPUS),
     "aac": Format("audio/aac", ".aac", _AAC_RATES, _AAC),
     "flac": Format("audio/flac", ".flac", _ANY_RATE, _FLAC),
+    # G.711 has no header, and a telephone line takes it to be 8 kHz mono.
+    "mulaw": Format("audio/pcmu", ".ulaw", _ANY_RATE, FFmpegCodec("mulaw", "pcm_mulaw"), 8_000, 1),
+    "alaw": Format("audio/pcma", ".alaw", _ANY_RATE, FFmpegCodec("alaw", "pcm_alaw"), 8_000, 1),
 }
-_BY_EXTENSION = {spec.extension: name for name, spec in FORMATS.items()} | {".ogg": "opus", ".raw": "pcm"}
+_OTHER_EXTENSIONS = {".ogg": "opus", ".raw": "pcm", ".mulaw": "mulaw"}
+_BY_EXTENSION = {spec.extension: name for name, spec in FORMATS.items()} | _OTHER_EXTENSIONS
 
 
 def format_for_path(path: str | os.PathLike[str]) -> str:
@@ -62,10 +76,11 @@ def format_for_path(path: str | os.PathLike[str]) -> str:
     )
 
 
-def checked_format(name: str, sample_rate: int, channels: int) -> Format:
-    """The named format, if it can carry this rate and these channels."""
+def checked_format(name: str, sample_rate: int | None, channels: int | None) -> Format:
+    """The named format, if it can carry this rate and these channels. None stands for its own."""
     if name not in FORMATS:
         raise InvalidRequest(f"Unknown audio format {name!r}. Use {', '.join(FORMATS)}.", param="response_format")
+    sample_rate, channels = FORMATS[name].layout(sample_rate, channels)
     if channels not in (1, 2):
         raise InvalidRequest(f"channels must be 1 or 2, not {channels}.", param="channels")
     rates = FORMATS[name].sample_rates

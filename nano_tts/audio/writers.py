@@ -9,7 +9,7 @@ from typing import BinaryIO, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.audio.formats import Codec
+from nano_tts.audio.formats import FFmpegCodec
 
 Pcm = NDArray[np.int16]
 _UNKNOWN_SIZE = 0xFFFFFFFF
@@ -61,7 +61,7 @@ class WavWriter(RawWriter):
 class CodecWriter:
     """A compressed format, through the FFmpeg libraries inside PyAV."""
 
-    def __init__(self, file: BinaryIO, codec: Codec, sample_rate: int, channels: int) -> None:
+    def __init__(self, file: BinaryIO, codec: FFmpegCodec, sample_rate: int, channels: int) -> None:
         import av
 
         self._file = _DeferredErrors(file)
@@ -76,7 +76,7 @@ class CodecWriter:
             codec.encoder, sample_rate, dict(codec.encoder_options), layout=self._layout
         )
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = min(codec.bit_rate_per_channel, 3 * sample_rate) * channels
+        stream.codec_context.bit_rate = min(codec.bit_rate_per_channel, 3 * sample_rate) * channels
         self._stream = stream
         self._container.start_encoding()
         self._sample_rate = sample_rate

@@ -18,7 +18,7 @@ from tests.audio.signals import RATE, decoded, noise, pitch, rms, stereo, tone
 FRAME = 3840
 # The last 30 ms differ, as the end of a last word would.
 SOUND = stereo(np.concatenate([tone(0.97, 440), tone(0.0301, 1500)]))
-WITH_HEADERS = [name for name in FORMATS if name != "pcm"]
+WITH_HEADERS = [name for name in FORMATS if name not in ("pcm", "mulaw", "alaw")]
 
 
 def streamed(samples, format, chunk=FRAME, **options):
@@ -50,9 +50,9 @@ def test_every_listed_rate_can_be_written(format):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_bytes_keep_up_with_the_sound(format):
-    chunks = streamed(SOUND, format)
+    chunks = streamed(SOUND, format, sample_rate=RATE)
     assert all(chunks[:-2])
-    if format != "pcm":
+    if format in WITH_HEADERS:
         assert len(decoded(b"".join(chunks[:3]))[0]) > 2 * FRAME
 
 
