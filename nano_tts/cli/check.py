@@ -29,7 +29,7 @@ SENTENCES = (
 )
 # Whisper mishears a word or two of good speech, and gets nearly none from a broken model.
 MAX_WORD_ERROR_RATE = 0.15
-# OpenAI's name stands for whichever English preset can be had. The default voice is Chinese.
+# OpenAI's name stands for whichever English preset can be had. Offline, the default voice may be Chinese.
 ENGLISH_VOICE = "alloy"
 
 _ENGINE_NAMES = {"moss": "MOSS-TTS-Nano", "piper": "Piper", "remote": "The remote server"}

@@ -14,10 +14,7 @@ def spoken_words(text: str) -> list[str]:
 
 def word_errors(expected: Sequence[str], heard: Sequence[str]) -> int:
     """The fewest substitutions, deletions and insertions that turn one into the other."""
-    above = list(range(len(heard) + 1))
-    for count, word in enumerate(expected, start=1):
-        row = [count]
-        for index, other in enumerate(heard):
-            row.append(min(above[index] + (word != other), above[index + 1] + 1, row[index] + 1))
-        above = row
-    return above[-1]
+    import jiwer
+
+    counts = jiwer.process_words(" ".join(expected), " ".join(heard))
+    return counts.substitutions + counts.deletions + counts.insertions

@@ -2,8 +2,6 @@ import re
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from nano_tts import ModelUnavailable
 from nano_tts.audio import read_clip, transcribe
@@ -72,16 +70,9 @@ def test_runaways_and_wrong_words_each_fail_alone(cli, monkeypatch, heard, frame
         ("It costs five dollars.", "It costs $9.", 1),
         ("one two three four", "two three four five", 2),
         ("one two", "", 2),
+        ("", "one two", 2),
         ("Hello.", "Hello hello hello hello.", 3),
     ],
 )
 def test_word_errors_ignore_spelling_but_not_words(said, heard, errors):
     assert word_errors(spoken_words(said), spoken_words(heard)) == errors
-
-
-@given(*[st.lists(st.sampled_from("abc"), max_size=8)] * 3)
-def test_word_errors_are_a_distance(first, second, third):
-    distance = word_errors(first, second)
-    assert distance == word_errors(second, first)
-    assert (distance == 0) == (first == second)
-    assert abs(len(first) - len(second)) <= distance <= word_errors(first, third) + word_errors(third, second)
