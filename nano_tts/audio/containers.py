@@ -2,7 +2,7 @@
 
 import io
 import re
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -31,7 +31,10 @@ def open_container(file: BinaryIO) -> "InputContainer":
     containers = _CONTAINERS + (",mov" if _is_modest_mp4(content) else "")
     content.seek(0)
     options = {**_OPTIONS, "format_whitelist": containers}
-    return av.open(content, "r", container_options=options, metadata_errors="ignore")
+    # Tags are often in a legacy encoding. Python 3.11 has no PyAV 19, and earlier ones raise unless told not to.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+    container: InputContainer = av.open(content, "r", container_options=options, **lenient)
+    return container
 
 
 class _Content:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -15,7 +16,7 @@ from nano_tts.audio.samples import SAMPLE_RATE, Resampler, Samples
 from nano_tts.errors import InvalidRequest
 
 if TYPE_CHECKING:
-    from av import AudioFrame, AudioStream
+    from av import AudioCodecContext, AudioFrame, AudioStream, Packet
     from av.container import InputContainer
 
 ClipSource = bytes | str | os.PathLike[str]
@@ -58,17 +59,24 @@ def decode_blocks(source: ClipSource) -> Generator[Samples, None, None]:
     import av
 
     with open_clip(source) as file:
-        if not file.read(1):
+        if not (magic := file.read(4)):
             raise bad_clip(f"The clip is empty: it has no bytes. {_CURE}")
+        is_rifx = magic == b"RIFX"
         try:
             with open_container(file) as container:
-                yield from _blocks(_frames(container, _sound_track(container)))
+                stream = _sound_track(container)
+                decoder = _big_endian(stream.codec_context) if is_rifx else stream.codec_context
+                yield from _blocks(_frames(container.demux(stream), decoder))
         except (av.FFmpegError, ValueError):
-            raise _unreadable() from None
+            raise _unreadable_rifx() if is_rifx else _unreadable() from None
 
 
 def _unreadable() -> InvalidRequest:
     return bad_clip(f"The clip is not audio, or is too damaged to read. {_CURE}")
+
+
+def _unreadable_rifx() -> InvalidRequest:
+    return bad_clip("The clip is a kind of big-endian WAV (RIFX) that cannot be read. Save it as ordinary WAV or FLAC.")
 
 
 def _sound_track(container: "InputContainer") -> "AudioStream":
@@ -82,17 +90,29 @@ def _sound_track(container: "InputContainer") -> "AudioStream":
     raise bad_clip(f"The clip's sound is in a codec that cannot be read. {_CURE}")
 
 
-def _frames(container: "InputContainer", stream: "AudioStream") -> Iterator["AudioFrame"]:
+def _big_endian(decoder: "AudioCodecContext") -> "AudioCodecContext":
+    """The decoder for a RIFX file. FFmpeg reads its header as big-endian, but then takes its samples for a WAV's."""
+    import av
+
+    if not decoder.name.startswith("pcm_"):
+        raise _unreadable_rifx()
+    swapped = av.CodecContext.create(re.sub("le$", "be", decoder.name), "r")
+    assert isinstance(swapped, av.AudioCodecContext)
+    swapped.sample_rate, swapped.layout = decoder.sample_rate, decoder.layout
+    return swapped
+
+
+def _frames(packets: Iterator["Packet[AudioStream]"], decoder: "AudioCodecContext") -> Iterator["AudioFrame"]:
     """Decoded frames. As in a player, a few bad packets are skipped, and a cut-off recording plays up to the cut."""
     import av
 
-    stream.codec_context.thread_count = 1
+    decoder.thread_count = 1
     bad_packets = decoded_samples = 0
-    for packets, packet in enumerate(container.demux(stream)):
-        if packets > _MAX_PACKETS or decoded_samples > _MAX_DECODED_SAMPLES:
+    for count, packet in enumerate(packets):
+        if count > _MAX_PACKETS or decoded_samples > _MAX_DECODED_SAMPLES:
             raise bad_clip("The clip takes too much decoding. Cut it to the part where someone speaks.")
         try:
-            for frame in stream.decode(packet):
+            for frame in decoder.decode(packet):
                 decoded_samples += frame.samples * frame.layout.nb_channels
                 yield frame
         except av.FFmpegError:

@@ -1,5 +1,6 @@
 """Every kind of file is read by its content, and a hostile one costs little and opens nothing."""
 
+import io
 import socket
 import struct
 import subprocess
@@ -63,6 +64,25 @@ def test_every_kind_is_read_under_a_wrong_extension(kind, tmp_path):
     assert np.array_equal(samples[:, 0], samples[:, 1])
     assert likeness(samples[:, 0], WORDS) > 0.95
     assert np.array_equal(read_clip(file_of(kind)).samples, samples)
+
+
+def wav(samples, subtype, endian):
+    file = io.BytesIO()
+    soundfile.write(file, samples, 44_100, subtype, endian, "WAV")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
+@pytest.mark.parametrize("samples", [WORDS, stereo(WORDS, WORDS[::-1])], ids=["mono", "stereo"])
+def test_a_big_endian_wav_gives_the_same_samples_as_an_ordinary_one(samples, subtype):
+    big, little = (wav(samples, subtype, endian) for endian in ("BIG", "LITTLE"))
+    assert big.startswith(b"RIFX")
+    assert np.array_equal(read_clip(big, clean=False).samples, read_clip(little, clean=False).samples)
+
+
+@pytest.mark.parametrize("subtype", ["ULAW", "IMA_ADPCM", "GSM610", "NMS_ADPCM_16"])
+def test_a_compressed_big_endian_wav_is_refused_by_name(subtype):
+    assert "big-endian WAV (RIFX)" in refusal(wav(WORDS, subtype, "BIG"))
 
 
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF])
