@@ -8,11 +8,47 @@ from hypothesis import settings
 
 from tests.checkpoints import write_checkpoint
 
+SHARED_MODEL = Path(__file__).parents[2] / "shared" / "model"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl+C ignored, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that skips for any reason but having no GPU")
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m chooses by the markers.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_model" in item.fixturenames:
+            item.add_marker("openmoss")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("openmoss") and not SHARED_MODEL.is_dir():
+        pytest.skip("OpenMOSS's files are not in ../shared/model")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return fail_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return fail_if_skipped((yield), collector.config)
+
+
+def fail_if_skipped(report, config):
+    if config.getoption("--no-skips") and report.skipped and not hasattr(report, "wasxfail"):
+        *_, reason = report.longrepr
+        if "no GPU" not in reason:
+            report.outcome, report.longrepr = "failed", f"{reason}, which --no-skips does not allow"
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,8 +87,5 @@ def tiny_stopping(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_model():
-    """The golden outputs, OpenMOSS's clips and the seeded-checkpoint script, which live beside the repository."""
-    folder = Path(__file__).parents[2] / "shared" / "model"
-    if not folder.is_dir():
-        pytest.skip("the golden outputs are not beside the repository")
-    return folder
+    """The folder of OpenMOSS's tokenizer, configs and clips. A test that asks for it gets the `openmoss` marker."""
+    return SHARED_MODEL

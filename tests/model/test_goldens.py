@@ -1,7 +1,6 @@
 """Our arithmetic against what the published code computes from the same seeded weights."""
 
 import functools
-import json
 import subprocess
 import sys
 from contextlib import closing
@@ -16,27 +15,80 @@ from nano_tts.bench.fidelity import finish, run_frames
 from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import FREE, Sampling
 from tests import backends
+from tests.model import goldens
 
-TINY = ["clone-en", "clone-zh", "continuation", "no-reference", "eight-codebooks", "stops"]
-CASES = [f"tiny-{name}" for name in TINY] + ["full-clone-en"]
+TINY = [f"tiny-{name}" for name in ("clone-en", "clone-zh", "continuation", "no-reference", "eight-codebooks", "stops")]
+CASES = [*TINY, "full-clone-en"]
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"))
+CHUNK_FRAMES = [1, 3, 8, 2]
+
+
+def checkpoint_writer(tmp_path_factory, write):
+    @functools.cache
+    def cached(size, seed, stop_bias):
+        write(folder := tmp_path_factory.mktemp(size), size, seed, stop_bias)
+        return {"model": str(folder / "lm"), "codec": str(folder / "codec")}
+
+    return lambda size, seed=0, stop_bias=16: cached(size, seed, stop_bias)
+
+
+def check_frames(model, case, expected, keep=lambda name, array: array):
+    """From the prompt's rows to logits, codes and samples. `keep` gives the part of an array that `expected` has."""
+    rows, nq = expected["prompt_rows"].astype(np.int64), case["nq"]
+    free = np.full((len(expected["stop_logits"]), 1 + nq), FREE)
+    choices, logits = run_frames(model, rows, free, Sampling(repetition_penalty=case["audio_repetition_penalty"]))
+    codes = choices[choices[:, 0] == 0, 1:]
+    np.testing.assert_array_equal(codes, expected["codes"][:, :nq])
+    np.testing.assert_allclose(logits[:, 0, :2], expected["stop_logits"], atol=1e-3, rtol=0)
+    np.testing.assert_allclose(keep("audio_logits", logits[:3, 1:]), expected["audio_logits"], atol=1e-3, rtol=0)
+
+    spoken = rows[rows[:, 0] == model.lm_config.assistant_slot, 1 : 1 + nq]
+    samples = backends.decode(model, np.concatenate([spoken, codes]), CHUNK_FRAMES)[len(spoken) * 3840 :]
+    np.testing.assert_allclose(keep("samples", samples), expected["samples"], atol=1e-4, rtol=0)
+
+
+def check_decoder(model, expected):
+    samples = backends.decode(model, expected["codes"].astype(np.int64), CHUNK_FRAMES)
+    np.testing.assert_allclose(samples[:7680], expected["first_samples"], atol=1e-4, rtol=0)
+    np.testing.assert_allclose(samples[-7680:], expected["last_samples"], atol=1e-4, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def own_weights(tmp_path_factory):
+    """The tiny cases' checkpoints, from nothing but what is in the repository."""
+    return checkpoint_writer(
+        tmp_path_factory, lambda folder, size, seed, bias: goldens.write_weights(folder, seed=seed, stop_bias=bias)
+    )
+
+
+@pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
+@pytest.mark.parametrize("name", TINY)
+def test_the_committed_logits_codes_and_samples(name, kind, own_weights):
+    case = goldens.read_cases(goldens.EXCERPTS)[name]
+    with closing(backends.backend(kind, own_weights(**case["checkpoint"]))) as model:
+        check_frames(model, case, np.load(goldens.EXCERPTS / f"{name}.npz"), goldens.excerpt)
+
+
+@pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
+def test_the_committed_sound_that_is_longer_than_every_window(kind, own_weights):
+    with closing(backends.backend(kind, own_weights("tiny"))) as model:
+        check_decoder(model, np.load(goldens.EXCERPTS / "tiny-codec.npz"))
 
 
 @pytest.fixture(scope="module")
 def seeded(shared_model, tmp_path_factory):
-    @functools.cache
-    def write(size, seed=0, stop_bias=16):
-        folder = tmp_path_factory.mktemp(size)
+    """Checkpoints with OpenMOSS's own configs and tokenizer."""
+
+    def write(folder, size, seed, stop_bias):
         arguments = [folder, "--size", size, "--seed", str(seed), "--stop-bias", str(stop_bias)]
         subprocess.run([sys.executable, shared_model / "seeded_checkpoint.py", *arguments], check=True)
-        return {"model": str(folder / "lm"), "codec": str(folder / "codec")}
 
-    return lambda size, seed=0, stop_bias=16: write(size, seed, stop_bias)
+    return checkpoint_writer(tmp_path_factory, write)
 
 
 @pytest.fixture(scope="module")
 def golden(shared_model):
-    cases = {case["name"]: case for case in json.loads((shared_model / "golden/cases.json").read_bytes())}
+    cases = goldens.read_cases(shared_model / "golden")
     assert sorted(cases) == sorted(CASES)
     return lambda name: (cases.get(name), np.load(shared_model / f"golden/{name}.npz"))
 
@@ -65,12 +117,7 @@ def check_language_model(model, checkpoint, case, expected, reference_codes):
         [prompt.prefix(reference if clones else None), prompt.suffix(ids, reference[: 999 * (not clones)])]
     )
     np.testing.assert_array_equal(rows, expected["prompt_rows"])
-
-    free = np.full((len(expected["stop_logits"]), 1 + nq), FREE)
-    choices, logits = run_frames(model, rows, free, Sampling(repetition_penalty=case["audio_repetition_penalty"]))
-    np.testing.assert_array_equal(choices[choices[:, 0] == 0, 1:], expected["codes"][:, :nq])
-    np.testing.assert_allclose(logits[:, 0, :2], expected["stop_logits"], atol=1e-3, rtol=0)
-    np.testing.assert_allclose(logits[:3, 1:], expected["audio_logits"], atol=1e-3, rtol=0)
+    check_frames(model, case, expected)
 
 
 @pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
@@ -88,9 +135,7 @@ def check_codec(model, expected, shared_model):
     np.testing.assert_array_equal(
         finish(model.encode(np.ascontiguousarray(clip[:, [0, -1]]))), expected["reference_codes"]
     )
-    samples = backends.decode(model, expected["codes"].astype(np.int64), sizes=[1, 3, 8, 2])
-    np.testing.assert_allclose(samples[:7680], expected["first_samples"], atol=1e-4, rtol=0)
-    np.testing.assert_allclose(samples[-7680:], expected["last_samples"], atol=1e-4, rtol=0)
+    check_decoder(model, expected)
 
 
 @pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
