@@ -26,7 +26,7 @@ LAYERS = [
     "engines",
     "options",
 ]
-LAYERS += ["runtime", "voices", "model"]
+LAYERS += ["runtime", "voices", "model", "documents"]
 
 
 def imported_parts(path):

@@ -1,0 +1,149 @@
+"""The lines of a PDF's text layer, its bookmarks and its metadata, by PDFium. `layout` makes paragraphs of them."""
+
+import ctypes
+import re
+import statistics
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from nano_tts.documents import limits
+from nano_tts.documents.blocks import Draft, entry, superscript
+from nano_tts.documents.detection import damaged, protected
+from nano_tts.documents.layout import Bookmark, Line, page_blocks
+from nano_tts.errors import InvalidRequest
+
+# PDFium gives a hyphen at a line's end as \x02, with no line break after it.
+_LINE = re.compile(r"[^\s\x02][^\r\n\x02]*\x02?")
+_MAYBE_RAISED = re.compile(r"\d+(?:[,–-]\d+)*|[*†‡]+")
+_NO_LETTER = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_PLACEHOLDER = re.compile(
+    r"untitled|unknown|anonymous|unspecified|Microsoft Word - .*|.*\.(?:docx?|pdf|dvi|indd)", re.I
+)
+_OCR = "Run it through OCR first, with a tool such as OCRmyPDF."
+
+
+def read_pdf(data: bytes) -> Draft:
+    try:
+        with closing(pdfium.PdfDocument(data)) as pdf:
+            return _read(pdf)
+    except pdfium.PdfiumError as error:
+        if error.err_code == raw.FPDF_ERR_PASSWORD:
+            raise InvalidRequest("This PDF is locked with a password. Save a copy without one.") from None
+        raise (protected() if error.err_code == raw.FPDF_ERR_SECURITY else damaged("PDF")) from None
+
+
+def _read(pdf: Any) -> Draft:
+    if len(pdf) > limits.MAX_PAGES:
+        raise InvalidRequest(f"This PDF is over the limit of {limits.MAX_PAGES:,} pages. Split it.")
+    pages, scanned = [], 0
+    for number in range(len(pdf)):
+        with closing(pdf[number]) as page, closing(page.get_textpage()) as text:
+            pages.append(list(_lines(_Characters(text, page.get_rotation()), number)))
+            # A scanner may stamp a number or its own name on the picture.
+            scanned += sum(len(line.text) for line in pages[-1]) < 40 and _is_picture(page)
+    words = "".join(line.text for lines in pages for line in lines)
+    if scanned == len(pages) or not words:
+        what = "is a scan: its pages are pictures, with no text layer" if scanned else "has no text layer"
+        raise InvalidRequest(f"This PDF {what}. {_OCR}")
+    if words.count("\ufffd") > len(words) / 4:
+        raise InvalidRequest(f"This PDF's fonts do not say which letters they draw, so its text is garbled. {_OCR}")
+    title, author = (
+        None if _PLACEHOLDER.fullmatch(value := pdf.get_metadata_value(key).strip("() ")) else value
+        for key in ("Title", "Author")
+    )
+    draft = Draft(page_blocks(pages, list(_bookmarks(pdf))), title, author)
+    if scanned:
+        draft.notices.append(f"{scanned} of this PDF's {len(pages)} pages are pictures with no text, and are not read.")
+    return draft
+
+
+def _is_picture(page: Any) -> bool:
+    return next(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]), None) is not None
+
+
+def _bookmarks(pdf: Any) -> Iterator[Bookmark]:
+    for bookmark in pdf.get_toc():
+        if (target := bookmark.get_dest()) and (page := target.get_index()) is not None:
+            mode, position = target.get_view()
+            tops = position[1:2] if mode == raw.PDFDEST_VIEW_XYZ else position[:1] * (mode == raw.PDFDEST_VIEW_FITH)
+            yield Bookmark(
+                page, next(filter(None, tops), float("inf")), entry(bookmark.get_title(), bookmark.level + 1)
+            )
+
+
+class _Characters:
+    """A page's characters, and where they stand when the page is upright."""
+
+    def __init__(self, page: Any, rotation: int) -> None:
+        self._page, self._rotation = page.raw, rotation
+        codes = (raw.FPDFText_GetUnicode(self._page, index) for index in range(page.count_chars()))
+        self.text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
+        self._matrix = raw.FS_MATRIX()
+
+    def place(self, index: int) -> tuple[float, float, float]:
+        """Its left, right and baseline, in points. Height grows upwards."""
+        x, y = ctypes.c_double(), ctypes.c_double()
+        raw.FPDFText_GetCharOrigin(self._page, index, x, y)
+        left, right, _ = self._ink(index)
+        return left, right, self._upright(x.value, y.value)[1]
+
+    def is_raised(self, index: int, baseline: float, size: float) -> bool:
+        """Judged by its ink, since a font may have small, high digits of its own. An asterisk is always high."""
+        is_high = self._ink(index)[2] > baseline + 0.2 * size
+        return self.text[index] in "†‡" or (is_high and (self.text[index] != "*" or self.size(index) < 0.9 * size))
+
+    def size(self, index: int) -> float:
+        """In points, as drawn: many files set type at size 1 and scale it."""
+        raw.FPDFText_GetMatrix(self._page, index, self._matrix)
+        return float(abs(raw.FPDFText_GetFontSize(self._page, index) * abs(complex(self._matrix.c, self._matrix.d))))
+
+    def _ink(self, index: int) -> tuple[float, float, float]:
+        """The left, right and bottom of what is drawn."""
+        left, right, bottom, top = (ctypes.c_double() for _ in range(4))
+        raw.FPDFText_GetCharBox(self._page, index, left, right, bottom, top)
+        xs, ys = zip(self._upright(left.value, bottom.value), self._upright(right.value, top.value), strict=True)
+        return min(xs), max(xs), min(ys)
+
+    def _upright(self, x: float, y: float) -> tuple[float, float]:
+        return {90: (y, -x), 180: (-x, -y), 270: (-y, x)}.get(self._rotation, (x, y))
+
+
+def _lines(characters: _Characters, page: int) -> Iterator[Line]:
+    for start, end in _line_spans(characters):
+        source = characters.text[start:end]
+        inked = [start + offset for offset, character in enumerate(source) if not character.isspace()]
+        sample = inked[len(inked) // 10 :: max(1, len(inked) // 5)]
+        size = statistics.median_high(map(characters.size, sample))
+        baseline = statistics.median_low(characters.place(index)[2] for index in sample)
+        text, position, is_note = "", 0, False
+        for mark in _MAYBE_RAISED.finditer(source):
+            if characters.is_raised(start + mark.start(), baseline, size):
+                text += source[position : mark.start()].rstrip()
+                is_note |= not text
+                text += superscript(mark[0], text)
+                position = mark.end()
+        text = (text + source[position:]).replace("\r\n", "").replace("\x02", "-")
+        # Where wide characters have two bytes, one outside the basic plane comes as two halves.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if text := " ".join(_NO_LETTER.sub("\ufffd", text).split()):
+            left, right = characters.place(inked[0])[0], characters.place(inked[-1])[1]
+            yield Line(text, page, min(left, right), max(left, right), baseline, size or 1.0, is_note)
+
+
+def _line_spans(characters: _Characters) -> list[tuple[int, int]]:
+    """PDFium may break a line on either side of raised text. Such breaks are mended."""
+    spans: list[tuple[int, int]] = []
+    for line in _LINE.finditer(characters.text):
+        start, end = line.start(), line.start() + len(line[0].rstrip())
+        if spans:
+            last = spans[-1][1] - 1
+            (_, right, baseline), (left, _, next_baseline) = characters.place(last), characters.place(start)
+            size = max(characters.size(last), characters.size(start))
+            if abs(next_baseline - baseline) < 0.6 * size and abs(left - right) < size:
+                start = spans.pop()[0]
+        spans.append((start, end))
+    return spans

@@ -1,0 +1,42 @@
+"""Documents from files."""
+
+import os
+from pathlib import Path
+
+from nano_tts.documents import limits
+from nano_tts.documents.detection import container_format, is_html
+from nano_tts.documents.isolation import parse_isolated
+from nano_tts.documents.model import Document
+from nano_tts.documents.parsing import decode_plain, parse_document
+from nano_tts.errors import InvalidRequest
+
+
+def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None = None) -> Document:
+    """A file's document, or that of its bytes. Raises InvalidRequest, with what it is, if it cannot be read."""
+    data = source if isinstance(source, bytes) else _read_bytes(source)
+    # What needs a native parser gets a process, so that no file can take the caller's memory or crash it.
+    parse = parse_isolated if container_format(data) or is_html(data) else parse_document
+    return parse(data, encoding)
+
+
+def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = None) -> str:
+    """A text file exactly as it is, for when its lines matter. Any other kind of file is refused by name."""
+    data = source if isinstance(source, bytes) else _read_bytes(source)
+    if container := container_format(data):
+        what = "a PDF" if container == "pdf" else "an EPUB, a DOCX or a ZIP archive"
+        raise InvalidRequest(f"This file is {what}, but only plain text is read this way. Give it with --file.")
+    return decode_plain(data, encoding)
+
+
+def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """All of a file, or of a pipe, up to the limit."""
+    data = bytearray()
+    try:
+        with Path(path).open("rb") as file:
+            limits.check_size(os.fstat(file.fileno()).st_size, limits.MAX_FILE_BYTES, "This file")
+            while block := file.read(limits.MB):
+                data += block
+                limits.check_size(len(data), limits.MAX_FILE_BYTES, "This file")
+    except OSError as error:
+        raise InvalidRequest(f"Cannot read {path}: {error.strerror}. Give the path of a document.") from error
+    return bytes(data)
