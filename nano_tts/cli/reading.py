@@ -1,4 +1,4 @@
-"""Text from arguments, from a file, or from standard input as it arrives."""
+"""Text from arguments, from a document, or from standard input as it arrives."""
 
 import codecs
 import io
@@ -7,9 +7,9 @@ import re
 import stat
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from nano_tts.cli import console
+from nano_tts.documents import Document, read_document, read_text
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import decode_text
 
@@ -25,15 +25,24 @@ def read_arguments(words: list[str], encoding: str | None) -> str:
     return decode_text(os.fsencode(text), encoding) if re.search("[\udc80-\udcff]", text) else text
 
 
-def read_file(name: str, encoding: str | None) -> str:
-    """All of a file's text, or all of standard input's."""
-    try:
-        return decode_text(sys.stdin.buffer.read() if name == STDIN else Path(name).read_bytes(), encoding)
-    except OSError as error:
-        raise InvalidRequest(f"Cannot read {name}: {error.strerror}. Give the path of a text file.") from error
+def read_file(name: str, encoding: str | None) -> Document:
+    """A document in any format, from a file or from all of standard input."""
+    document = read_document(_source(name), encoding)
+    for notice in document.notices:
+        console.tell(f"note: {notice}")
+    return document
 
 
-def read_stdin(encoding: str | None) -> str | Iterator[str]:
+def read_lines(name: str, encoding: str | None) -> str:
+    """A text file with every line in its place."""
+    return read_text(_source(name), encoding)
+
+
+def _source(name: str) -> str | bytes:
+    return sys.stdin.buffer.read() if name == STDIN else name
+
+
+def read_stdin(encoding: str | None) -> Document | Iterator[str]:
     """Standard input: whole if it is a file, and otherwise part by part."""
     if sys.stdin.isatty():
         console.tell(f"Type the text. End it with {'Ctrl+Z and Enter' if sys.platform == 'win32' else 'Ctrl+D'}.")
@@ -62,7 +71,7 @@ def _decode_arriving(blocks: Iterator[bytes], encoding: str | None) -> Iterator[
             yield text
         yield decoder.decode(b"", final=True)
     except UnicodeError:
-        yield decode_text(bytes(received) + b"".join(blocks), encoding or (None if is_ascii else "utf-8"))[characters:]
+        yield read_text(bytes(received) + b"".join(blocks), encoding or (None if is_ascii else "utf-8"))[characters:]
 
 
 def checked_encoding(name: str) -> str:

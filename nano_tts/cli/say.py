@@ -4,7 +4,9 @@ import argparse
 import itertools
 import os
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, format_for_path
@@ -12,13 +14,18 @@ from nano_tts.audio.formats import checked_format
 from nano_tts.cli import console
 from nano_tts.cli.batch import Batch, numbered_lines
 from nano_tts.cli.output import Output
-from nano_tts.cli.reading import STDIN, checked_encoding, read_arguments, read_file, read_stdin
+from nano_tts.cli.reading import STDIN, checked_encoding, read_arguments, read_file, read_lines, read_stdin
 from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
 from nano_tts.cli.subtitles import SUBTITLE_FORMATS
+from nano_tts.documents import Chapter, Document
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import SpeechOptions
 from nano_tts.server.settings import Settings, add_engine_arguments
+from nano_tts.text.characters import is_cjk
 from nano_tts.tts import NanoTTS
+
+_CHARACTERS_PER_MINUTE = 900
+_CJK_WEIGHT = 3.5  # One of their characters takes as long as this many letters.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-[.$€£¥]?\d")
     text = parser.add_argument_group("text", "With none given, standard input is spoken as it arrives.")
     text.add_argument("text", nargs="*", metavar="TEXT", help="what to say")
-    text.add_argument("-f", "--file", help="a plain text or Markdown file")
+    text.add_argument("-f", "--file", help="an EPUB, DOCX, PDF, HTML, Markdown, text, SRT or VTT file")
+    text.add_argument("--chapters", metavar="LIST", help="only these of a file's chapters, such as 2-5 or 1,7-")
     text.add_argument("--batch", metavar="FILE", help="speak each line into its own file; a rerun skips what is done")
     text.add_argument("--encoding", type=checked_encoding, metavar="NAME", help="where it cannot be detected")
 
@@ -44,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a .srt or .vtt file, or to write one beside the audio, just srt (the default) or vtt",
     )
-    output.add_argument("--dry-run", action="store_true", help="print the pieces to be spoken, and load no model")
+    output.add_argument("--dry-run", action="store_true", help="list the pieces and chapters, and load no model")
     output.add_argument("-q", "--quiet", action="store_true", help="show only notices and errors")
     add_speech_arguments(parser)
     add_engine_arguments(parser)
@@ -53,16 +61,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if sum((bool(args.text), args.file is not None, args.batch is not None)) > 1:
         raise InvalidRequest("Give the text in one way only: as an argument, with --file, or with --batch.")
+    if args.chapters is not None and args.file is None:
+        raise InvalidRequest("--chapters picks from a document. Name one with --file.")
     options = speech_options(args)
     with console.showing_warnings(), Settings.from_args(args).make_tts() as tts:
         if args.batch is not None:
             return _say_lines(tts, options, args)
         if args.output_dir:
             raise InvalidRequest("--output-dir is for --batch. Name a single file with -o.")
-        output, text = _output(args, _audio_path(args)), _text(args)
+        output = _output(args, _audio_path(args))
+        text, chapters = _text(args, options)
         if args.dry_run:
             for piece in _pieces(tts, text, options, args):
                 print(piece)
+            if args.chapters or len(chapters) > 1:
+                _list_chapters(chapters)
         else:
             _say(tts, text, options, output, quiet=args.quiet)
     return 0
@@ -94,7 +107,7 @@ def _say_lines(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -
         raise InvalidRequest("--batch writes a file for each line. Name their folder with --output-dir, not -o.")
     if args.subtitles and args.subtitles not in SUBTITLE_FORMATS:
         raise InvalidRequest("With --batch, each line has its own subtitles. Use --subtitles srt or --subtitles vtt.")
-    lines = numbered_lines(read_file(args.batch, args.encoding))
+    lines = numbered_lines(read_lines(args.batch, args.encoding))
     if args.dry_run:
         for number, text in lines.items():
             try:
@@ -113,12 +126,29 @@ def _pieces(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, arg
     return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
 
 
-def _text(args: argparse.Namespace) -> str | Iterable[str]:
-    if args.file not in (None, STDIN):
-        return read_file(args.file, args.encoding)
-    if args.text in ([], [STDIN]):
-        return read_stdin(args.encoding)
-    return read_arguments(args.text, args.encoding)
+def _text(args: argparse.Namespace, options: SpeechOptions) -> tuple[str | Iterable[str], Sequence[Chapter]]:
+    """What to speak, and the chapters that make it up if it is a document's."""
+    if args.text not in ([], [STDIN]):
+        return read_arguments(args.text, args.encoding), ()
+    is_piped = args.file in (None, STDIN) and args.chapters is None
+    source = read_stdin(args.encoding) if is_piped else read_file(args.file, args.encoding)
+    if not isinstance(source, Document):
+        return source, ()
+    if args.chapters is not None:
+        source = replace(source, chapters=source.pick(args.chapters))
+    return source.text if options.normalize_text else source.plain_text, source.chapters
+
+
+def _list_chapters(chapters: Sequence[Chapter]) -> None:
+    """On standard error, so that standard output stays one piece a line."""
+    rows = ["chapter  characters  minutes  title"]
+    for chapter in chapters:
+        text = chapter.plain_text.strip()
+        minutes = (len(text) + (_CJK_WEIGHT - 1) * sum(map(is_cjk, text))) / _CHARACTERS_PER_MINUTE
+        length = f"~{minutes:.0f}" if minutes >= 1 else "<1"
+        rows.append(f"{chapter.number:7}  {len(text):10,}  {length:>7}  {console.one_line(chapter.title)}")
+    sys.stdout.flush()
+    print(*rows, sep="\n", file=sys.stderr)
 
 
 def _audio_path(args: argparse.Namespace) -> Path | None:

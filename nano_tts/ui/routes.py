@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
@@ -13,6 +14,7 @@ from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, encode
+from nano_tts.documents import Document, parse_isolated
 from nano_tts.engines import Load
 from nano_tts.errors import InvalidRequest, NanoTTSError, Overloaded
 from nano_tts.options import SpeechOptions
@@ -21,13 +23,17 @@ from nano_tts.server.access import Access, Role
 from nano_tts.server.errors import ClientGone, TooLarge
 from nano_tts.server.routing import ApiRoute, Json, bounded, read_json
 from nano_tts.server.settings import Settings
-from nano_tts.text import decode_text
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.takes import FRAME_BYTES, compress
 
 # Named here because Windows takes types from its registry, where .js is often text/plain.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _MAX_CHORES = 8
+_MAX_PARSERS = 2
+_MAX_PARSE_SECONDS = 30
+_MAX_DOCUMENT_BYTES = 32 * 2**20
+_MIN_OPENED_CHARACTERS = 1_000_000  # A long novel.
+_WHOLE_BOOK = "Split it, or speak it whole with nano-tts say --file."
 _PREVIEW_CHARACTERS = 5_000
 _PREVIEW_SENTENCE = "Hello, this is how I sound."
 # Slow speech. A take longer than the longest text at this pace can still be saved as WAV, which the page makes itself.
@@ -43,6 +49,7 @@ class StudioRoutes:
         self._settings = settings
         self._access = access
         self._chores = 0
+        self._parsers = asyncio.Semaphore(_MAX_PARSERS)
         self.router = APIRouter(route_class=ApiRoute, include_in_schema=False)
         for path in sorted(bundled("static").glob("*/*")):
             if path.suffix in _MEDIA_TYPES:
@@ -96,19 +103,37 @@ class StudioRoutes:
         return Json({"pieces": pieces})
 
     async def _text(self, request: Request, encoding: str = "") -> Response:
-        """The text of a file in any encoding."""
+        """The text of a document in any format and encoding."""
         limit = self._settings.max_characters
         async with self._chore(request):
             try:
-                # No character takes over four bytes. The rest is room for a file that the user means to shorten.
-                data = await bounded(request, 8 * limit + 2**16).body()
+                data = await bounded(request, _MAX_DOCUMENT_BYTES).body()
             except TooLarge:
-                raise TooLarge(f"That file is far over the limit of {limit:,} characters. Split it.") from None
+                raise TooLarge(
+                    f"That file is over the limit of {_MAX_DOCUMENT_BYTES >> 20} MB. {_WHOLE_BOOK}"
+                ) from None
             try:
-                return Json({"text": await asyncio.to_thread(decode_text, data, encoding or None)})
-            except InvalidRequest:  # Its cure is a flag, and the page has a menu.
+                document = await self._parse(data, encoding or None)
+            except InvalidRequest as error:
+                if error.param != "encoding":
+                    raise
+                # Its cure is a flag, and the page has a menu.
                 problem = f"That file is not {encoding} text." if encoding else "That file's encoding cannot be told."
                 raise InvalidRequest(f"{problem} Save it as UTF-8, or choose its encoding under the text.") from None
+        # There is room for a file that the user means to shorten.
+        if len(text := document.text) > max(8 * limit, _MIN_OPENED_CHARACTERS):
+            raise TooLarge(f"That file is far over the limit of {limit:,} characters. {_WHOLE_BOOK}")
+        return Json({"text": text, "format": document.format, "notices": document.notices})
+
+    async def _parse(self, data: bytes, encoding: str | None) -> Document:
+        cancel = threading.Event()
+        async with self._parsers:
+            try:
+                return await asyncio.to_thread(
+                    parse_isolated, data, encoding, max_seconds=_MAX_PARSE_SECONDS, cancel=cancel
+                )
+            finally:
+                cancel.set()
 
     async def _clip(self, request: Request) -> Response:
         """What cloning will do to a clip, or why it cannot be used, as soon as it is chosen."""

@@ -1,5 +1,6 @@
 """The limits of the routes that only the page uses."""
 
+import random
 import socket
 import tempfile
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ import pytest
 from nano_tts.audio import encode
 from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.backends import noise
+from tests.documents.files import SCAN, epub, pdf
 from tests.live import wait_until
 from tests.server.tools import Client, data_url, error_of, say, send
 from tests.ui.servers import studio
@@ -44,6 +46,7 @@ def test_too_large_a_body_is_refused_unread(client, path):
         ("pieces", b'{"input": "Hi", "pronunciations": 5}', "pronunciations"),
         ("text?encoding=klingon", b"Hi", "klingon"),
         ("text", "Привет, как дела?".encode("cp1251"), "cannot be told. Save it as UTF-8, or choose its encoding"),
+        pytest.param("text", pdf([SCAN]), "is a scan", id="scan"),
         ("clip", b"", "empty"),
         ("encode?format=exe", b"1234", "exe"),
         ("encode?format=mp3&sample_rate=0", b"1234", "sample_rate"),
@@ -55,6 +58,19 @@ def test_bad_input_gets_a_400_that_names_the_cause(client, path, body, cause):
     response = client.post(f"studio/{path}", content=body)
     assert response.status_code == 400
     assert cause in response.json()["error"]["message"]
+
+
+def test_a_book_is_opened_though_its_pictures_are_large(client):
+    book = epub({"a": "<h1>Flood</h1><p>It rose.</p>"}, parts={"map.jpg": random.Random(0).randbytes(2**21)})
+    reply = client.post("studio/text", content=book).json()
+    assert reply == {"text": "# Flood\n\nIt rose.\n\n", "format": "epub", "notices": []}
+
+
+def test_a_document_that_takes_too_long_is_given_up(client, monkeypatch):
+    monkeypatch.setattr("nano_tts.ui.routes._MAX_PARSE_SECONDS", 0.2)
+    response = client.post("studio/text", content=b"<html>" + b"<p>a" * 2_000_000)
+    assert response.status_code == 400
+    assert "limit of 0.2 seconds" in response.json()["error"]["message"]
 
 
 def test_a_wrong_path_or_method_has_the_error_shape_beside_the_page_too(client):
