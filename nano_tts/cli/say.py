@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nano_tts.audio import FORMATS, SAMPLE_RATE, format_for_path
+from nano_tts.audio import FORMATS, format_for_path
 from nano_tts.audio.formats import checked_format
 from nano_tts.cli import console
 from nano_tts.cli.batch import Batch, numbered_lines
@@ -43,8 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams")
     output.add_argument("--output-dir", metavar="DIR", type=Path, help="where --batch writes 0001.wav, 0002.wav, ...")
     output.add_argument("--format", choices=FORMATS, help="where no extension names it (default: wav)")
-    output.add_argument("--sample-rate", metavar="HZ", type=int, default=SAMPLE_RATE, help="(default: %(default)s)")
-    output.add_argument("--channels", type=int, choices=(1, 2), default=2, help="(default: %(default)s)")
+    output.add_argument("--sample-rate", metavar="HZ", type=int, help="(default: 48000; mulaw and alaw: 8000)")
+    output.add_argument("--channels", type=int, choices=(1, 2), help="(default: 2; mulaw and alaw: 1)")
     output.add_argument(
         "--subtitles",
         nargs="?",
@@ -162,8 +162,8 @@ def _audio_path(args: argparse.Namespace) -> Path | None:
 
 def _output(args: argparse.Namespace, audio: Path | None) -> Output:
     format = args.format or (format_for_path(audio) if audio else "wav")
-    checked_format(format, args.sample_rate, args.channels)
-    output = Output(audio, _subtitles_path(args.subtitles, audio), format, args.sample_rate, args.channels)
+    layout = checked_format(format, args.sample_rate, args.channels).layout(args.sample_rate, args.channels)
+    output = Output(audio, _subtitles_path(args.subtitles, audio), format, *layout)
     for source in (args.file, args.batch, args.ref_audio):
         output.protect(source)
     return output

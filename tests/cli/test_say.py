@@ -171,3 +171,10 @@ def test_text_may_begin_with_a_negative_number(cli, no_model):
 def test_subtitles_with_no_name_are_srt_beside_the_audio(cli):
     assert cli("say", "Hello.", *STEADY, "--subtitles", "-o", "hello.wav").status == 0
     assert names() == ["hello.srt", "hello.wav"]
+
+
+def test_a_telephone_format_is_8_khz_mono_unless_told_otherwise(cli):
+    for output in (["a.wav"], ["a.ulaw"], ["a.alaw", "--sample-rate", 16_000]):
+        assert cli("say", "Hello there.", *STEADY, "-o", *output).status == 0
+    count = len(samples("a.wav"))
+    assert (Path("a.ulaw").stat().st_size, Path("a.alaw").stat().st_size) == (count // 6, count // 3)
