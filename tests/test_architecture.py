@@ -26,7 +26,7 @@ LAYERS = [
     "engines",
     "options",
 ]
-LAYERS += ["runtime", "voices", "model", "documents"]
+LAYERS += ["runtime", "voices", "model", "documents", "disk_cache"]
 
 
 def imported_parts(path):

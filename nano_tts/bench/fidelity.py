@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from nano_tts.audio import Samples
 from nano_tts.bench.subject import LONG_SENTENCE, Figure, Subject
 from nano_tts.engines.moss import samplings
 from nano_tts.model.prompt import Prompt, PromptRows
@@ -73,6 +74,11 @@ def compare(exact: NDArray[np.float32], other: NDArray[np.float32]) -> tuple[flo
     """The mean KL divergence of `other` from `exact` in nats, and the share of their best codes that agree."""
     p, q = (torch.from_numpy(logits).double().log_softmax(-1) for logits in (exact, other))
     return float((p.exp() * (p - q)).sum(-1).mean()), float((p.argmax(-1) == q.argmax(-1)).double().mean())
+
+
+def error_decibels(exact: Samples, other: Samples) -> float:
+    """The power of the difference between two sounds, against that of `exact`."""
+    return float(10 * np.log10(np.mean(np.square(other - exact)) / np.mean(np.square(exact)) + 1e-30))
 
 
 def finish(work: Generator[None, None, _T]) -> _T:

@@ -19,6 +19,14 @@ class CheckpointFiles:
     config: Path
     weights: tuple[Path, ...]
 
+    def fingerprint(self) -> list[tuple[int, ...]]:
+        """It changes whenever a file is written or replaced. Hashing the weights would double the time to start."""
+        try:
+            stats = [path.stat() for path in (self.config, *self.weights)]
+        except OSError as error:
+            raise damaged(Path(error.filename), error) from error
+        return [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+
 
 @dataclass(frozen=True)
 class ModelFiles:

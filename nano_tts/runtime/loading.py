@@ -1,11 +1,15 @@
 """Loads the checkpoints into the backend that suits the target. PyTorch is imported only by those that need it."""
 
+import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from nano_tts.errors import ModelUnavailable
 from nano_tts.model.config import read_configs
 from nano_tts.model.files import ModelFiles
 from nano_tts.runtime.backend import Backend
+from nano_tts.runtime.cpu.backend import CpuBackend
+from nano_tts.runtime.cpu.machine_code import KernelsUnavailable
 from nano_tts.runtime.target import Target
 
 if TYPE_CHECKING:
@@ -15,41 +19,55 @@ if TYPE_CHECKING:
 
 __all__ = ["Target", "load_backend", "load_modules", "load_plain_backend", "plain_backend"]
 
+log = logging.getLogger(__name__)
+
 
 def load_backend(files: ModelFiles, target: Target, *, slots: int, threads: int, cuda_graphs: bool = True) -> Backend:
-    """The tuned path on a CPU, and the plain modules, captured as graphs, on a GPU."""
-    import torch
-
-    from nano_tts.runtime.graphs import CudaCapture
-
-    torch.set_num_threads(threads)
+    """The tuned path on a CPU, and the plain modules on a GPU or where the tuned path cannot run."""
+    notices = [target.notice] if target.notice else []
+    backend: Backend | None = None
     if target.device.type == "cpu":
-        from nano_tts.runtime.cpu.backend import CpuBackend  # Numba takes a while to import.
+        try:
+            backend = CpuBackend(files, slots=slots, precision=target.precision, threads=threads)
+        except KernelsUnavailable as error:
+            notices.append(
+                f"The CPU kernels could not be built ({error}), so plain PyTorch is running in float32, at about a "
+                "sixth of the speed. Reinstall numba and llvmlite, then restart."
+            )
+            target = replace(target, precision="float32")
+    if backend is None:
+        import torch
 
-        tuned = CpuBackend(*load_modules(files), slots=slots, precision=target.precision, threads=threads)
-        tuned.notice = target.notice
-        return tuned
-    backend = load_plain_backend(files, target, slots=slots)
-    if cuda_graphs:
-        backend.capture(lambda: CudaCapture(torch.device(str(target.device))))
+        torch.set_num_threads(threads)
+        backend = load_plain_backend(files, target, slots=slots, cuda_graphs=cuda_graphs)
+    if notices:
+        backend.notice = " ".join(notices)
+        log.warning("%s", backend.notice)
     return backend
 
 
-def load_plain_backend(files: ModelFiles, target: Target, *, slots: int) -> "TorchBackend":
-    return plain_backend(*load_modules(files), target, slots=slots)
+def load_plain_backend(files: ModelFiles, target: Target, *, slots: int, cuda_graphs: bool = False) -> "TorchBackend":
+    return plain_backend(*load_modules(files), target, slots=slots, cuda_graphs=cuda_graphs)
 
 
-def plain_backend(lm: "LanguageModel", codec: "Codec", target: Target, *, slots: int) -> "TorchBackend":
+def plain_backend(
+    lm: "LanguageModel", codec: "Codec", target: Target, *, slots: int, cuda_graphs: bool = False
+) -> "TorchBackend":
     import torch
 
+    from nano_tts.runtime.graphs import CudaCapture
     from nano_tts.runtime.torch_backend import TorchBackend
 
     if target.device.type == "cuda":
         # cuDNN's attention plans each new length afresh, and nearly every prefill has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
     dtype = torch.bfloat16 if target.precision == "bfloat16" else torch.float32
+    device = torch.device(str(target.device))
     try:
-        return TorchBackend(lm, codec, slots=slots, device=torch.device(str(target.device)), dtype=dtype)
+        backend = TorchBackend(lm, codec, slots=slots, device=device, dtype=dtype)
+        if cuda_graphs and device.type == "cuda":
+            backend.capture(lambda: CudaCapture(device))
+        return backend
     except torch.OutOfMemoryError as error:
         raise ModelUnavailable(f"{target.device} has too little free memory. Free some, or use device cpu.") from error
 

@@ -113,7 +113,7 @@ def test_say_speaks(command, site, variables, tiny, tmp_path):
     assert (samples.shape, rate) == ((5 * 3840, 2), 48_000)
     assert samples.any()
     if RESPECTS_MODES:
-        assert not list(site.rglob("*.nbi")), "the kernels were cached in an install that should be read-only"
+        assert not list(site.rglob("*.cache")), "the kernels were cached in an install that should be read-only"
 
 
 @pytest.fixture(scope="module")

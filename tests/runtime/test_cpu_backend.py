@@ -10,9 +10,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
-from nano_tts.bench.fidelity import compare, finish, run_frames
+from nano_tts.bench.fidelity import compare, error_decibels, finish, run_frames
 from nano_tts.model.sampling import FREE, Sampling
+from nano_tts.runtime.backend import FrameBatch
 from tests import backends
 from tests.checkpoints import VOCABULARY, write_checkpoint
 
@@ -81,13 +83,34 @@ def test_it_samples_as_the_plain_modules_do(pair, sampling, seed):
     np.testing.assert_array_equal(tuned, plain)
 
 
-def test_threads_and_chunk_sizes_change_no_bit(tiny):
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_threads_and_chunk_sizes_change_no_bit(tiny, precision):
     results = []
     for threads, sizes in ((1, [1]), (2, [4]), (5, [3, 1, 2])):
-        with closing(backends.backend("tuned", tiny, threads=threads)) as model:
+        with closing(backends.backend("tuned", tiny, threads=threads, precision=precision)) as model:
             choices, logits = run_frames(model, random_rows(model.lm_config, 70), free(model, 30))
             results.append((logits.tobytes(), backends.decode(model, choices[:, 1:], sizes).tobytes()))
     assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_the_rest_of_a_batch_changes_no_bit(tiny, precision):
+    def first_slot(model, size):
+        config, slots, generator = model.lm_config, list(range(size)), np.random.default_rng(size)
+        for slot in slots:
+            model.reset(slot)
+            model.prefill(slot, random_rows(config, 30 - slot, slot))
+        rows = np.concatenate([random_rows(config, 1, slot) for slot in slots])
+        choices, seen = (size, 1 + config.codebooks), (size, config.codebooks, config.most_options)
+        greedy = np.array([[Sampling()] * 2] * size, np.float32)
+        chosen = model.frame(
+            FrameBatch(slots, rows, greedy, generator.random(choices), np.zeros(seen, bool), np.full(choices, FREE))
+        )
+        sound = model.decode({slot: chosen[[slot] * (4 - slot % 4), 1:] for slot in slots})[0]
+        return model.logits()[0].tobytes(), sound.tobytes()
+
+    with closing(backends.backend("tuned", tiny, slots=16, precision=precision)) as model:
+        assert len({first_slot(model, size) for size in range(1, 17)}) == 1
 
 
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])
@@ -108,9 +131,47 @@ def test_narrow_weights_stay_close_even_with_outliers(precision, tmp_path):
     assert agreement > 0.9
 
 
+def with_outliers(weights):
+    """Huge activations that later weights make up for, huge ones that nothing does, and very sharp attention."""
+    for layer in {name.removesuffix(".ffn.0.weight") for name in weights if name.endswith(".ffn.0.weight")}:
+        weights[f"{layer}.ffn.0.weight"][3] *= 500
+        weights[f"{layer}.ffn.2.weight"][:, 3] /= 500
+        weights[f"{layer}.ffn.2.weight"][5, 7] *= 100
+        weights[f"{layer}.norm1.weight"][2] *= 8
+        weights[f"{layer}.norm2.bias"][1] = 30
+        weights[f"{layer}.self_attn.in_proj.weight"][-1] *= 20
+        weights[f"{layer}.self_attn.out_proj.weight"][:, -1] /= 20
+
+
+def all_of_one_sign(weights):
+    """Every product adds to its sum and attention is flat, which is the worst case for overflow."""
+    for name in weights:
+        if "transformer" in name:
+            weights[name].fill_(1.0 if "norm" in name and "bias" in name else 0.01)
+
+
+@pytest.mark.parametrize("change", [with_outliers, all_of_one_sign])
+@pytest.mark.parametrize("sizes", ["usual", "nothing a multiple of 16", "heads wider than a block"])
+def test_int8_keeps_the_codec_45_db_above_its_error(sizes, change, tmp_path):
+    checkpoint, path = write_checkpoint(tmp_path, **SIZES[sizes]), tmp_path / "codec/model.safetensors"
+    weights = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    change(weights)
+    path.unlink()
+    save_file(weights, path)
+    codes, sounds, logits = [], [], []
+    for precision in ("float32", "int8"):
+        with closing(backends.backend("tuned", checkpoint, precision=precision)) as model:
+            codes.append(finish(model.encode(backends.noise(3.03))))
+            sounds.append(backends.decode(model, codes[0], sizes=[1, 4, 3]))
+            forced = np.pad(codes[0][:4, : model.lm_config.codebooks], ((0, 0), (1, 0)))
+            logits.append(run_frames(model, random_rows(model.lm_config, 125), forced)[1])
+    assert -140 < error_decibels(*sounds) < -45
+    assert np.mean(codes[0] == codes[1]) > 0.9
+    assert compare(logits[0][:, 1:], logits[1][:, 1:])[0] < 0.01
+
+
 def test_it_is_right_on_a_cpu_with_no_wide_vectors_or_fused_multiply_add(request):
-    test = f"{__file__}::test_it_computes_what_the_plain_modules_do[nothing a multiple of 16]"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "nothing and multiple"]
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
     result = subprocess.run(command, env=environment, cwd=request.config.rootpath, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

@@ -1,70 +1,103 @@
-"""The codec's encoder or decoder as one program, which keeps its state between calls."""
+"""The codec's encoder and its decoder, each as one program that keeps its state between calls."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.model.codec import Stage, Tower
-from nano_tts.model.transformer import Linear
+from nano_tts.audio import Samples
+from nano_tts.model.config import CodecConfig, StageConfig
+from nano_tts.model.prompt import Codes
+from nano_tts.runtime.cpu import layout
 from nano_tts.runtime.cpu.program import Activations, Program
 from nano_tts.runtime.cpu.stack import PagedCache, Stack
-from nano_tts.runtime.cpu.weights import Packer
-from nano_tts.runtime.cpu.workers import Workers
 
 State = list[PagedCache]
 
 
-class CompiledTower:
-    """Takes the weights out of `tower`, and out of the linear maps that come `before` it.
+class Tower:
+    """Adds the stages and patches of one side to `program`, which take `x` to `output`."""
 
-    It runs up to `frames` frames a call, each being `rate` steps of `features` features.
-    """
-
-    def __init__(
-        self, tower: Tower, threads: Workers, frames: int, features: int, rate: int, before: Sequence[Linear] = ()
-    ) -> None:
-        self._threads = threads
-        self._program = program = Program()
+    def __init__(self, program: Program, config: CodecConfig, side: Literal["encoder", "decoder"], x: Activations):
+        self._program = program
         self._stacks: list[Stack] = []
-        packer = Packer("float32")
-
-        def project(module: Linear, source: Activations) -> Activations:
-            matrix = packer.linear(module)
-            target = Activations.new(frames, matrix.outputs, source.rate)
-            program.linear(matrix, source, target)
-            return target
-
-        self._input = x = Activations.new(frames, features, rate)
-        for module in before:
-            x = project(module, x)
-        for part in tower.parts:
-            if isinstance(part, Stage):
-                stack = Stack(part.stack, packer, frames, x.rate)
+        frames, folds = len(x.memory) // x.rate, side == "encoder"
+        for part in config.encoder if folds else config.decoder:
+            if isinstance(part, StageConfig):
+                name = f"{side}.{len(self._stacks)}"
+                stack = Stack(program, f"{name}.stack", config.stage_shape(part, x.rate), frames, x.rate)
                 self._stacks.append(stack)
-                program.linear(packer.linear(part.input), x, stack.x)
-                stack.emit(program)
-                x = project(part.output, stack.x)
+                program.linear(f"{name}.input", x, stack.x)
+                stack.emit()
+                x = program.project(f"{name}.output", stack.x)
             else:
-                width, rate = (x.width * part, x.rate // part) if tower.folds else (x.width // part, x.rate * part)
+                size = part.size
+                width, rate = (x.width * size, x.rate // size) if folds else (x.width // size, x.rate * size)
                 source, x = x, Activations.new(frames, width, rate)
                 program.patch(source, x)
-        self._output = x
+        self.output = x
 
     def new_state(self) -> State:
-        return [PagedCache(stack.shape) for stack in self._stacks]
+        return [stack.new_cache() for stack in self._stacks]
 
-    def run(self, sequences: Sequence[tuple[State, int]], x: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`x` `[steps, features]` holds the sequences' next frames, one sequence after another, as does the result."""
-        total = sum(frames for _, frames in sequences)
-        self._input.rows(total)[:] = x
+    def run(self, sequences: Sequence[tuple[State, int]]) -> None:
+        """Run the whole program on so many frames of each sequence, one sequence after another."""
         steps = {
             stack: [(state[index], frames * stack.x.rate) for state, frames in sequences]
             for index, stack in enumerate(self._stacks)
         }
-        self._program.run(self._threads, total, {stack: stack.bind(steps[stack]) for stack in steps})
-        result = self._output.rows(total).copy()
+        self._program.run(sum(frames for _, frames in sequences), {stack: stack.bind(steps[stack]) for stack in steps})
         for caches in steps.values():
             for cache, count in caches:
                 cache.advance(count)
-        return result
+
+
+class Encoder:
+    """Takes up to `frames` frames of one clip a call."""
+
+    def __init__(self, program: Program, config: CodecConfig, frames: int) -> None:
+        sizes = config.quantizer
+        self._samples = Activations.new(frames, 1, config.channels * config.frame_samples)
+        self._tower = Tower(program, config, "encoder", self._samples)
+        self.new_state = self._tower.new_state
+        self._codes = np.zeros((sizes.codebooks, frames, 1), np.int64)
+
+        residual = program.project("quantizer.input", self._tower.output)
+        narrow, entry = Activations.new(frames, sizes.entry_size), Activations.new(frames, sizes.entry_size + 1)
+        scores = Activations.new(frames, sizes.codebook_size)
+        for book, entries in enumerate(program.weights["quantizer.entries"].reshape(sizes.codebooks, -1)):
+            program.linear(f"quantizer.narrow.{book}", residual, narrow)
+            program.linear(f"quantizer.directions.{book}", narrow, scores)
+            codes = self._codes[book]
+            values = {"scores": scores.memory, "stride": scores.stride, "options": scores.width, "out": codes}
+            program.add(layout.NEAREST, values)
+            program.embed(entries, sizes.codebook_size + 1, codes, entry)
+            program.linear(f"quantizer.subtract.{book}", entry, residual, layout.RESIDUAL)
+
+    def run(self, state: State, samples: Samples) -> Codes:
+        frames = samples.size // self._samples.rate
+        self._samples.rows(frames)[:] = samples.reshape(-1, 1)
+        self._tower.run([(state, frames)])
+        return self._codes[:, :frames, 0].T.copy()
+
+
+class Decoder:
+    """Takes up to `frames` frames a call, of any number of sequences."""
+
+    def __init__(self, program: Program, config: CodecConfig, frames: int) -> None:
+        sizes = config.quantizer
+        entries = program.weights["quantizer.entries"].view(np.float32)
+        self._entries = entries.reshape(sizes.codebooks, sizes.codebook_size + 1, -1)
+        self._input = Activations.new(frames, sizes.codebooks * (sizes.entry_size + 1))
+        latent = program.project("quantizer.output", program.project("quantizer.widen", self._input))
+        self._tower = Tower(program, config, "decoder", latent)
+        self.new_state = self._tower.new_state
+
+    def run(self, sequences: Sequence[tuple[State, int]], codes: Codes) -> NDArray[np.float32]:
+        """The interleaved samples of `codes`, which hold one sequence's frames after another's."""
+        books, size, _ = self._entries.shape
+        entries = self._entries[np.arange(books), np.minimum(codes, size - 1)]
+        self._input.rows(len(codes))[:] = entries.reshape(len(codes), -1)
+        self._tower.run(sequences)
+        return self._tower.output.rows(len(codes)).copy()

@@ -5,32 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.model.lm import LanguageModel
+from nano_tts.model.config import LMConfig
 from nano_tts.model.prompt import PromptRows
 from nano_tts.runtime.backend import FrameBatch
-from nano_tts.runtime.cpu import ops, workers
+from nano_tts.runtime.cpu import layout
 from nano_tts.runtime.cpu.program import Activations, Program
 from nano_tts.runtime.cpu.stack import PagedCache, Stack
-from nano_tts.runtime.cpu.weights import Packer
 
 
 class CompiledLM:
-    """Takes the weights out of `model`. A prefill is the first part of the program, and `nq` cuts off its end."""
+    """A prefill is the first part of the program, and `nq` cuts off its end."""
 
-    def __init__(self, model: LanguageModel, precision: str, threads: workers.Workers, slots: int, prefill_rows: int):
-        self._config = config = model.config
-        self._threads = threads
-        self._table_starts = np.array(model.table_starts)
-        packer, lossless = Packer(precision), Packer("float32")
+    def __init__(self, program: Program, config: LMConfig, slots: int, prefill_rows: int) -> None:
+        self._config, self._program = config, program
+        self._table_starts = np.array(config.table_starts)
         choices, self._options = 1 + config.codebooks, config.most_options
+        table, entries, epsilon = program.weights["lm.embeddings"], config.table_starts[-1] + 1, config.stack.epsilon
 
-        self._global = Stack(model.global_stack, packer, max(slots, prefill_rows))
-        self._local = Stack(model.local_stack, packer, slots)
-        self._local_caches = [PagedCache(self._local.shape) for _ in range(slots)]
+        self._global = Stack(program, "lm.global_stack", config.global_shape, max(slots, prefill_rows))
+        self._local = Stack(program, "lm.local_stack", config.local_shape, slots)
+        self.new_cache = self._global.new_cache
+        # A frame's local sequence starts afresh, so each row of a batch writes over the last frame's.
+        self._local_caches = [self._local.new_cache() for _ in range(slots)]
         for cache in self._local_caches:
             cache.reserve(choices)
-        table, storage = lossless.keep(model.embeddings), model.embeddings.element_size()
-        local_norm = packer.norm(model.local_norm)
+        self._local.bind([(cache, 1) for cache in self._local_caches])
 
         self._ids = np.zeros((max(slots, prefill_rows), choices), np.int64)
         self._sampling = np.zeros((slots, 2, 4), np.float32)
@@ -40,23 +39,20 @@ class CompiledLM:
         next_ids = np.zeros((slots, 1), np.int64)
         self._logits: list[Activations] = []
 
-        self._program = program = Program()
-        program.embed(table, storage, self._ids, self._global.x)
-        self._global.emit(program)
-        self._stops = [len(program)]
-        program.norm(packer.norm(model.global_norm), self._global.x, self._local.x)
+        program.embed(table, entries, self._ids, self._global.x)
+        self._stops = [self._global.emit()]
+        program.norm("lm.global_norm", epsilon, self._global.x, self._local.x)
         for index in range(choices):
             if index:
-                program.embed(table, storage, next_ids, self._local.x)
-            self._local.emit(program, offset=index)
-            program.norm(local_norm, self._local.x, self._local.normed)
-            head = (packer if index else lossless).matrix(model.head(index))
-            self._logits.append(Activations.new(slots, head.outputs))
-            program.linear(head, self._local.normed, self._logits[-1])
+                program.embed(table, entries, next_ids, self._local.x)
+            self._local.emit(offset=index)
+            program.norm("lm.local_norm", epsilon, self._local.x, self._local.normed)
+            logits = program.project(f"lm.heads.{index}", self._local.normed)
+            self._logits.append(logits)
             values = {
-                "logits": self._logits[-1].memory,
-                "logits_stride": self._logits[-1].stride,
-                "options": head.outputs,
+                "logits": logits.memory,
+                "logits_stride": logits.stride,
+                "options": logits.width,
                 "index": index,
                 "choices": choices,
                 "sampling": self._sampling,
@@ -66,14 +62,11 @@ class CompiledLM:
                 "forced": self._forced,
                 "out": self._chosen,
                 "next_ids": next_ids,
-                "first_id": model.table_starts[index] if index else config.assistant_slot,
+                "first_id": config.table_starts[index] if index else config.assistant_slot,
             }
-            program.add(workers.CHOOSE, ops.CHOOSE_PARAMETERS, values, scratch_floats=3 * head.outputs)
+            program.add(layout.CHOOSE, values, scratch_floats=3 * logits.width)
             self._stops.append(len(program))
         self._last_shape = (0, 0)
-
-    def new_cache(self) -> PagedCache:
-        return PagedCache(self._global.shape)
 
     def prefill(self, cache: PagedCache, rows: PromptRows) -> None:
         self._run([(cache, len(rows))], rows, choices=0)
@@ -98,9 +91,7 @@ class CompiledLM:
         if ids.min() < 0 or ids.max() > starts[-1]:
             raise IndexError("A row holds an id that the model has no embedding for.")
         self._ids[: len(rows)] = ids
-        counts = {self._global: self._global.bind(sequences)}
-        if choices:
-            counts[self._local] = self._local.bind([(cache, 1) for cache in self._local_caches[: len(rows)]])
-        self._program.run(self._threads, len(rows), counts, self._stops[choices])
+        counts = {self._global: self._global.bind(sequences), self._local: len(rows)}
+        self._program.run(len(rows), counts, self._stops[choices])
         for cache, steps in sequences:
             cache.advance(steps)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.runtime.cpu import ops, workers
-from nano_tts.runtime.cpu.matmul import BLOCK
-from nano_tts.runtime.cpu.simd import LANES
-from nano_tts.runtime.cpu.weights import Matrix, NormWeights, aligned_zeros, padded
+from nano_tts.runtime.cpu import layout
+from nano_tts.runtime.cpu.layout import BLOCK, LANES, padded
+from nano_tts.runtime.cpu.memory import aligned_zeros
+from nano_tts.runtime.cpu.weights import Bytes, Weights
+from nano_tts.runtime.cpu.workers import Workers
 
 # Enough rows to make reading a block of weights worth while, and few enough that they stay in the L2 cache.
-LINEAR_ROWS = 96
+LINEAR_ROWS = 72
 SMALL_ROWS = 8
 
 
@@ -28,8 +29,9 @@ class Activations:
 
     @classmethod
     def new(cls, units: int, width: int, rate: int = 1) -> "Activations":
-        # Interleaved samples, the one feature of the codec's outermost steps, are not padded.
-        stride, rows = padded(width) if width > 1 else 1, units * rate
+        # Interleaved samples, the one feature of the codec's outermost steps, are not padded. Other rows get a spare
+        # vector, without which a power-of-two stride would put them all in the same sets of the cache.
+        stride, rows = padded(width) + LANES if width > 1 else 1, units * rate
         # Kernels read whole vectors, which may run past the last row.
         memory = aligned_zeros(4 * (rows * stride + LANES)).view(np.float32)
         return cls(memory[: rows * stride].reshape(rows, stride), width, rate)
@@ -38,12 +40,20 @@ class Activations:
     def stride(self) -> int:
         return int(self.memory.shape[1])
 
+    @cached_property
+    def rounded(self) -> tuple["Activations", NDArray[np.float32]]:
+        """Room for the same rows as integers, and for the scale of each."""
+        units = len(self.memory) // self.rate
+        return Activations.new(units, self.width, self.rate), np.zeros(len(self.memory), np.float32)
+
     def rows(self, units: int) -> NDArray[np.float32]:
         return self.memory[: units * self.rate, : self.width]
 
 
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, weights: Weights, workers: Workers) -> None:
+        self.weights = weights
+        self._workers = workers
         self._operations: list[tuple[int, ...]] = []
         self._counted: list[Hashable] = [None]
         self._alive: list[Any] = []
@@ -55,7 +65,6 @@ class Program:
     def add(
         self,
         kind: int,
-        dtype: np.dtype[np.void],
         values: Mapping[str, Any],
         *,
         counted_by: Hashable = None,
@@ -65,6 +74,7 @@ class Program:
         scratch_floats: int = 0,
     ) -> None:
         """Add an operation. An array among its `values` stands for its address, and is kept alive."""
+        dtype = layout.PARAMETERS[kind]
         fields = [values[name] for name in dtype.names or ()]
         record = np.array(tuple(x.ctypes.data if isinstance(x, np.ndarray) else x for x in fields), dtype)
         if counted_by not in self._counted:
@@ -73,47 +83,54 @@ class Program:
         self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, parts))
         self._scratch_floats = max(self._scratch_floats, padded(scratch_floats))
 
-    def linear(self, matrix: Matrix, source: Activations, target: Activations, finish: int = ops.PLAIN) -> None:
-        """A matrix with an `input_scale` applies it to `source` in place."""
-        assert (source.width, source.rate, target.width) == (matrix.inputs, target.rate, matrix.outputs)
+    def linear(self, name: str, source: Activations, target: Activations, finish: int = layout.PLAIN) -> None:
+        matrix, rate = self.weights.matrix(name), source.rate
+        assert (source.width, rate, target.width) == (matrix.inputs, target.rate, matrix.outputs)
+        values = vars(matrix) | {"finish": finish, "depth": matrix.inputs, "row_scales": 0}
         if matrix.input_scale is not None:
-            scaling = {"target": source.memory, "stride": source.stride, "weight": matrix.input_scale}
-            self.add(workers.SCALE, ops.SCALE_PARAMETERS, scaling, rate=source.rate, grain=SMALL_ROWS)
-        values = vars(matrix) | _place("source", source) | _place("target", target) | {"finish": finish}
-        self.add(
-            workers.LINEAR,
-            ops.LINEAR_PARAMETERS,
-            values,
-            rate=source.rate,
-            grain=LINEAR_ROWS,
-            parts=target.stride // BLOCK,
-        )
+            rounded, values["row_scales"] = source.rounded
+            rounding = values | _rows(source, rounded)
+            self.add(layout.QUANTIZE, rounding, rate=rate, grain=SMALL_ROWS, scratch_floats=source.stride)
+            source, values["depth"] = rounded, (matrix.inputs + 1) // 2
+        values |= _place("source", source) | _place("target", target)
+        self.add(layout.LINEAR, values, rate=rate, grain=LINEAR_ROWS, parts=padded(target.width) // BLOCK)
 
-    def norm(self, weights: NormWeights, source: Activations, target: Activations) -> None:
-        values = {"source": source.memory, "target": target.memory, "stride": source.stride, "width": source.width}
-        self.add(workers.NORM, ops.NORM_PARAMETERS, vars(weights) | values, rate=source.rate, grain=SMALL_ROWS)
+    def project(self, name: str, source: Activations) -> Activations:
+        """A linear map into activations of its own."""
+        target = Activations.new(len(source.memory) // source.rate, self.weights.matrix(name).outputs, source.rate)
+        self.linear(name, source, target)
+        return target
 
-    def embed(self, table: NDArray[Any], storage: int, ids: NDArray[np.int64], target: Activations) -> None:
+    def norm(self, name: str, epsilon: float, source: Activations, target: Activations) -> None:
+        values = {"weight": self.weights[f"{name}.weight"], "bias": self.weights[f"{name}.bias"], "epsilon": epsilon}
+        self.add(layout.NORM, values | _rows(source, target), rate=source.rate, grain=SMALL_ROWS)
+
+    def embed(self, table: Bytes, entries: int, ids: NDArray[np.int64], target: Activations) -> None:
         """Each row of `target` becomes the sum of the rows of `table` that its row of `ids` names."""
+        storage = layout.BFLOAT16 if len(table) == 2 * entries * target.width else layout.FLOAT32
         values = {"table": table, "storage": storage, "ids": ids, "count": ids.shape[1], "width": target.width}
-        self.add(workers.EMBED, ops.EMBED_PARAMETERS, values | _place("target", target))
+        self.add(layout.EMBED, values | _place("target", target))
 
     def patch(self, source: Activations, target: Activations) -> None:
         folds = source.rate > target.rate
         fine, coarse = (source, target) if folds else (target, source)
         values = {"features": fine.width, "size": fine.rate // coarse.rate, "folds": folds}
         values_and_places = values | _place("fine", fine) | _place("coarse", coarse)
-        self.add(workers.PATCH, ops.PATCH_PARAMETERS, values_and_places, rate=coarse.rate, grain=SMALL_ROWS)
+        self.add(layout.PATCH, values_and_places, rate=coarse.rate, grain=SMALL_ROWS)
 
-    def run(self, threads: workers.Workers, units: int, counts: Mapping[Any, int], stop: int | None = None) -> None:
+    def run(self, units: int, counts: Mapping[Any, int], stop: int | None = None) -> None:
         """Run the operations before `stop` on `units` rows or frames, or on `counts` where they are counted apart."""
-        sizes = np.array([units, *(counts.get(key, 0) for key in self._counted[1:])])
-        threads.run(self._table[:stop], sizes, self._scratch_floats)
+        sizes = np.array([units, *(counts.get(key, 0) for key in self._counted[1:])], np.int64)
+        self._workers.run(self._table[:stop], sizes, self._scratch_floats)
 
     @cached_property
     def _table(self) -> NDArray[np.void]:
-        return np.array(self._operations, workers.OPERATION)
+        return np.array(self._operations, layout.OPERATION)
 
 
 def _place(name: str, activations: Activations) -> dict[str, Any]:
     return {name: activations.memory, f"{name}_stride": activations.stride}
+
+
+def _rows(source: Activations, target: Activations) -> dict[str, Any]:
+    return {"source": source.memory, "target": target.memory, "stride": source.stride, "width": source.width}

@@ -1,115 +1,87 @@
-"""Weights in the layout that the kernels read."""
+"""Weights in the layout that the kernels read: packed once, kept on disk, and mapped at each start."""
 
-import mmap
-import sys
-from contextlib import suppress
+import json
+import logging
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
 
-from nano_tts.model.transformer import Linear, Norm
-from nano_tts.runtime.cpu.matmul import BLOCK
-from nano_tts.runtime.cpu.simd import LANES
+from nano_tts import model, paths
+from nano_tts.disk_cache import DiskCache, digest, source_digest
+from nano_tts.model.files import ModelFiles
+from nano_tts.runtime.cpu.memory import huge_zeros
 
-SLAB_BYTES = 32 << 20
-CACHE_LINE = 64
+log = logging.getLogger(__name__)
 
+Bytes = NDArray[np.uint8]
 
-def padded(size: int) -> int:
-    return size + -size % BLOCK
+CACHE_BYTES = 1 << 30
+"""Room for the published weights in all three precisions."""
 
-
-def aligned_zeros(size: int) -> NDArray[np.uint8]:
-    """`size` bytes in a mapping of their own: resident only once touched, and given back to the system when dropped."""
-    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
-    if sys.platform == "linux" and size >= SLAB_BYTES:
-        with suppress(OSError):  # The kernel may have no huge pages.
-            memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(memory, np.uint8)
+LINE_BYTES = 64
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """`y = (weights @ (x * input_scale)) * scale + bias`, with `storage` bytes for each weight."""
+    """`y = (weights @ (x * input_scale)) * scale + bias`. Only a matrix of integers has an `input_scale`."""
 
     inputs: int
     outputs: int
     storage: int
-    weights: NDArray[Any]
-    scale: NDArray[Any]
-    bias: NDArray[Any]
-    input_scale: NDArray[Any] | None
+    weights: Bytes
+    scale: Bytes
+    bias: Bytes
+    input_scale: Bytes | None
 
 
-@dataclass(frozen=True)
-class NormWeights:
-    weight: NDArray[Any]
-    bias: NDArray[Any]
-    epsilon: float
+class Weights:
+    """Named arrays in one buffer. It ends in a JSON index of them, and that index's length."""
+
+    def __init__(self, buffer: Bytes) -> None:
+        index_bytes = int.from_bytes(buffer[-8:].tobytes(), "little")
+        self._places: dict[str, list[int]] = json.loads(buffer[-8 - index_bytes : -8].tobytes())
+        self._buffer = buffer
+
+    def __getitem__(self, name: str) -> Bytes:
+        start, end = self._places[name]
+        return self._buffer[start:end]
+
+    def matrix(self, name: str) -> Matrix:
+        inputs, outputs, storage = self[f"{name}.sizes"].view(np.int64).tolist()
+        input_scale = self[f"{name}.input_scale"] if f"{name}.input_scale" in self._places else None
+        weights, scale, bias = (self[f"{name}.{part}"] for part in ("weights", "scale", "bias"))
+        return Matrix(inputs, outputs, storage, weights, scale, bias, input_scale)
 
 
-class Packer:
-    """Lays weights end to end in large slabs, which get huge pages and so stream faster.
+def load_weights(files: ModelFiles, precision: str, threads: int) -> Weights:
+    cache = DiskCache(paths.home() / "cache" / "weights", CACHE_BYTES)
+    name = digest([str(path.resolve()) for path in (*files.lm.weights, *files.codec.weights)], precision)
+    here, modules = Path(__file__).parent, Path(model.__file__).parent.glob("*.py")
+    packer = source_digest(here / "layout.py", here / "packing.py", Path(__file__), *modules)
+    stamp = digest(files.lm.fingerprint(), files.codec.fingerprint(), packer)
+    if (kept := cache.read(name, stamp)) is not None:
+        return Weights(kept)
 
-    `precision` is `float32`, which keeps each matrix as it is stored, `bfloat16` or `int8`.
-    """
+    from nano_tts.runtime.cpu.packing import pack  # It needs PyTorch.
 
-    def __init__(self, precision: str) -> None:
-        self._precision = precision
-        self._free = np.zeros(0, np.uint8)
-
-    def linear(self, module: Linear) -> Matrix:
-        """Pack `module` and take its weight from it, so that the model is never in memory twice."""
-        matrix = self.matrix(module.weight, module.bias, module.scale)
-        del module.weight
-        return matrix
-
-    def matrix(self, weight: Tensor, bias: Tensor | None = None, scale: Tensor | None = None) -> Matrix:
-        outputs, inputs = weight.shape
-        scale = torch.ones(outputs) if scale is None else scale.float()
-        input_scale = None
-        if self._precision == "int8":
-            weight, row_steps, column_sizes = _quantize(weight)
-            scale, input_scale = scale * row_steps, self._vector(column_sizes)
-        elif self._precision == "bfloat16":
-            weight = weight.bfloat16()
-        weight = F.pad(weight, (0, 0, 0, padded(outputs) - outputs)) if outputs % BLOCK else weight
-        if weight.dtype == torch.bfloat16:
-            panels = weight.reshape(-1, 2, LANES // 2, inputs).permute(0, 3, 2, 1)
-        else:
-            panels = weight.reshape(-1, LANES, inputs).transpose(1, 2)
-        bias = torch.zeros(outputs) if bias is None else bias
-        weights, storage = self.keep(panels), weight.element_size()
-        return Matrix(inputs, outputs, storage, weights, self._vector(scale), self._vector(bias), input_scale)
-
-    def norm(self, module: Norm) -> NormWeights:
-        return NormWeights(self._vector(module.weight), self._vector(module.bias), module.epsilon)
-
-    def keep(self, tensor: Tensor) -> NDArray[np.uint8]:
-        """A contiguous copy of `tensor`, as bytes."""
-        size = tensor.numel() * tensor.element_size()
-        if size > len(self._free):
-            self._free = aligned_zeros(max(size, SLAB_BYTES))
-        kept, self._free = self._free[:size], self._free[size + -size % CACHE_LINE :]
-        torch.from_numpy(kept).view(tensor.dtype).view(tensor.shape).copy_(tensor)
-        return kept
-
-    def _vector(self, values: Tensor) -> NDArray[np.uint8]:
-        return self.keep(F.pad(values.float(), (0, padded(len(values)) - len(values))))
+    buffer = _join(pack(files, precision, threads))
+    if not cache.write(name, stamp, buffer):
+        log.warning("%s cannot be written to, so every start will convert the weights again.", cache.folder)
+    return Weights(buffer)
 
 
-def _quantize(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """int8 values, a step for each row and a size for each column, whose product is about `weight`.
-
-    Trained weights have outlying rows and outlying columns. With both scaled away, neither coarsens the others.
-    """
-    weight = weight.to(torch.float32, copy=True)
-    magnitude = weight.abs()
-    columns = magnitude.div_(magnitude.mean(1, keepdim=True).clamp(min=1e-20)).mean(0).clamp(min=1e-6)
-    steps = (torch.abs(weight.div_(columns), out=magnitude).amax(1) / 127).clamp(min=1e-20)
-    return weight.div_(steps[:, None]).round_().to(torch.int8), steps, columns
+def _join(arrays: dict[str, Bytes]) -> Bytes:
+    """It empties `arrays` as it goes, so that the model is never in memory twice."""
+    places, size = {}, 0
+    for name, array in arrays.items():
+        places[name] = (size, size + len(array))
+        size += len(array) + -len(array) % LINE_BYTES
+    index = json.dumps(places).encode()
+    ending = np.frombuffer(index + len(index).to_bytes(8, "little"), np.uint8)
+    buffer = huge_zeros(size + len(ending))
+    for name, (start, end) in places.items():
+        buffer[start:end] = arrays.pop(name)
+    buffer[size:] = ending
+    return buffer

@@ -4,7 +4,7 @@ It is all written as target-neutral LLVM IR, which LLVM turns into AVX-512, AVX2
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -14,8 +14,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
-FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+from nano_tts.runtime.cpu.layout import LANES
+
+LOG2_E = 1.4426950408889634
+ROUNDER = 1.5 * 2**23
+"""Adding it rounds a float to a whole number, and leaves that in the low bits."""
+
+FLOAT, BYTE, INT16, INT32, INT64 = ir.FloatType(), *(ir.IntType(bits) for bits in (8, 16, 32, 64))
 FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
 
 Vector: TypeAlias = Any
@@ -80,8 +85,14 @@ def primitive(returns: Any, *parameters: Any) -> Callable[[_Emitter], Callable[.
 
 
 def splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(FLOATS(None), value, INT32(0))
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT32(0))
     return builder.shuffle_vector(first, first, INTS(None))
+
+
+def shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    """The `lanes` of `a` and `b` laid end to end."""
+    mask = list(lanes)
+    return builder.shuffle_vector(a, b, ir.VectorType(INT32, len(mask))(mask))
 
 
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -101,7 +112,7 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 def _reduce(builder: Any, value: Any, combine: _Emitter) -> Any:
     half = LANES
     while half := half // 2:
-        value = combine(builder, value, builder.shuffle_vector(value, value, INTS([i ^ half for i in range(LANES)])))
+        value = combine(builder, value, shuffle(builder, value, value, [i ^ half for i in range(LANES)]))
     return builder.extract_element(value, INT32(0))
 
 
@@ -128,6 +139,26 @@ def load(builder: Any, pointer: Any, index: Any) -> Any:
 @primitive(types.void, POINTER, types.int64, VECTOR)
 def store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
     builder.store(value, _lanes_at(builder, pointer, index), align=4)
+
+
+@primitive(types.void, types.CPointer(types.uint16), types.int64, VECTOR)
+def store_rounded(builder: Any, pointer: Any, index: Any, value: Any) -> None:
+    """Store the lanes as 16-bit integers, which they must fit."""
+    shorts = ir.VectorType(INT16, LANES)
+    rounded = builder.trunc(builder.bitcast(builder.fadd(value, FLOATS([ROUNDER] * LANES)), INTS), shorts)
+    builder.store(rounded, builder.bitcast(builder.gep(pointer, [index]), shorts.as_pointer()), align=2)
+
+
+@primitive(VECTOR, VECTOR, types.int32)
+def first_lanes(builder: Any, value: Any, count: Any) -> Any:
+    """`value` with zeros from lane `count` on."""
+    kept = builder.icmp_signed("<", INTS(list(range(LANES))), splat(builder, count))
+    return builder.select(kept, value, FLOATS(None))
+
+
+@primitive(VECTOR, VECTOR)
+def swap_pairs(builder: Any, value: Any) -> Any:
+    return shuffle(builder, value, value, [i ^ 1 for i in range(LANES)])
 
 
 @primitive(VECTOR, VECTOR, VECTOR, VECTOR, VECTOR)
@@ -174,15 +205,16 @@ def _pointer_to(kind: Any, element: Any) -> Callable[..., Any]:
 
 floats = _pointer_to(types.float32, FLOAT)
 integers = _pointer_to(types.int64, INT64)
-halves = _pointer_to(types.uint16, ir.IntType(16))
-flags = _pointer_to(types.uint8, ir.IntType(8))
+words = _pointer_to(types.uint32, INT32)
+halves = _pointer_to(types.uint16, INT16)
+flags = _pointer_to(types.uint8, BYTE)
 
 
 def record_reader(dtype: np.dtype[Any]) -> Callable[..., Record]:
     """A function from an address and an index to that record of an array of `dtype`."""
 
     def record(builder: Any, address: Any, index: Any) -> Any:
-        return builder.gep(builder.inttoptr(address, ir.ArrayType(ir.IntType(8), dtype.itemsize).as_pointer()), [index])
+        return builder.gep(builder.inttoptr(address, ir.ArrayType(BYTE, dtype.itemsize).as_pointer()), [index])
 
     return primitive(numba.from_dtype(dtype), types.int64, types.int64)(record)
 
@@ -192,9 +224,9 @@ def widen(builder: Any, bfloat16: Any) -> Any:
     return builder.bitcast(builder.shl(builder.zext(bfloat16, INT32), INT32(16)), FLOAT)
 
 
-@primitive(types.int64, types.CPointer(types.int64))
-def atomic_increment(builder: Any, pointer: Any) -> Any:
-    return builder.atomic_rmw("add", pointer, INT64(1), "acq_rel")
+@primitive(types.int64, types.CPointer(types.int64), types.int64)
+def atomic_add(builder: Any, pointer: Any, amount: Any) -> Any:
+    return builder.atomic_rmw("add", pointer, amount, "acq_rel")
 
 
 @primitive(types.int64, types.CPointer(types.int64))
@@ -209,12 +241,9 @@ def call(builder: Any, address: Any) -> None:
 
 
 @inlined
-def exp(x: Vector) -> Vector:
-    """To within float32's rounding, for `x` up to 80. Below -60 it is exactly 0, so that no denormal is ever made."""
-    # Adding 1.5 * 2**23 rounds to a whole number and leaves it, with the exponent's bias, in the low bits.
-    shifted = fma(x, 1.4426950408889634, 12582912.0 + 127)
-    whole = shifted - (12582912.0 + 127)
-    r = fma(whole, 2.12194440e-4, fma(whole, -0.693359375, x))
-    series = fma(fma(fma(fma(r, 1 / 5040, 1 / 720), r, 1 / 120), r, 1 / 24), r, 1 / 6)
-    series = fma(fma(fma(series, r, 0.5), r, 1.0), r, 1.0)
-    return where_less(x, -60.0, 0.0, series * low_bits_as_exponent(shifted))
+def exp2(x: Vector) -> Vector:
+    """To within 2e-7, for `x` up to 120. Below -86 it is exactly 0, so that no denormal is ever made."""
+    shifted = x + (ROUNDER + 127)
+    r = x - (shifted - (ROUNDER + 127))
+    series = fma(fma(fma(fma(r, 0.00132647274, 0.00967151297), r, 0.0555073375), r, 0.240222421), r, 0.693146978)
+    return where_less(x, -86.0, 0.0, fma(series, r, 1.0) * low_bits_as_exponent(shifted))

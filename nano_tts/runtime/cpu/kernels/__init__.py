@@ -1,0 +1,1 @@
+"""The kernels' source. Only the process that compiles them imports it, and Numba with it."""
