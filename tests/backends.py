@@ -12,12 +12,17 @@ from nano_tts.runtime.scheduler import Scheduler
 
 
 def trace(step, inputs):
-    """Stands in for a CUDA graph: it fixes every shape and Python value, and refuses to read a tensor on the host."""
-    graph = make_fx(lambda *values: step(*values))(*inputs)
+    """Stands in for a CUDA graph: it fixes every shape and Python value, and refuses to read a tensor on the host.
+
+    Tracing is slow, so it waits for the first replay. A step that runs twice only writes the same keys again.
+    """
+    graphs = []
 
     def replay(*values):
         assert [(value.shape, value.dtype) for value in values] == [(x.shape, x.dtype) for x in inputs]
-        return graph(*values)
+        if not graphs:
+            graphs.append(make_fx(lambda *values: step(*values))(*values))
+        return graphs[0](*values)
 
     return replay
 

@@ -11,6 +11,9 @@ from nano_tts.audio import Samples
 from nano_tts.model.config import CodecConfig, LMConfig
 from nano_tts.model.prompt import Codes, PromptRows
 
+SNAPSHOT_BYTES = 128 << 20
+"""The snapshots that a backend leaves room for. A voice's is 10 to 35 MB."""
+
 
 @dataclass(frozen=True)
 class FrameBatch:

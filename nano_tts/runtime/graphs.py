@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 Step = Callable[..., tuple[Tensor, ...]]
 Capture = Callable[[Step, Sequence[Tensor]], Step]
-"""Given a step and example inputs on its device, returns a step that takes inputs of those shapes from the host."""
+"""Given a step and example inputs on its device, returns a step that takes inputs of those shapes from anywhere."""
 
 
 class CudaCapture:
@@ -53,9 +53,12 @@ class Graphs:
         return len(self._replays)
 
     def capture(self, capture: Callable[[], Capture], steps: Mapping[Hashable, tuple[Step, Sequence[Tensor]]]) -> None:
+        """Running out of memory is left to the caller, who can try again with fewer slots."""
         try:
             record = capture()
             self._replays = {key: record(step, inputs) for key, (step, inputs) in steps.items()}
+        except torch.OutOfMemoryError:
+            raise
         except Exception as error:
             self._give_up("capturing", error)
 

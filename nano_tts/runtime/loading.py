@@ -2,9 +2,9 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from nano_tts.errors import ModelUnavailable
 from nano_tts.model.config import read_configs
 from nano_tts.model.files import ModelFiles
 from nano_tts.runtime.backend import Backend
@@ -42,6 +42,7 @@ def load_backend(files: ModelFiles, target: Target, *, slots: int, threads: int,
         backend = load_plain_backend(files, target, slots=slots, cuda_graphs=cuda_graphs)
     if notices:
         backend.notice = " ".join(notices)
+    if backend.notice:
         log.warning("%s", backend.notice)
     return backend
 
@@ -55,21 +56,18 @@ def plain_backend(
 ) -> "TorchBackend":
     import torch
 
+    from nano_tts.runtime.fitting import fit
     from nano_tts.runtime.graphs import CudaCapture
     from nano_tts.runtime.torch_backend import TorchBackend
 
-    if target.device.type == "cuda":
-        # cuDNN's attention plans each new length afresh, and nearly every prefill has one.
-        torch.backends.cuda.enable_cudnn_sdp(False)
-    dtype = torch.bfloat16 if target.precision == "bfloat16" else torch.float32
     device = torch.device(str(target.device))
-    try:
-        backend = TorchBackend(lm, codec, slots=slots, device=device, dtype=dtype)
-        if cuda_graphs and device.type == "cuda":
-            backend.capture(lambda: CudaCapture(device))
-        return backend
-    except torch.OutOfMemoryError as error:
-        raise ModelUnavailable(f"{target.device} has too little free memory. Free some, or use device cpu.") from error
+    dtype = torch.bfloat16 if target.precision == "bfloat16" else torch.float32
+    make = partial(TorchBackend, lm, codec, device=device, dtype=dtype)
+    if device.type != "cuda":
+        return make(slots=slots)
+    # cuDNN's attention plans each new length afresh, and nearly every prefill has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return fit(make, device, slots, partial(CudaCapture, device) if cuda_graphs else None)
 
 
 def load_modules(files: ModelFiles) -> tuple["LanguageModel", "Codec"]:

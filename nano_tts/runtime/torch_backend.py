@@ -4,7 +4,6 @@ A pass covers the first few slots, whichever of them are live, so that its shape
 out gets a dummy step at its next position, which its next real step overwrites before anything can attend to it.
 """
 
-import logging
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,11 +19,13 @@ from nano_tts.model.codec import Codec
 from nano_tts.model.config import MAX_ROWS
 from nano_tts.model.lm import LanguageModel
 from nano_tts.model.prompt import Codes, PromptRows
+from nano_tts.model.sampling import Sampling
 from nano_tts.runtime.backend import FrameBatch, Snapshot, frame_slices, pad_codebooks
 from nano_tts.runtime.graphs import Capture, Graphs, Step
 
-log = logging.getLogger(__name__)
-
+# A graph's shapes are fixed, so a step takes the least of these that holds it.
+SPANS = (256, 512, 1024, MAX_ROWS)
+CODEBOOK_STEP = 4
 DECODE_LENGTHS = (1, 4, 8)
 ENCODE_FRAMES = 50
 
@@ -52,26 +53,18 @@ class TorchBackend:
         self.graphs = Graphs()
         self._lm, self._codec = lm.to(device, dtype), codec.to(device, torch.float32)
         self._device = device
-        while True:
-            try:
-                self._lm_cache, self._codec_caches = (
-                    lm.global_stack.new_cache(slots, MAX_ROWS),
-                    codec.decoder.new_caches(slots, self.decode_frames),
-                )
-                break
-            except torch.OutOfMemoryError:
-                if slots == 1:
-                    raise
-                slots //= 2
-                log.warning("GPU memory is short, so only %d streams will be served at once.", slots)
+        self._lm_cache = lm.global_stack.new_cache(slots, MAX_ROWS)
+        self._codec_caches = codec.decoder.new_caches(slots, self.decode_frames)
         self.slots = slots
         self._buckets = sorted({min(1 << power, slots) for power in range(slots.bit_length() + 1)})
+        books = lm.config.codebooks
+        self._choice_counts = [1 + count for count in (*range(CODEBOOK_STEP, books, CODEBOOK_STEP), books)]
         self._rows = np.zeros(slots, np.int64)
         self._frames = np.zeros(slots, np.int64)
         self._last_logits: tuple[Tensor, list[int], int] = (torch.zeros(0), [], 0)
 
     def capture(self, capture: Callable[[], Capture]) -> None:
-        """Capture the frame step for each batch bucket, and the codec for each bucket and chunk length."""
+        """For each batch bucket, capture each span of the global stack, count of choices, and length of chunk."""
         books, options = self.lm_config.codebooks, self.lm_config.most_options
         steps: dict[Hashable, tuple[Step, Sequence[Tensor]]] = {}
         for size in reversed(self._buckets):  # The largest goes first, so that the others fit in its memory.
@@ -80,8 +73,11 @@ class TorchBackend:
                 return torch.zeros(size, *shape, dtype=dtype, device=self._device)
 
             whole, real = partial(zeros, torch.int64), partial(zeros, torch.float32)
-            inputs = whole(), whole(1 + books), real(2, 4), real(1 + books), zeros(torch.bool, books, options)
-            steps["frame", size] = (self._frame_step, (*inputs, whole(1 + books)))
+            hidden, seen = zeros(self._lm_cache.dtype, self.lm_config.stack.width), zeros(torch.bool, books, options)
+            for span in reversed(SPANS):
+                steps["global", size, span] = (partial(self._global_step, span), (whole(), whole(1 + books)))
+            for count in reversed(self._choice_counts):
+                steps["local", size, count] = (self._lm.frame, (hidden, real(2, 4), real(count), seen, whole(count)))
             for length in reversed(DECODE_LENGTHS):
                 codes = whole(length, self.codec_config.quantizer.codebooks)
                 steps["decode", size, length] = (self._decode_step, (whole(), codes))
@@ -119,12 +115,14 @@ class TorchBackend:
 
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:
         size, choices = self._bucket(batch.slots), batch.uniforms.shape[1]
-        # A graph always runs every codebook.
-        spare = ((0, 0), (0, 1 + self.lm_config.codebooks - choices if self.graphs else 0))
+        span, count = int(self._rows[:size].max()) + 1, choices
+        if self.graphs:
+            span, count = _least(SPANS, span), _least(self._choice_counts, choices)
+        spare = ((0, 0), (0, count - choices))
         arrays = batch.rows, batch.sampling, np.pad(batch.uniforms, spare), batch.seen, np.pad(batch.forced, spare)
-        inputs = [self._rows[:size], *(_spread(array, batch.slots, size) for array in arrays)]
-        span = int(self._rows[:size].max()) + 1
-        chosen, logits = self._run(("frame", size), partial(self._frame_step, span=span), inputs)
+        rows, *choosing = (_spread(array, batch.slots, size) for array in arrays)
+        [hidden] = self._run(("global", size, span), partial(self._global_step, span), [self._rows[:size], rows])
+        chosen, logits = self._run(("local", size, count), self._lm.frame, [hidden, *choosing])
         result: NDArray[np.int64] = chosen.cpu().numpy()[batch.slots, :choices]
         self._last_logits = (logits, batch.slots, choices)
         self._rows[batch.slots] += 1
@@ -136,7 +134,7 @@ class TorchBackend:
 
     def decode(self, codes: Mapping[int, Codes]) -> dict[int, Samples]:
         config, size = self.codec_config, self._bucket(list(codes))
-        length = next(length for length in DECODE_LENGTHS if length >= max(map(len, codes.values())))
+        length = _least(DECODE_LENGTHS, max(map(len, codes.values())))
         padded = np.zeros((size, length, config.quantizer.codebooks), np.int64)
         for slot, part in codes.items():
             padded[slot, : len(part)] = pad_codebooks(part, config)
@@ -149,23 +147,42 @@ class TorchBackend:
     def close(self) -> None:
         self.graphs = Graphs()
 
-    def _frame_step(self, start: Tensor, rows: Tensor, *choosing: Tensor, span: int = MAX_ROWS) -> tuple[Tensor, ...]:
-        """Run eagerly, it attends to the `span` positions in use. Captured, it attends to all, through a mask."""
-        hidden = self._lm(rows[:, None], start, self._lm_cache[:, :, : len(rows), :, :span])
-        return self._lm.frame(hidden, *choosing)
+    def rehearse(self) -> None:
+        """Run each kind of work at its largest, with a clip being encoded meanwhile, and leave the slots empty."""
+        config, slots = self.lm_config, list(range(self.slots))
+        encoding = self.encode(np.zeros((2 * ENCODE_FRAMES * self.codec_config.frame_samples, 2), np.float32))
+        next(encoding)
+        self._rows[:] = MAX_ROWS - self.prefill_rows - 1
+        self.prefill(0, np.zeros((self.prefill_rows, 1 + config.codebooks), np.int64))
+        choices = np.zeros((self.slots, 1 + config.codebooks), np.int64)
+        seen = np.zeros((self.slots, config.codebooks, config.most_options), np.bool_)
+        greedy = np.array([[Sampling()] * 2] * self.slots, np.float32)
+        self.frame(FrameBatch(slots, choices, greedy, choices.astype(np.float32), seen, choices))
+        self.decode(dict.fromkeys(slots, np.zeros((self.decode_frames, 1), np.int64)))
+        next(encoding)
+        for slot in slots:
+            self.reset(slot)
+
+    def _global_step(self, span: int, start: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
+        """It attends to the first `span` positions only."""
+        return (self._lm(rows[:, None], start, self._lm_cache[:, :, : len(rows), :, :span]),)
 
     def _decode_step(self, start: Tensor, codes: Tensor) -> tuple[Tensor, ...]:
         return (self._codec.decode(codes, start, [cache[:, :, : len(codes)] for cache in self._codec_caches]),)
 
-    def _run(self, key: Hashable, step: Step, inputs: list[NDArray[Any]]) -> tuple[Tensor, ...]:
-        tensors = [torch.tensor(array) for array in inputs]
+    def _run(self, key: Hashable, step: Step, inputs: list[Tensor | NDArray[Any]]) -> tuple[Tensor, ...]:
+        tensors = [value if isinstance(value, Tensor) else torch.tensor(value) for value in inputs]
         return self.graphs.replay(key, tensors) or step(*(tensor.to(self._device) for tensor in tensors))
 
     def _bucket(self, slots: list[int]) -> int:
-        return next(size for size in self._buckets if size > max(slots))
+        return _least(self._buckets, max(slots) + 1)
 
     def _tensor(self, values: NDArray[Any] | list[int]) -> Tensor:
         return torch.tensor(values, device=self._device)
+
+
+def _least(sizes: Sequence[int], needed: int) -> int:
+    return next(size for size in sizes if size >= needed)
 
 
 def _spread(array: NDArray[Any], slots: list[int], size: int) -> NDArray[Any]:

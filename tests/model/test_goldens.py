@@ -150,4 +150,4 @@ def test_the_steps_that_a_gpu_captures(golden, seeded, shared_model):
     for name in ("tiny-clone-en", "tiny-eight-codebooks"):
         check_language_model(model, seeded("tiny"), *golden(name), codec["reference_codes"])
     check_codec(model, codec, shared_model)
-    assert len(model.graphs) == 4
+    assert len(model.graphs) == 11
