@@ -40,6 +40,12 @@ BROWSERS = (
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
     r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe",
 )
+FIREFOXES = (
+    "firefox-esr",
+    "firefox",
+    "/Applications/Firefox.app/Contents/MacOS/firefox",
+    r"C:\Program Files\Mozilla Firefox\firefox.exe",
+)
 
 
 def main(arguments: "list[str]") -> None:
@@ -47,7 +53,7 @@ def main(arguments: "list[str]") -> None:
         become(supported_python(), __file__, *arguments)
     if arguments[:1] == ["test"]:
         install("[test]" if WINDOWS else "[test,ray]")  # Ray lacks Windows wheels for newer Pythons.
-        provide_browser()
+        provide_programs()
         os.chdir(ROOT)
         become(PYTHON, "-m", "pytest", *arguments[1:])
     install("")
@@ -113,19 +119,26 @@ def install_torch() -> None:
     say(f"PyTorch's {build} build is out of reach, so its default build will be installed.")
 
 
-def provide_browser() -> None:
-    """Install a browser for the tests, unless there is one."""
-    if not find_browser() and is_root_on_debian():
+def provide_programs() -> None:
+    """Install the programs that the tests use, unless they are there."""
+    found = {"chromium": find_browser(), "firefox-esr": find_firefox()}
+    found |= {name: shutil.which(name) for name in ("ffmpeg", "pulseaudio")}  # Firefox plays only to a sound device.
+    missing = [package for package, path in found.items() if not path]
+    if missing and is_root_on_debian():
         # Playwright's download would lack its system libraries in a bare container.
-        say("Installing Debian's Chromium for the browser tests.")
+        say(f"Installing Debian's {', '.join(missing)} for the tests.")
         succeeds("apt-get", "update")
-        succeeds("apt-get", "install", "--yes", "--no-install-recommends", "chromium")
+        succeeds("apt-get", "install", "--yes", "--no-install-recommends", *missing)
     if not find_browser() and not succeeds(PYTHON, "-m", "playwright", "install", "--only-shell", "chromium"):
         say("The browser tests will fail. Install Chromium or Chrome, or set CHROMIUM to the path of one.")
 
 
 def find_browser() -> "str | None":
     return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
+def find_firefox() -> "str | None":
+    return os.environ.get("FIREFOX") or next(filter(None, map(shutil.which, FIREFOXES)), None)
 
 
 def is_root_on_debian() -> bool:
