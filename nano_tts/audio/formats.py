@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nano_tts.audio.samples import SAMPLE_RATE
@@ -23,6 +23,9 @@ class FFmpegCodec:
     bit_rate_per_channel: int = 0
     container_options: Mapping[str, str] = field(default_factory=dict)
     encoder_options: Mapping[str, str] = field(default_factory=dict)
+
+    def bit_rate(self, sample_rate: int, channels: int) -> int:
+        return min(self.bit_rate_per_channel, 3 * sample_rate) * channels
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,15 @@ FORMATS: Mapping[str, Format] = {
     "mulaw": Format("audio/pcmu", ".ulaw", _ANY_RATE, FFmpegCodec("mulaw", "pcm_mulaw"), 8_000, 1),
     "alaw": Format("audio/pcma", ".alaw", _ANY_RATE, FFmpegCodec("alaw", "pcm_alaw"), 8_000, 1),
 }
+_MP4 = replace(_AAC, container="mp4")
+# An MP4's index is written last, so it cannot be streamed.
+FILE_FORMATS: Mapping[str, Format] = {
+    **FORMATS,
+    "m4a": Format("audio/mp4", ".m4a", _AAC_RATES, _MP4),
+    "m4b": Format("audio/mp4", ".m4b", _AAC_RATES, _MP4),
+}
 _OTHER_EXTENSIONS = {".ogg": "opus", ".raw": "pcm", ".mulaw": "mulaw"}
-_BY_EXTENSION = {spec.extension: name for name, spec in FORMATS.items()} | _OTHER_EXTENSIONS
+_BY_EXTENSION = {spec.extension: name for name, spec in FILE_FORMATS.items()} | _OTHER_EXTENSIONS
 
 
 def format_for_path(path: str | os.PathLike[str]) -> str:
@@ -76,15 +86,17 @@ def format_for_path(path: str | os.PathLike[str]) -> str:
     )
 
 
-def checked_format(name: str, sample_rate: int | None, channels: int | None) -> Format:
+def checked_format(name: str, sample_rate: int | None, channels: int | None, *, to_file: bool = False) -> Format:
     """The named format, if it can carry this rate and these channels. None stands for its own."""
-    if name not in FORMATS:
-        raise InvalidRequest(f"Unknown audio format {name!r}. Use {', '.join(FORMATS)}.", param="response_format")
-    sample_rate, channels = FORMATS[name].layout(sample_rate, channels)
+    formats = FILE_FORMATS if to_file else FORMATS
+    if name not in formats:
+        problem = f"{name} can be written only to a file" if name in FILE_FORMATS else f"Unknown audio format {name!r}"
+        raise InvalidRequest(f"{problem}. Use {', '.join(formats)}.", param="response_format")
+    sample_rate, channels = formats[name].layout(sample_rate, channels)
     if channels not in (1, 2):
         raise InvalidRequest(f"channels must be 1 or 2, not {channels}.", param="channels")
-    rates = FORMATS[name].sample_rates
+    rates = formats[name].sample_rates
     if sample_rate not in rates:
         allowed = f"{rates[0]} to {rates[-1]}" if isinstance(rates, range) else ", ".join(map(str, rates))
         raise InvalidRequest(f"{name} cannot carry a sample_rate of {sample_rate}. Use {allowed}.", param="sample_rate")
-    return FORMATS[name]
+    return formats[name]

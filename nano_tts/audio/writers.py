@@ -4,12 +4,15 @@ import struct
 import weakref
 from collections.abc import Callable
 from fractions import Fraction
-from typing import BinaryIO, Protocol
+from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.audio.formats import FFmpegCodec
+
+if TYPE_CHECKING:
+    import av
 
 Pcm = NDArray[np.int16]
 _UNKNOWN_SIZE = 0xFFFFFFFF
@@ -64,33 +67,26 @@ class CodecWriter:
     def __init__(self, file: BinaryIO, codec: FFmpegCodec, sample_rate: int, channels: int) -> None:
         import av
 
-        self._file = _DeferredErrors(file)
+        self._file = DeferredErrors(file)
         # bitexact leaves out version tags and random stream serials, so that the same sound gives the same bytes.
         options = {"flush_packets": "1", "fflags": "+bitexact", **codec.container_options}
         self._container = av.open(self._file, "w", format=codec.container, container_options=options)
         # An open container is a reference cycle that holds megabytes, and a cancelled stream never closes its writer.
         # Not at exit, when another thread may still be encoding.
         weakref.finalize(self, self._container.close).atexit = False
-        self._layout = "mono" if channels == 1 else "stereo"
-        stream = self._container.add_stream(
-            codec.encoder, sample_rate, dict(codec.encoder_options), layout=self._layout
-        )
+        layout = "mono" if channels == 1 else "stereo"
+        stream = self._container.add_stream(codec.encoder, sample_rate, dict(codec.encoder_options), layout=layout)
         assert isinstance(stream, av.AudioStream)
-        stream.codec_context.bit_rate = min(codec.bit_rate_per_channel, 3 * sample_rate) * channels
+        stream.codec_context.bit_rate = codec.bit_rate(sample_rate, channels)
         self._stream = stream
         self._container.start_encoding()
         self._sample_rate = sample_rate
         self._position = 0
 
     def write(self, pcm: Pcm) -> None:
-        import av
-
         if len(pcm):
-            frame = av.AudioFrame.from_ndarray(pcm.reshape(1, -1), format="s16", layout=self._layout)
-            frame.sample_rate, frame.time_base = self._sample_rate, Fraction(1, self._sample_rate)
-            frame.pts = self._position
+            self._container.mux(self._stream.encode(audio_frame(pcm, self._sample_rate, self._position)))
             self._position += len(pcm)
-            self._container.mux(self._stream.encode(frame))
             self._file.check()
 
     def close(self) -> None:
@@ -99,7 +95,18 @@ class CodecWriter:
         self._file.check()
 
 
-class _DeferredErrors:
+def audio_frame(pcm: Pcm, sample_rate: int, position: int) -> "av.AudioFrame":
+    """[n, channels] for an encoder. `position` counts the samples before them."""
+    import av
+
+    frame = av.AudioFrame.from_ndarray(
+        pcm.reshape(1, -1), format="s16", layout="mono" if pcm.shape[1] == 1 else "stereo"
+    )
+    frame.sample_rate, frame.time_base, frame.pts = sample_rate, Fraction(1, sample_rate), position
+    return frame
+
+
+class DeferredErrors:
     """A file for FFmpeg's callbacks, which cannot raise: PyAV would print a traceback for a full disk."""
 
     def __init__(self, file: BinaryIO) -> None:

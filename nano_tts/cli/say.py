@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nano_tts.audio import FORMATS, format_for_path
+from nano_tts.audio import FILE_FORMATS, format_for_path
 from nano_tts.audio.formats import checked_format
 from nano_tts.cli import console
 from nano_tts.cli.batch import Batch, numbered_lines
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_argument_group("output")
     output.add_argument("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams")
     output.add_argument("--output-dir", metavar="DIR", type=Path, help="where --batch writes 0001.wav, 0002.wav, ...")
-    output.add_argument("--format", choices=FORMATS, help="where no extension names it (default: wav)")
+    output.add_argument("--format", choices=FILE_FORMATS, help="where no extension names it (default: wav)")
     output.add_argument("--sample-rate", metavar="HZ", type=int, help="(default: 48000; mulaw and alaw: 8000)")
     output.add_argument("--channels", type=int, choices=(1, 2), help="(default: 2; mulaw and alaw: 1)")
     output.add_argument(
@@ -115,7 +115,7 @@ def _say_lines(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -
             except InvalidRequest as error:
                 raise InvalidRequest(f"line {number}: {error}") from None
         return 0
-    extension = FORMATS[args.format or "wav"].extension
+    extension = FILE_FORMATS[args.format or "wav"].extension
     outputs = {number: _output(args, args.output_dir / f"{number:04}{extension}") for number in lines}
     return Batch(tts, options, args.output_dir, quiet=args.quiet).run(lines, outputs)
 
@@ -156,14 +156,16 @@ def _audio_path(args: argparse.Namespace) -> Path | None:
         return None if args.output == "-" else Path(args.output)
     # No file is replaced unless it was named.
     stems = itertools.chain(["speech"], (f"speech-{number}" for number in itertools.count(2)))
-    paths = (Path(stem + FORMATS[args.format or "wav"].extension) for stem in stems)
+    paths = (Path(stem + FILE_FORMATS[args.format or "wav"].extension) for stem in stems)
     return next(path for path in paths if not os.path.lexists(path))
 
 
 def _output(args: argparse.Namespace, audio: Path | None) -> Output:
     format = args.format or (format_for_path(audio) if audio else "wav")
-    layout = checked_format(format, args.sample_rate, args.channels).layout(args.sample_rate, args.channels)
-    output = Output(audio, _subtitles_path(args.subtitles, audio), format, *layout)
+    spec = checked_format(format, args.sample_rate, args.channels, to_file=audio is not None)
+    output = Output(
+        audio, _subtitles_path(args.subtitles, audio), format, *spec.layout(args.sample_rate, args.channels)
+    )
     for source in (args.file, args.batch, args.ref_audio):
         output.protect(source)
     return output

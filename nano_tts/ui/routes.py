@@ -13,7 +13,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
-from nano_tts.audio import FORMATS, SAMPLE_RATE, encode
+from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, encode
 from nano_tts.documents import Document, parse_isolated
 from nano_tts.engines import Load
 from nano_tts.errors import InvalidRequest, NanoTTSError, Overloaded
@@ -88,7 +88,7 @@ class StudioRoutes:
 
         async with self._chore(request) as owner:
             clip = await asyncio.to_thread(make, owner)
-        return Response(clip, media_type=FORMATS["wav"].media_type, headers={"cache-control": "no-store"})
+        return Response(clip, media_type=FILE_FORMATS["wav"].media_type, headers={"cache-control": "no-store"})
 
     async def _pieces(self, request: Request) -> Response:
         """The text as it will be spoken. The page asks as people type, so only the start of a long text is read."""
@@ -179,7 +179,7 @@ class StudioRoutes:
                 yield from iter(lambda: file.read(2**20), b"")
 
         headers = {"content-length": str(path.stat().st_size)}
-        return StreamingResponse(read(), media_type=FORMATS[format].media_type, headers=headers)
+        return StreamingResponse(read(), media_type=FILE_FORMATS[format].media_type, headers=headers)
 
     @asynccontextmanager
     async def _chore(self, request: Request) -> AsyncIterator[bool]:

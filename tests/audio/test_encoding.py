@@ -10,7 +10,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nano_tts.audio import FORMATS, AudioFile, Encoder, Resampler, encode, format_for_path, resample
+from nano_tts.audio import FILE_FORMATS, FORMATS, AudioFile, Encoder, Resampler, encode, format_for_path, resample
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from tests.audio.full_disk import fill_disk_after
 from tests.audio.signals import RATE, decoded, noise, pitch, rms, stereo, tone
@@ -116,7 +116,7 @@ def test_what_a_format_cannot_carry_is_refused_up_front(format, options, param):
 
 
 def test_the_extension_picks_the_format():
-    assert [format_for_path(f"a.b{spec.extension.upper()}") for spec in FORMATS.values()] == list(FORMATS)
+    assert [format_for_path(f"a.b{spec.extension.upper()}") for spec in FILE_FORMATS.values()] == list(FILE_FORMATS)
     with pytest.raises(InvalidRequest, match=r"take\.txt.*\.wav"):
         AudioFile("take.txt")
 
@@ -137,7 +137,7 @@ def test_a_failed_take_leaves_the_old_file_and_its_own_error(error, tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", FILE_FORMATS)
 def test_a_full_disk_leaves_the_old_file(format, tmp_path, monkeypatch, capfd):
     (path := tmp_path / f"take.{format}").write_bytes(b"old")
     fill_disk_after(monkeypatch, 20_000)

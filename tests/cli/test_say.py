@@ -54,6 +54,7 @@ def test_the_extension_picks_the_format(cli, name, container):
         (["Hi", "--chapters", "1"], "Name one with --file"),
         (["--file", "in.txt", "--encoding", "rot13"], "--encoding should be"),
         (["Hi", "-o", "out.docx"], ".wav"),
+        (["Hi", "-o", "-", "--format", "m4b"], "only to a file"),
         (["Hi", "-o", "gone/out.wav"], "does not exist"),
         (["Hi", "-o", "out.opus", "--sample-rate", "44100"], "cannot carry"),
         (["Hi", "--subtitles", "out.txt"], ".srt or .vtt"),
