@@ -5,17 +5,18 @@ from dataclasses import replace
 
 from nano_tts.documents.blocks import Block, Draft, Kind, one_line
 
+# Any space may be a line break or a no-break space, by the format that the book came through.
 _START = re.compile(
-    r"\*{3} ?START OF TH(?:E|IS) (?:COPYRIGHTED )?PROJECT\s+GUTENBERG[^*]{0,400}\*{3}"
-    r"|\*END\*? ?THE SMALL PRINT!.{0,80}\*(?:END\*)?"
+    r"\*{3}\s?START\sOF\sTH(?:E|IS)\s(?:COPYRIGHTED\s)?PROJECT\s+GUTENBERG[^*]{0,400}\*{3}"
+    r"|\*END\*?\s?THE\sSMALL\sPRINT!.{0,80}\*(?:END\*)?"
 )
 _END = re.compile(
-    r"(?:\*{3} ?END OF TH(?:E|IS) (?:COPYRIGHTED )?|^ {0,8}End of (?:[Tt]he |this )?)"
+    r"(?:\*{3}\s?END\sOF\sTH(?:E|IS)\s(?:COPYRIGHTED\s)?|^ {0,8}End\sof\s(?:[Tt]he\s|this\s)?)"
     r"(?i:Project\s+Gutenberg(?:['’]s|\s+E-?(?:book|text)))",
     re.MULTILINE,
 )
-_FIELD = re.compile(r"\b(Title|Author|Language)\s?: +(.{1,300}(?:\n {4,20}\S.{0,200})?)")
-_CREDIT = re.compile(r"\s*(?:Produced|Transcribed|(?:This )?E-?(?:text|book) (?:was )?p\w+ed) (?:by|from)\b", re.I)
+_FIELD = re.compile(r"\b(Title|Author|Language)\s?:\s(.{1,300}(?:\n {4,20}\S.{0,200})?)")
+_CREDIT = re.compile(r"\s*(?:Produced|Transcribed|(?:This\s)?E-?(?:text|book)\s(?:was\s)?p\w+ed)\s(?:by|from)\b", re.I)
 _MARKS = re.compile(r"\[(?:Illustration\b[^\[\]]{0,1000}|Pg [\divxlc]{1,8})\]|(?<=\S)\[(?:\d{1,3}|[A-Z])\]")
 
 

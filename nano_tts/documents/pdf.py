@@ -23,6 +23,7 @@ _NO_LETTER = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _PLACEHOLDER = re.compile(
     r"untitled|unknown|anonymous|unspecified|Microsoft Word - .*|.*\.(?:docx?|pdf|dvi|indd)", re.I
 )
+_MAX_STAMP_CHARACTERS = 40
 _OCR = "Run it through OCR first, with a tool such as OCRmyPDF."
 
 
@@ -42,9 +43,8 @@ def _read(pdf: Any) -> Draft:
     pages, scanned = [], 0
     for number in range(len(pdf)):
         with closing(pdf[number]) as page, closing(page.get_textpage()) as text:
-            pages.append(list(_lines(_Characters(text, page.get_rotation()), number)))
-            # A scanner may stamp a number or its own name on the picture.
-            scanned += sum(len(line.text) for line in pages[-1]) < 40 and _is_picture(page)
+            pages.append(list(_lines(_Characters(text, 90 * raw.FPDFPage_GetRotation(page)), number)))
+            scanned += _is_scan(page, sum(len(line.text) for line in pages[-1]))
     words = "".join(line.text for lines in pages for line in lines)
     if scanned == len(pages) or not words:
         what = "is a scan: its pages are pictures, with no text layer" if scanned else "has no text layer"
@@ -61,8 +61,13 @@ def _read(pdf: Any) -> Draft:
     return draft
 
 
-def _is_picture(page: Any) -> bool:
-    return next(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]), None) is not None
+def _is_scan(page: Any, characters: int) -> bool:
+    """A scanner may stamp a number or its own name on a picture that fills the page."""
+    if characters > _MAX_STAMP_CHARACTERS:
+        return False
+    boxes = (picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+    least_area = page.get_width() * page.get_height() / 2 if characters else 0
+    return any((right - left) * (top - bottom) > least_area for left, bottom, right, top in boxes)
 
 
 def _bookmarks(pdf: Any) -> Iterator[Bookmark]:

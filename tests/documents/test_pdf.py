@@ -74,3 +74,8 @@ def test_scanned_pages_among_others_are_told():
     document = parse_document(pdf([SCAN, column(PAGES[0]), SCAN + column(PAGES[1] + PAGES[2])]))
     assert paragraphs(document) == PROSE
     assert "1 of this PDF's 3 pages" in document.notices[0]
+
+
+def test_a_few_words_beside_a_small_picture_are_no_scan():
+    logo = SCAN.replace("612 0 0 792", "50 0 0 50")
+    assert paragraphs(parse_document(pdf([logo + column(["Hello."])]))) == ["Hello."]

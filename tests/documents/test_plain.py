@@ -125,7 +125,10 @@ End of Project Gutenberg's The Tide
 Section 1. General Terms of Use"""
 
 
-@pytest.mark.parametrize("content", [GUTENBERG, f"<html><title>An eBook</title><pre>{GUTENBERG}</pre></html>"])
+@pytest.mark.parametrize(
+    "content",
+    [GUTENBERG, GUTENBERG.replace(" OF ", "\xa0OF\xa0"), f"<html><title>An eBook</title><pre>{GUTENBERG}</pre></html>"],
+)
 def test_project_gutenbergs_wrapping_is_not_spoken(content):
     document = read(content)
     assert (document.title, document.author) == ("The Tide", "Zoë Marsh")
