@@ -170,7 +170,7 @@ def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page,
         expect(box).to_have_value(text)
         expect(page.locator("#count")).to_have_text(f"{len(text)} characters")
     open_file((bundled("voices") / "john.flac").read_bytes()[:4000])
-    expect(page.locator("#status")).to_contain_text("choose its encoding")
+    expect(page.locator("#status")).to_contain_text("is a sound recording")
     expect(box).to_have_value(text)
     open_file("Привет, мир".encode("cp1251"))
     page.select_option("#encoding", "cp1251")
