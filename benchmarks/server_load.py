@@ -19,7 +19,7 @@ import numpy as np
 
 from nano_tts import NanoTTS
 from nano_tts.audio import SAMPLE_RATE, encode
-from nano_tts.server.settings import Settings, add_engine_arguments
+from nano_tts.settings import Settings, add_engine_arguments
 from nano_tts.ui.launch import Studio
 
 VOICES = ("Linda", "John", "Cori")

@@ -18,7 +18,7 @@ import httpx
 from websockets.sync.client import ClientConnection, connect
 
 from nano_tts import NanoTTS
-from nano_tts.server.settings import Settings, add_engine_arguments
+from nano_tts.settings import Settings, add_engine_arguments
 from nano_tts.ui.launch import Studio
 
 TEXT = "The quick brown fox jumps over the lazy dog."

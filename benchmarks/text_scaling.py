@@ -15,7 +15,7 @@ from itertools import islice
 import sentencepiece
 
 from nano_tts.errors import InvalidRequest
-from nano_tts.text import SentenceSplitter, estimate_tokens, plan, warm_up
+from nano_tts.text import Planner, estimate_tokens, sentences, warm_up
 
 SHORT, LONG = 5_000, 50_000
 KINDS = {
@@ -46,14 +46,11 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 def take(text: str, count_tokens: Callable[[str], int], items: int | None = None) -> None:
     with suppress(InvalidRequest):  # Some kinds have nothing to say.
-        list(islice(plan(text, count_tokens=count_tokens), items))
+        list(islice(Planner(count_tokens=count_tokens).plan(text), items))
 
 
 def feed_by_character(text: str) -> None:
-    splitter = SentenceSplitter()
-    for char in text:
-        splitter.feed(char)
-    splitter.finish()
+    list(sentences(iter(text)))
 
 
 def main() -> None:

@@ -1,12 +1,11 @@
 """The one tree of errors. Each has a message for people and maps to one HTTP status."""
 
-from typing import ClassVar
-
 
 class NanoTTSError(Exception):
     """Base of every error that Nano TTS raises on purpose. `param` names the option at fault, if one is."""
 
-    status: ClassVar[int] = 500
+    status = 500
+    retry_after: str | None = None
 
     def __init__(self, message: str, *, param: str | None = None) -> None:
         super().__init__(message)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -12,6 +12,8 @@ from nano_tts.text import check_language
 
 Mode = Literal["voice_clone", "continuation"]
 MAX_FRAMES = 1500
+MAX_VOICES = 16
+_Name = Annotated[str, Field(max_length=200, pattern=r"\S")]
 
 
 class Fields(BaseModel):
@@ -40,13 +42,16 @@ class SpeechOptions(Fields):
     voice: str | None = Field(None, max_length=200, description="A preset or a saved voice.")
     ref_audio: bytes | Path | None = Field(None, repr=False, description="A clip to clone. It wins over `voice`.")
     ref_text: str | None = Field(None, max_length=2000, description="The clip's transcript, for `continuation`.")
+    cast: dict[_Name, _Name] | None = Field(
+        None, max_length=100, description="The voice for each name that begins a line, as `Alice:` does."
+    )
     mode: Mode = Field("voice_clone", description="`continuation` carries on from the clip, as if in one breath.")
     seed: int | None = Field(None, ge=0, lt=2**64, description="The same seed gives the same sound.")
     speed: float = Field(1.0, ge=0.25, le=4.0, description="Tempo, with the pitch kept.")
     language: str | None = Field(None, description="Overrides language detection when numbers are spelled out.")
     pronunciations: dict[str, str] | None = Field(None, max_length=10_000, description="Words, and what to say.")
     nq: int | None = Field(None, ge=1, description="Codebooks to use: all by default. Fewer is faster and rougher.")
-    do_sample: bool = Field(True, description="False always takes the likeliest code.")
+    do_sample: bool = Field(True, description="False takes the likeliest code, which on long text ends in silence.")
     max_new_frames: int | None = Field(
         None, ge=1, le=MAX_FRAMES, description="Each piece's ceiling in 80 ms frames, in place of the runaway guards."
     )
@@ -89,6 +94,7 @@ class Options(TypedDict, total=False):
     voice: str | None
     ref_audio: str | os.PathLike[str] | bytes | None
     ref_text: str | None
+    cast: Mapping[str, str] | None
     mode: Mode
     seed: int | None
     speed: float

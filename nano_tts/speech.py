@@ -23,6 +23,16 @@ class Chunk:
     sample_rate: int = SAMPLE_RATE
 
 
+@dataclass(frozen=True)
+class SpokenSegment:
+    """A piece of a take: its words as typed, its voice (None for a clip), and its times in seconds."""
+
+    text: str
+    voice: str | None
+    start: float
+    end: float
+
+
 @dataclass(frozen=True, eq=False)
 class Speech:
     """A whole take: `samples` is float32 `[n, 2]`, and `codes`, from the MOSS engine only, is `[frames, nq]`."""
@@ -33,6 +43,7 @@ class Speech:
     notices: list[str]
     codes: NDArray[np.int64] | None = field(repr=False)
     sample_rate: int = SAMPLE_RATE
+    segments: list[SpokenSegment] = field(default_factory=list, repr=False)
 
     @property
     def seconds(self) -> float:

@@ -1,44 +1,17 @@
 """`NanoTTS`: the one way from text to speech, behind the page, the API and the command line alike."""
 
-import itertools
 import os
-import secrets
-import threading
-import time
-import weakref
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, Self, Unpack
+from collections.abc import AsyncIterable, Iterable, Mapping
+from typing import Self, Unpack
 
 from nano_tts.cores import default_threads
-from nano_tts.engines import (
-    ENGINES,
-    PRECISIONS,
-    Engine,
-    EngineConfig,
-    EngineInfo,
-    Load,
-    Request,
-    load_engine,
-    token_counter,
-)
-from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig
+from nano_tts.errors import InvalidRequest
 from nano_tts.options import Options, SpeechOptions
 from nano_tts.speech import Speech
-from nano_tts.stream import AsyncSpeechStream, SpeechStream, Writing
-from nano_tts.text import Pause, Piece, plan, plan_as_typed, warm_up
+from nano_tts.stream import AsyncReader, AsyncSpeechStream, Host, Load, Request, SpeechStream, Status, blocking
+from nano_tts.text import Piece, warm_up
 from nano_tts.voices import Voice, VoiceLibrary
-
-
-@dataclass(frozen=True)
-class Status:
-    """How loading is going. `message` is for people, and `info` is there once the state is `ready`."""
-
-    state: Literal["idle", "loading", "ready", "failed", "closed"]
-    message: str
-    fraction: float | None = None
-    info: EngineInfo | None = None
 
 
 class NanoTTS:
@@ -100,18 +73,18 @@ class NanoTTS:
             api_base=api_base,
         )
         self.voices = VoiceLibrary()
-        self.status = Status("idle", "Not loaded yet")
-        self._pronunciations = dict(pronunciations or {})
-        self._engine: Engine | None = None
-        self._loading = threading.Lock()
-        self._streams: weakref.WeakSet[SpeechStream] = weakref.WeakSet()
-        self._listing = threading.Lock()
+        self.host = Host(self.config, self.voices, pronunciations or {})
+
+    @property
+    def status(self) -> Status:
+        """How loading is going."""
+        return self.host.status
 
     def warmup(self) -> None:
         """Load all that a request needs, so that the first one is as quick as the rest."""
         if self.config.engine != "remote":
             warm_up()
-        self._load()
+        self.host.engine()
 
     def synthesize(self, text: str, **options: Unpack[Options]) -> Speech:
         """Speak `text` and return all of it. The pieces of a long text are made side by side."""
@@ -123,15 +96,14 @@ class NanoTTS:
 
     def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Unpack[Options]) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
-        parsed = SpeechOptions.parse(options)
-        parts = Writing(text) if isinstance(text, AsyncIterable) else text
-        return AsyncSpeechStream(lambda: self.start(parts, parsed))
+        return AsyncSpeechStream(AsyncReader(self.host, Request(SpeechOptions.parse(options)), text))
 
     def prepare(self, text: str | Iterable[str], **options: Unpack[Options]) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
-        parts = text if isinstance(text, str) else Writing(text)
-        segments = self._plan(parts, self._with_pronunciations(SpeechOptions.parse(options)), pack=True)
-        return [segment.text for segment in segments if isinstance(segment, Piece)]
+        blocking.check_text(text)
+        planner = self.host.planner(Request(SpeechOptions.parse(options)))
+        planned = planner.plan(text if isinstance(text, str) else blocking.parts_of(text))
+        return [item.text for item in planned if isinstance(item, Piece)]
 
     def start(
         self,
@@ -147,93 +119,23 @@ class NanoTTS:
         `realtime=False` gives way to listeners and makes pieces side by side, with the same sound.
         `saved_voices=False` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
         """
-        started_at = time.perf_counter()
-        options = self._with_pronunciations(options)
-        writing = None if isinstance(text, str) else text if isinstance(text, Writing) else Writing(text)
-        segments = self._plan(writing or text, options, pack=pack)
-        if not writing:
-            # Text with nothing to say is refused here, before any model is loaded.
-            segments = itertools.chain([next(segments)], segments)
-        seed = secrets.randbits(31) if options.seed is None else options.seed
-        request = Request(options, seed, realtime, saved_voices)
-        stream = SpeechStream(request, self._load().start(request), segments, writing, started_at)
-        with self._listing:
-            self._streams.add(stream)
-        if self.status.state == "closed":
-            stream.close(_closed())
-        return stream
+        return blocking.start(self.host, Request(options, realtime, saved_voices, pack), text)
 
     def speakable_voices(self, *, saved: bool = True) -> list[Voice]:
         """The voices that the engine can speak with now, the default first. It loads the engine."""
-        return self._load().voices(saved=saved)
+        return self.host.engine().voices(saved=saved)
 
     @property
     def load(self) -> Load:
         """The counts of `active` and `queued` requests."""
-        engine = self._engine
-        return engine.load() if engine else Load()
+        return self.host.admission.load
 
     def close(self) -> None:
         """Cancel all requests, end the engine's threads and free its memory."""
-        self.status = Status("closed", "Closed")
-        with self._listing:
-            streams = list(self._streams)
-        for stream in streams:
-            stream.close(_closed())
-        engine, self._engine = self._engine, None
-        if engine:
-            engine.close()
+        self.host.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    @cached_property
-    def _count_tokens(self) -> Callable[[str], int] | None:
-        return token_counter(self.config)
-
-    def _with_pronunciations(self, options: SpeechOptions) -> SpeechOptions:
-        merged = self._pronunciations | (options.pronunciations or {})
-        return options.model_copy(update={"pronunciations": merged or None})
-
-    def _plan(self, text: str | Iterable[str], options: SpeechOptions, *, pack: bool) -> Iterator[Piece | Pause]:
-        engine = self._engine
-        count_tokens = engine.count_tokens if engine else self._count_tokens
-        if count_tokens is None:
-            return plan_as_typed(text, pack=pack)
-        return plan(
-            text,
-            count_tokens=count_tokens,
-            language=options.language,
-            pronunciations=options.pronunciations,
-            normalize=options.normalize_text,
-            pack=pack,
-        )
-
-    def _load(self) -> Engine:
-        with self._loading:
-            if engine := self._engine:
-                return engine
-            self._report(Status("loading", "Loading the model"))
-            try:
-                engine = load_engine(self.config, self.voices, lambda *step: self._report(Status("loading", *step)))
-                self._report(Status("ready", "Ready", info=engine.info))
-            except BaseException as error:
-                if engine:
-                    engine.close()
-                if self.status.state != "closed":
-                    self.status = Status("failed", str(error))
-                raise
-            self._engine = engine
-            return engine
-
-    def _report(self, status: Status) -> None:
-        if self.status.state == "closed":
-            raise _closed()
-        self.status = status
-
-
-def _closed() -> ModelUnavailable:
-    return ModelUnavailable("This NanoTTS has been closed. Make a new one.")

@@ -5,10 +5,8 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from nano_tts.engines.moss_files import fetch_checkpoints
-from nano_tts.model.prompt import Prompt
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.runtime.loading import Target, load_backend, load_plain_backend
-from nano_tts.runtime.scheduler import Scheduler
 
 
 def trace(step, inputs):
@@ -42,10 +40,6 @@ def backend(kind, checkpoint, *, slots=1, precision="float32", threads=2):
 
 def tokenizer(checkpoint):
     return Tokenizer(fetch_checkpoints(checkpoint["model"], checkpoint["codec"]).tokenizer)
-
-
-def scheduler(model, checkpoint, **options):
-    return Scheduler(model, Prompt(model.lm_config, tokenizer(checkpoint)), **options)
 
 
 def noise(seconds, seed=0):

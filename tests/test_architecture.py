@@ -11,7 +11,7 @@ import pytest
 import nano_tts
 
 PACKAGE = Path(nano_tts.__file__).parent
-LEAVES = {"text", "audio", "errors", "paths", "cores", "hub"}
+LEAVES = {"text", "audio", "errors", "paths", "cores", "hub", "limits"}
 # Each may import those after it, and the leaves.
 LAYERS = [
     "__main__",
@@ -19,6 +19,7 @@ LAYERS = [
     "bench",
     "ui",
     "server",
+    "settings",
     "__init__",
     "tts",
     "stream",
@@ -43,7 +44,9 @@ def imported_parts(path):
 def test_imports_point_down():
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        allowed = {part, "errors", "paths", "hub"} if part in LEAVES else {*LAYERS[LAYERS.index(part) :], *LEAVES}
+        allowed = (
+            {part, "errors", "paths", "hub", "limits"} if part in LEAVES else {*LAYERS[LAYERS.index(part) :], *LEAVES}
+        )
         assert set(imported_parts(path)) <= allowed, path
 
 
@@ -84,8 +87,8 @@ def test_the_exported_names():
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (nano_tts.NanoTTS, "astream close load prepare speakable_voices start stream synthesize warmup"),
-        (nano_tts.SpeechStream, "close join notices truncated"),
+        (nano_tts.NanoTTS, "astream close load prepare speakable_voices start status stream synthesize warmup"),
+        (nano_tts.SpeechStream, "close join notices truncated voice"),
         (nano_tts.AsyncSpeechStream, "aclose close notices seed stream truncated"),
     ],
 )

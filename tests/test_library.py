@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import logging
 import os
 import queue
@@ -20,7 +21,9 @@ import torch
 from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded, SynthesisFailed
 from nano_tts.audio import encode
 from nano_tts.cores import default_threads
+from nano_tts.engines.moss import longest_seconds
 from nano_tts.options import Options, SpeechOptions
+from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.backends import noise
 from tests.checkpoints import write_checkpoint
 
@@ -123,7 +126,7 @@ def test_long_text_streams_in_order_and_sounds_the_same_whole(tiny_stopping, spe
     assert indices == sorted(indices)
     assert indices[-1] == len(pieces) - 1 > 2
     pauses = [len(chunk.samples) for chunk in chunks if chunk.is_pause]
-    assert pauses == [round(48_000 * seconds / speed) for seconds in [0.4] + [0.24] * (len(pieces) - 2)]
+    assert pauses == [round(48_000 * seconds / speed) for seconds in [0.24] * (len(pieces) - 1)]
 
 
 def test_joins_do_not_click_and_later_pieces_follow_a_truncated_one(tts):
@@ -138,10 +141,12 @@ def test_joins_do_not_click_and_later_pieces_follow_a_truncated_one(tts):
     assert stream.truncated
 
 
-@pytest.mark.parametrize("text", ["Hi", "好", "Hi!"])
+@pytest.mark.parametrize(
+    "text", ["Hi", "好", "Hi!", "Internationalization", "ありがとうございます", "안녕하세요", "Здравствуйте"]
+)
 def test_a_short_text_cannot_run_away(tts, text):
     speech = tts.synthesize(text, voice="Linda")
-    assert 2 < speech.seconds <= 4
+    assert 2 < speech.seconds < 3.5
     assert speech.truncated
 
 
@@ -150,16 +155,35 @@ def test_the_cap_follows_the_text_and_max_new_tokens_only_lowers_it(tts):
         return len(tts.synthesize(text, voice="Linda", **options).codes)
 
     assert frames("The quick brown fox jumps over the lazy dog.") > 8 / 0.08
+    assert longest_seconds("今天天气很好，我们一起去公园散步吧，" * 5) >= 48
     assert frames("Hi", max_new_tokens=4096) == frames("Hi") < frames("Hi", max_new_frames=1500) == 1500
     assert frames("Hi", max_new_tokens=7) == frames("Hi", max_new_tokens=7, max_new_frames=20) == 7
 
 
-def test_sustained_silence_ends_a_piece_unless_its_length_is_given(tmp_path):
+def test_a_long_silence_is_shortened_and_a_much_longer_one_ends_a_piece_unless_its_length_is_given(tmp_path):
+    text = "The quick brown fox jumps over the lazy dog."
     with NanoTTS(**write_checkpoint(tmp_path, codec={"loudness": 1e-4})) as tts:
-        speech, stream = tts.synthesize("Hello there.", voice="Linda"), tts.stream("Hello there.", voice="Linda")
-        assert (len(speech.codes), len(joined(stream)), speech.truncated) == (20, 20 * FRAME, False)
+        speech, stream = tts.synthesize(text, voice="Linda"), tts.stream(text, voice="Linda")
+        assert (len(speech.codes), len(joined(stream)), speech.truncated) == (100, 10 * FRAME, True)
         assert "fell silent" in speech.notices[0]
-        assert len(tts.synthesize("Hello there.", voice="Linda", max_new_frames=60).codes) == 60
+        assert tts.synthesize(text, voice="Linda", max_new_frames=120).seconds == 9.6
+
+
+def test_speech_that_resumes_after_a_silence_is_kept(tts, monkeypatch):
+    decode, frames = CpuBackend.decode, itertools.count()
+
+    def with_a_gap(backend, codes):
+        ((slot, samples),) = decode(backend, codes).items()
+        for frame in samples.reshape(-1, FRAME, 2):
+            frame *= not 10 <= next(frames) < 40
+        return {slot: samples}
+
+    options = {"voice": "Linda", "seed": 1, "max_new_tokens": 60}
+    plain = tts.synthesize("The quick brown fox jumps over the lazy dog.", **options).samples
+    monkeypatch.setattr(CpuBackend, "decode", with_a_gap)
+    gapped = tts.synthesize("The quick brown fox jumps over the lazy dog.", **options).samples
+    assert len(gapped) == 40 * FRAME
+    np.testing.assert_array_equal(gapped[-20 * FRAME :], plain[-20 * FRAME :])
 
 
 def test_making_no_sound_is_an_error(tmp_path):

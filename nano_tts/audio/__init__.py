@@ -5,7 +5,7 @@ from nano_tts.audio.data_url import decode_data_url
 from nano_tts.audio.encoding import AudioFile, Encoder, encode
 from nano_tts.audio.formats import FILE_FORMATS, FORMATS, Format, format_for_path
 from nano_tts.audio.levelling import integrated_loudness, level
-from nano_tts.audio.samples import SAMPLE_RATE, Resampler, Samples, resample
+from nano_tts.audio.samples import FRAME_SECONDS, SAMPLE_RATE, Resampler, Samples, resample
 from nano_tts.audio.stretch import TimeStretcher
 from nano_tts.audio.tags import Tags
 from nano_tts.audio.whisper import transcribe
@@ -13,6 +13,7 @@ from nano_tts.audio.whisper import transcribe
 __all__ = [
     "FILE_FORMATS",
     "FORMATS",
+    "FRAME_SECONDS",
     "SAMPLE_RATE",
     "AudioFile",
     "Clip",

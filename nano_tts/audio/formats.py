@@ -39,6 +39,11 @@ class Format:
     default_sample_rate: int = SAMPLE_RATE
     default_channels: int = 2
 
+    def content_type(self, sample_rate: int, channels: int) -> str:
+        """Bare samples have no header, so their type says what they are."""
+        is_bare = self.media_type == "audio/pcm"
+        return f"{self.media_type};rate={sample_rate};channels={channels}" if is_bare else self.media_type
+
     def layout(self, sample_rate: int | None = None, channels: int | None = None) -> tuple[int, int]:
         """The rate and channels that were asked for, with the format's own for any that was not."""
         return (

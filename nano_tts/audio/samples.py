@@ -5,6 +5,7 @@ import soxr
 from numpy.typing import NDArray
 
 SAMPLE_RATE = 48_000
+FRAME_SECONDS = 0.08  # The unit in which options and usage count sound: one frame of the published codec.
 Samples = NDArray[np.float32]
 
 

@@ -7,7 +7,7 @@ import platform
 import sys
 from pathlib import Path
 
-from nano_tts.server.settings import Settings, add_engine_arguments
+from nano_tts.settings import Settings, add_engine_arguments
 
 QUICK = ("single", "plain", "concurrent", "int8", "memory", "fidelity")
 SLOW = ("soak", "scaling")

@@ -6,20 +6,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from nano_tts.audio import FRAME_SECONDS
 from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SENTENCE, Figure, Subject
 from nano_tts.bench.yardstick import Yardstick
 from nano_tts.engines.moss import samplings
 from nano_tts.model.prompt import Prompt
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.options import SpeechOptions
-from nano_tts.runtime.job import JobSpec, VoiceSpec
 from nano_tts.runtime.loading import load_plain_backend
-from nano_tts.runtime.row import PieceSpec
+from nano_tts.runtime.row import Row, RowSpec, VoiceSpec
 from nano_tts.runtime.scheduler import Scheduler
 from nano_tts.stream import Report
 from nano_tts.tts import NanoTTS
 
-FRAME_SECONDS = 0.08
 PLAIN_FRAMES = 25
 
 
@@ -76,12 +75,13 @@ def plain(subject: Subject) -> list[Figure]:
     backend = load_plain_backend(subject.files, replace(subject.target, precision="float32"), slots=1)
     tokenizer, reference, defaults = Tokenizer(subject.files.tokenizer), subject.reference(), SpeechOptions.parse({})
     scheduler = Scheduler(backend, Prompt(backend.lm_config, tokenizer))
-    spec = JobSpec(VoiceSpec(reference.key, reference.samples), 0, backend.lm_config.codebooks, *samplings(defaults))
+    voice, nq = VoiceSpec(reference.key, reference.samples), backend.lm_config.codebooks
 
     def speak(seed: int, frames: int) -> tuple[float, float]:
-        started_at, job = time.perf_counter(), scheduler.submit(replace(spec, seed=seed))
-        job.add(PieceSpec(tokenizer.encode(SENTENCE), frames))
-        arrivals = [(time.perf_counter() - started_at, len(output.codes)) for output in job.read()]
+        started_at = time.perf_counter()
+        row = Row(RowSpec(tokenizer.encode(SENTENCE), voice, seed, nq, frames, *samplings(defaults)), backend.lm_config)
+        row.lead_seconds = 0
+        arrivals = [(time.perf_counter() - started_at, len(chunk.codes)) for chunk in scheduler.run(row)]
         return arrivals[0][0], (arrivals[-1][0] - arrivals[0][0]) / max(sum(count for _, count in arrivals[1:]), 1)
 
     speak(0, 2)

@@ -8,7 +8,7 @@ from nano_tts.engines.moss_files import fetch_checkpoints
 from nano_tts.errors import InvalidRequest
 from nano_tts.model.files import ModelFiles
 from nano_tts.runtime.loading import Target
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from nano_tts.stream import SpeechStream
 from nano_tts.tts import NanoTTS
 from nano_tts.voices import Reference, VoiceLibrary

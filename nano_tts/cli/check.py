@@ -15,7 +15,7 @@ from nano_tts.cli.word_errors import spoken_words, word_errors
 from nano_tts.engines import EngineInfo
 from nano_tts.errors import SynthesisFailed
 from nano_tts.options import SpeechOptions
-from nano_tts.server.settings import Settings, add_engine_arguments
+from nano_tts.settings import Settings, add_engine_arguments
 from nano_tts.stream import Report
 from nano_tts.tts import NanoTTS
 

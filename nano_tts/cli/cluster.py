@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from nano_tts.errors import InvalidRequest, ModelUnavailable
-from nano_tts.server.settings import Settings, add_engine_arguments, add_server_arguments
+from nano_tts.settings import Settings, add_engine_arguments, add_server_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

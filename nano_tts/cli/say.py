@@ -20,7 +20,7 @@ from nano_tts.cli.subtitles import SUBTITLE_FORMATS
 from nano_tts.documents import Chapter, Document
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import SpeechOptions
-from nano_tts.server.settings import Settings, add_engine_arguments
+from nano_tts.settings import Settings, add_engine_arguments
 from nano_tts.text.characters import is_cjk
 from nano_tts.tts import NanoTTS
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from nano_tts.server.settings import Settings, add_engine_arguments, add_server_arguments
+from nano_tts.settings import Settings, add_engine_arguments, add_server_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

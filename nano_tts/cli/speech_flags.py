@@ -25,7 +25,9 @@ def add_speech_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("speech")
     for name, field in _FIELDS.items():
         help = (field.description or "").replace("`", "").replace("%", "%%")
-        if field.default is True:
+        if name == "cast":
+            group.add_argument("--cast", action="append", metavar="NAME=VOICE", help=f"{help} May be repeated.")
+        elif field.default is True:
             help = help.removeprefix("False ").capitalize()
             group.add_argument(_flag(f"no_{name}"), dest=name, action="store_false", default=None, help=help)
         else:
@@ -35,10 +37,16 @@ def add_speech_arguments(parser: argparse.ArgumentParser) -> None:
 
 def speech_options(args: argparse.Namespace) -> SpeechOptions:
     try:
-        return SpeechOptions.parse({name: getattr(args, name) for name in _FIELDS})
+        return SpeechOptions.parse({name: getattr(args, name) for name in _FIELDS} | {"cast": _cast(args.cast)})
     except InvalidRequest as error:
         name = error.param or ""
         raise InvalidRequest(error.message.replace(f"{name}:", f"{_flag(name)}:", 1), param=error.param) from None
+
+
+def _cast(entries: list[str] | None) -> dict[str, str] | None:
+    if any("=" not in entry for entry in entries or ()):
+        raise InvalidRequest("cast: give a name and its voice, as in --cast Alice=Linda.", param="cast")
+    return dict(entry.split("=", 1) for entry in entries) if entries else None
 
 
 def _flag(name: str) -> str:

@@ -1,10 +1,10 @@
-"""Engines turn pieces of text into sound. Each is imported only once it is chosen."""
+"""Engines turn segments into sound. Each is imported only once it is chosen."""
 
 import logging
 import os
 from collections.abc import Callable
 
-from nano_tts.engines.base import Engine, EngineConfig, EngineInfo, Job, Load, Request, Sound
+from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
 from nano_tts.errors import ModelUnavailable
 from nano_tts.hub import Progress, Unreachable
 from nano_tts.text import estimate_tokens
@@ -16,11 +16,6 @@ __all__ = [
     "Engine",
     "EngineConfig",
     "EngineInfo",
-    "Job",
-    "Load",
-    "Progress",
-    "Request",
-    "Sound",
     "load_engine",
     "on_zero_gpu",
     "token_counter",
@@ -39,7 +34,7 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
 
         return RemoteEngine(config, voices)
 
-    notice = None
+    notice = missing = None
     if config.engine != "piper":
         from nano_tts.engines.moss_files import fetch_checkpoints
 
@@ -48,6 +43,7 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
         except Unreachable as error:
             if config.engine == "moss" or config.model or config.codec:
                 raise
+            missing = error
             notice = "MOSS-TTS-Nano could not be downloaded, so Piper is speaking: English presets only, no cloning."
             log.warning("%s %s", notice, error)
         else:
@@ -62,7 +58,10 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
 
     from nano_tts.engines.piper import PiperEngine
 
-    return PiperEngine(config, voices, progress, notice)
+    try:
+        return PiperEngine(config, voices, progress, notice)
+    except Unreachable as error:
+        raise missing or error from None  # With no network at all, it is MOSS that the user should fetch.
 
 
 def on_zero_gpu() -> bool:

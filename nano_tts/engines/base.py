@@ -1,16 +1,17 @@
 """What every engine is given, and what it must provide."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from nano_tts.audio import Samples
+from nano_tts.engines.job import Job
+from nano_tts.engines.segment import PreparedVoice
+from nano_tts.errors import ModelUnavailable
 from nano_tts.options import SpeechOptions
-from nano_tts.text import Piece
 from nano_tts.voices import Voice
+
+CPU_STREAMS = 4
+GPU_STREAMS = 16
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class EngineInfo:
     """What is speaking.
 
     `unsupported` maps each option that the engine cannot honour to the reason, and `notice` says why it stands in
-    for another engine, if it does.
+    for another engine or backend, if it does.
     """
 
     name: str
@@ -45,84 +46,42 @@ class EngineInfo:
     notice: str | None = None
 
 
-@dataclass(frozen=True)
-class Request:
-    """One request, but for its text.
-
-    `realtime` says that someone is listening as it is made, and `saved_voices` that they may use the saved voices.
-    """
-
-    options: SpeechOptions
-    seed: int
-    realtime: bool = True
-    saved_voices: bool = True
+class EngineBroken(ModelUnavailable):
+    """Raised by `step` when the engine will never speak again, as after a CUDA error."""
 
 
-@dataclass(frozen=True)
-class Load:
-    """How many requests are being served, and how many wait for a turn."""
+class Engine(ABC):
+    """Turns segments into sound. Queueing, order, pauses and speed are above it."""
 
-    active: int = 0
-    queued: int = 0
+    info: EngineInfo
+    count_tokens: Callable[[str], int] | None = None
+    """The measure by which text is split into pieces, or None if the engine takes text as typed."""
+    width = 0
+    """How many segments it makes side by side, if it gains by being given later ones where seats are empty."""
+    lookahead = 3
+    """How many of a stream's segments it wants to know of."""
 
-
-@dataclass(frozen=True)
-class Sound:
-    """Part of a piece: writable float32 `samples` `[n, 2]` at 48 kHz, and the `codes` `[frames, nq]` behind them.
-
-    `is_end` marks the piece's last part. That part holds the piece's last samples, so that they can be faded into
-    what follows; only for a piece that `is_last` may it be empty.
-    """
-
-    samples: Samples
-    is_end: bool = False
-    truncated: bool = False
-    fell_silent: bool = False
-    codes: NDArray[np.int64] | None = None
-
-
-class Job(Protocol):
-    """One request's work inside an engine. One thread adds pieces, one reads them, and any may close it."""
-
-    @property
-    def voice(self) -> str | None:
-        """The name of the voice that speaks, or None for a clip."""
-
-    @property
-    def notices(self) -> tuple[str, ...]: ...
-
-    @property
-    def queue_seconds(self) -> float: ...
-
-    @property
-    def prefill_seconds(self) -> float: ...
-
-    def add(self, piece: Piece) -> None:
-        """Queue a piece, without blocking."""
-
-    def read(self) -> Iterator[Sound]:
-        """The sound of the oldest unread piece, as it is made. It ends early if the job is closed."""
-
-    def close(self) -> None:
-        """Cancel what is left and free the job's place, without blocking. It may be called twice."""
-
-
-class Engine(Protocol):
-    """Turns pieces of text into sound, for many threads at once."""
-
-    @property
-    def info(self) -> EngineInfo: ...
-
-    @property
-    def count_tokens(self) -> Callable[[str], int] | None:
-        """The measure by which text is split into pieces, or None if the engine takes text whole and as typed."""
-
+    @abstractmethod
     def voices(self, *, saved: bool) -> list[Voice]:
         """The voices that it can speak with now, the default first."""
 
-    def start(self, request: Request) -> Job:
-        """Take a request, or raise `InvalidRequest`, `ModelUnavailable` or `Overloaded`."""
+    @abstractmethod
+    def prepare_voice(self, options: SpeechOptions, *, language: str, saved: bool) -> PreparedVoice:
+        """The voice that `options` ask for, or the default for `language`. It refuses options that it cannot honour.
 
-    def load(self) -> Load: ...
+        Any thread may call it, and it may take a download's time.
+        """
 
-    def close(self) -> None: ...
+    @abstractmethod
+    def step(self, jobs: Sequence[Job]) -> bool:
+        """Do a little of the work for `jobs`, which have the seats now, and let go of any that were cancelled.
+
+        One thread calls it, over and over. It returns False if there is nothing to do until something changes.
+        """
+
+    def takes_whole(self, text: str) -> bool:
+        """False has a text go a sentence at a time."""
+        return True
+
+    def close(self) -> None:  # noqa: B027 - not every engine holds anything.
+        """End its threads and free its memory."""

@@ -1,14 +1,19 @@
-"""MOSS-TTS-Nano on our own runtime: turns a request's voice, options and text into the scheduler's terms."""
+"""MOSS-TTS-Nano on our own runtime: turns segments into the scheduler's rows, and their frames into sound."""
 
+import logging
 import math
+import threading
 import unicodedata
-import weakref
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 
+from cachetools import LRUCache, cached
+
 from nano_tts.audio import transcribe
-from nano_tts.engines.base import EngineConfig, EngineInfo, Load, Request, Sound
-from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.engines.base import CPU_STREAMS, GPU_STREAMS, Engine, EngineBroken, EngineConfig, EngineInfo
+from nano_tts.engines.job import Job
+from nano_tts.engines.segment import PreparedVoice, Segment
+from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
 from nano_tts.hub import Progress
 from nano_tts.model.config import MAX_ROWS
 from nano_tts.model.files import ModelFiles
@@ -16,169 +21,158 @@ from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import Sampling
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.options import SpeechOptions
-from nano_tts.runtime.job import JobSpec, VoiceSpec
 from nano_tts.runtime.loading import Target, load_backend
-from nano_tts.runtime.row import PieceSpec
-from nano_tts.runtime.runner import Runner
+from nano_tts.runtime.row import Frames, Row, RowSpec, VoiceSpec
 from nano_tts.runtime.scheduler import Scheduler
-from nano_tts.text import Piece
 from nano_tts.text.tokens import MAX_TOKENS
 from nano_tts.voices import Reference, Voice, VoiceLibrary
 
-MAX_PIECE_SECONDS = 30.0
+log = logging.getLogger(__name__)
+
+# The slowest preset is reported to need 48 s for 75 tokens.
+MAX_SEGMENT_SECONDS = 60.0
+_CUT_OFF = {
+    "cap": "Speech reached its length limit and was cut off. Try another seed, or raise max_new_frames.",
+    "silence": "The model fell silent and was stopped. If words are missing, try another seed.",
+}
 
 
-class MossEngine:
+class MossEngine(Engine):
     def __init__(self, config: EngineConfig, files: ModelFiles, library: VoiceLibrary, progress: Progress) -> None:
         target = Target.resolve(config.device, config.precision)
         self.tokenizer = Tokenizer(files.tokenizer)
         self.count_tokens = self.tokenizer.count
         self._library = library
-        self._transcripts = Transcripts()
+        self._rows: dict[Job, Row] = {}
+        self._transcribe = cached(LRUCache(64), lambda clip: clip.key, threading.Lock())(_transcribe)
 
         progress("Loading the model. The first start on a machine also compiles its kernels.", None)
-        self.scheduler = self._load_scheduler(config, files, target)
-        self._close = weakref.finalize(self, self.scheduler.close)
-        backend = self.scheduler.backend
-        self.info = EngineInfo("moss", target.device.type, target.precision, backend.slots)
-        if self.tokenizer.size > backend.lm_config.stack.vocabulary:
-            raise ModelUnavailable(f"{files.tokenizer} has more tokens than the model. Use the model's own tokenizer.")
-        progress("Warming up", None)
-        self._warm_up()
+        slots = config.max_streams or (CPU_STREAMS if target.device.type == "cpu" else GPU_STREAMS)
+        backend = load_backend(files, target, slots=slots, threads=config.threads, cuda_graphs=config.cuda_graphs)
+        self._scheduler = Scheduler(backend, Prompt(backend.lm_config, self.tokenizer))
+        self.info = EngineInfo("moss", target.device.type, target.precision, backend.slots, notice=backend.notice)
+        self.width = backend.slots
+        try:
+            if self.tokenizer.size > backend.lm_config.stack.vocabulary:
+                raise ModelUnavailable(f"{files.tokenizer} has more tokens than the model. Use the model's own.")
+            progress("Warming up", None)
+            self._rehearse()
+        except BaseException:
+            backend.close()
+            raise
 
     def voices(self, *, saved: bool) -> list[Voice]:
         # Only fetching the default tells whether the presets that must be downloaded can be had.
         self._library.find(None, saved=saved)
         return self._library.available(saved=saved)
 
-    def start(self, request: Request) -> "MossJob":
-        options, config = request.options, self.scheduler.backend.lm_config
-        if options.nq and options.nq > config.codebooks:
-            raise InvalidRequest(f"nq should be from 1 to {config.codebooks}, not {options.nq}.", param="nq")
-        name, reference = self._reference(request)
-        transcript, notices = self._transcript(options, reference)
-        stop_sampling, code_sampling = samplings(options)
-        spec = JobSpec(
-            voice=VoiceSpec(reference.key, reference.samples, options.mode == "continuation") if reference else None,
-            seed=request.seed,
-            nq=options.nq or config.codebooks,
-            stop_sampling=stop_sampling,
-            code_sampling=code_sampling,
-            realtime=request.realtime,
-            first_chunk_frames=options.initial_codec_chunk_frames,
-            speed=options.speed,
-        )
-        return MossJob(self, spec, options, name, transcript, (*(reference.notices if reference else ()), *notices))
+    def prepare_voice(self, options: SpeechOptions, *, language: str, saved: bool) -> PreparedVoice:
+        backend = self._scheduler.backend
+        if options.nq and options.nq > (codebooks := backend.lm_config.codebooks):
+            raise InvalidRequest(f"nq should be from 1 to {codebooks}, not {options.nq}.", param="nq")
+        continues = options.mode == "continuation"
+        if continues and options.ref_audio is None and options.voice is None:
+            if options.ref_text:
+                message = "ref_text is a clip's transcript. Give its clip too, or neither."
+                raise InvalidRequest(message, param="ref_text")
+            return PreparedVoice()
+        source = options.ref_audio
+        voice = self._library.find(options.voice, language=language, saved=saved) if source is None else None
+        reference = self._library.reference(voice or source or b"", clean=options.clean_reference)
+        transcript, notices = "", reference.notices
+        if continues:
+            transcript = (None if reference.shortened else options.ref_text) or reference.transcript or ""
+        if continues and not transcript:
+            transcript, notices = self._transcribe(reference), (*notices, "The clip was transcribed with Whisper.")
+        most_frames = options.max_new_frames or MAX_SEGMENT_SECONDS / backend.codec_config.frame_seconds
+        if self.tokenizer.count(transcript) + MAX_TOKENS + most_frames > self._spare_rows(reference):
+            raise InvalidRequest("ref_text is too long for the model. Use a shorter clip.", param="ref_text")
+        name, its_language = (voice.name, voice.language) if voice else (None, None)
+        return PreparedVoice(name, its_language, reference, transcript, notices)
 
-    def load(self) -> Load:
-        return Load(*self.scheduler.counts())
+    def step(self, jobs: Sequence[Job]) -> bool:
+        for job in [job for job in self._rows if job.is_over]:
+            self._scheduler.drop(self._rows.pop(job))
+        for job in jobs:
+            if job not in self._rows:
+                self._rows[job] = Row(self.row_spec(job.segment), self._scheduler.backend.lm_config)
+            row, options = self._rows[job], job.segment.options
+            row.lead_seconds = job.lead_seconds
+            row.opening_frames = max(options.initial_codec_chunk_frames, 1) if job.is_opening else None
+        rows = [self._rows[job] for job in jobs]
+        try:
+            self._scheduler.step(rows)
+        except Exception:
+            self._check_backend()
+            raise
+        if any(row.error for row in rows):
+            self._check_backend()
+        for job, row in zip(jobs, rows, strict=True):
+            job.prefill_seconds = row.prefill_seconds
+            while row.ready:
+                deliver(job, row.ready.popleft())
+            if row.error:
+                job.finish(failure(row.error))
+        return bool(jobs)
 
     def close(self) -> None:
-        self._close()
+        self._scheduler.backend.close()
 
-    def _load_scheduler(self, config: EngineConfig, files: ModelFiles, target: Target) -> Runner:
-        slots = config.max_streams or (4 if target.device.type == "cpu" else 16)
-        backend = load_backend(files, target, slots=slots, threads=config.threads, cuda_graphs=config.cuda_graphs)
-        scheduler = Scheduler(backend, Prompt(backend.lm_config, self.tokenizer), max_queue=config.max_queue)
-        scheduler.start()
-        return scheduler
+    def row_spec(self, segment: Segment) -> RowSpec:
+        options, reference, transcript = segment.options, segment.voice.reference, segment.voice.transcript
+        backend = self._scheduler.backend
+        # Cleaning strips the space that would have kept the transcript's last word apart from the text's first.
+        gap = " " if options.normalize_text and transcript and not _is_wide(transcript[-1]) else ""
+        ids = self.tokenizer.encode(transcript + gap + segment.text)
+        frames = options.max_new_frames or int(longest_seconds(segment.text) / backend.codec_config.frame_seconds)
+        return RowSpec(
+            ids,
+            VoiceSpec(reference.key, reference.samples, options.mode == "continuation") if reference else None,
+            segment.seed,
+            options.nq or backend.lm_config.codebooks,
+            min(frames, options.max_new_tokens or frames, self._spare_rows(reference) - len(ids)),
+            *samplings(options),
+            guards_silence=not options.max_new_frames,
+            is_followed=segment.is_followed,
+        )
 
-    def _warm_up(self) -> None:
-        """Run every part of the model once, in the voice that is likeliest to be asked for first."""
-        voice = None
+    def _spare_rows(self, reference: Reference | None) -> int:
+        frames = len(reference.samples) // self._scheduler.backend.codec_config.frame_samples if reference else 0
+        return MAX_ROWS - self._scheduler.prompt.fixed_rows - frames - 1
+
+    def _rehearse(self) -> None:
+        """Run every part of the model once, in a voice that is likely to be asked for."""
+        voice, config = None, self._scheduler.backend.lm_config
         with suppress(ModelUnavailable):  # A damaged clip is the business of the request that names it.
             if preset := self._library.first_on_disk():
                 reference = self._library.reference(preset)
                 voice = VoiceSpec(reference.key, reference.samples)
-        job = self.scheduler.submit(JobSpec(voice, seed=0, nq=self.scheduler.backend.lm_config.codebooks))
-        job.add(PieceSpec(self.tokenizer.encode("Ready."), max_frames=2))
-        list(job.read())
+        row = Row(RowSpec(self.tokenizer.encode("Ready."), voice, seed=0, nq=config.codebooks, max_frames=2), config)
+        try:
+            list(self._scheduler.run(row))
+        except Exception as error:
+            raise failure(error) from error
 
-    def _reference(self, request: Request) -> tuple[str | None, Reference | None]:
-        options = request.options
-        if options.ref_audio is not None:
-            return None, self._library.reference(options.ref_audio, clean=options.clean_reference)
-        if options.voice is None and options.mode == "continuation":
-            if options.ref_text:
-                raise InvalidRequest(
-                    "ref_text is a clip's transcript. Give its clip too, or neither.", param="ref_text"
-                )
-            return None, None
-        voice = self._library.find(options.voice, saved=request.saved_voices)
-        return voice.name, self._library.reference(voice, clean=options.clean_reference)
-
-    def _transcript(self, options: SpeechOptions, reference: Reference | None) -> tuple[str, tuple[str, ...]]:
-        """What the reference says, where `continuation` needs to know, and any notice about it."""
-        if reference is None or options.mode != "continuation":
-            return "", ()
-        if known := (None if reference.shortened else options.ref_text) or reference.transcript:
-            return known, ()
-        return self._transcripts.of(reference), ("The clip was transcribed with Whisper.",)
+    def _check_backend(self) -> None:
+        """After a failure, find out whether it was the request's or the backend's."""
+        try:
+            self._rehearse()
+        except SynthesisFailed as error:
+            cause = f"{type(error.__cause__).__name__}: {error.__cause__}"
+            raise EngineBroken(f"The model has stopped working ({cause}). If it stays so, restart.") from error
 
 
-class Transcripts:
-    """Whisper's readings of the last few clips."""
-
-    def __init__(self) -> None:
-        self._texts: dict[str, str] = {}
-
-    def of(self, reference: Reference) -> str:
-        text = self._texts.get(reference.key) or transcribe(reference.samples)
-        if not text.strip():
-            raise InvalidRequest(
-                "Whisper heard no words in the clip. Give its transcript as ref_text.", param="ref_text"
-            )
-        self._texts = dict([*self._texts.items(), (reference.key, text)][-64:])
-        return text
+def deliver(job: Job, frames: Frames) -> None:
+    job.codes.append(frames.codes)
+    if notice := _CUT_OFF.get(frames.ending or ""):
+        job.truncated = True
+        job.notices.append(notice)
+    job.deliver(frames.samples, is_end=frames.ending is not None)
 
 
-class MossJob:
-    def __init__(
-        self,
-        engine: MossEngine,
-        spec: JobSpec,
-        options: SpeechOptions,
-        voice: str | None,
-        transcript: str,
-        notices: tuple[str, ...],
-    ) -> None:
-        self.voice = voice
-        self.notices = notices
-        self._engine = engine
-        self._options = options
-        self._transcript = transcript
-        self._codec = engine.scheduler.backend.codec_config
-        reference_frames = len(spec.voice.samples) // self._codec.frame_samples if spec.voice else 0
-        self._spare_rows = MAX_ROWS - engine.scheduler.prompt.fixed_rows - reference_frames - 1
-        most_frames = options.max_new_frames or MAX_PIECE_SECONDS / self._codec.frame_seconds
-        if engine.count_tokens(transcript) + MAX_TOKENS + most_frames > self._spare_rows:
-            raise InvalidRequest("ref_text is too long for the model. Use a shorter clip.", param="ref_text")
-        self._job = engine.scheduler.submit(spec)
-
-    @property
-    def queue_seconds(self) -> float:
-        return self._job.queue_seconds
-
-    @property
-    def prefill_seconds(self) -> float:
-        return self._job.prefill_seconds
-
-    def add(self, piece: Piece) -> None:
-        options = self._options
-        # Cleaning strips the space that would have kept the transcript's last word apart from the text's first.
-        gap = " " if options.normalize_text and self._transcript and not _is_wide(self._transcript[-1]) else ""
-        ids = self._engine.tokenizer.encode(self._transcript + gap + piece.text)
-        frames = options.max_new_frames or math.floor(longest_seconds(piece.text) / self._codec.frame_seconds)
-        frames = min(frames, options.max_new_tokens or frames, self._spare_rows - len(ids))
-        self._job.add(PieceSpec(ids, frames, ends_on_silence=not options.max_new_frames, is_followed=not piece.is_last))
-
-    def read(self) -> Iterator[Sound]:
-        for output in self._job.read():
-            ending = output.ending
-            yield Sound(output.samples, bool(ending), ending == "cap", ending == "silence", output.codes)
-
-    def close(self) -> None:
-        self._job.close()
+def failure(cause: Exception) -> SynthesisFailed:
+    log.error("A request failed.", exc_info=cause)
+    return SynthesisFailed(f"Speech failed ({type(cause).__name__}: {cause}). Try again, or check the model's files.")
 
 
 def samplings(options: SpeechOptions) -> tuple[Sampling, Sampling]:
@@ -191,14 +185,29 @@ def samplings(options: SpeechOptions) -> tuple[Sampling, Sampling]:
 
 
 def longest_seconds(text: str) -> float:
-    """How long a slow speaker could take over `text`, about three times the usual. Past it, the model is looping."""
-    seconds = 2.8
-    for character in text:
-        is_syllable = character.isalpha() and _is_wide(character)
-        is_read_as_word = unicodedata.category(character)[0] in "NS"
-        seconds += 0.7 if is_syllable or is_read_as_word else 0.2
-    return min(seconds, MAX_PIECE_SECONDS)
+    """How long a slow speaker could take over `text`. Past it, the model is looping, as it often does on few words."""
+    usual = math.fsum(map(_usual_seconds, text))
+    if len(text.split()) == 1 and not any(_is_wide(character) or character.isdigit() for character in text[:-1]):
+        usual = min(usual, 1.3) if len(text) <= 40 else usual  # One word, however long it is spelt.
+    if usual <= 1.7:
+        return max(0.8 + 2 * usual, 2.4)
+    return min(2.8 + 3 * usual, MAX_SEGMENT_SECONDS)
+
+
+def _usual_seconds(character: str) -> float:
+    kind = unicodedata.category(character)[0]
+    if kind in "NS":  # Read as a word.
+        return 0.3
+    if kind == "L" and _is_wide(character):
+        return 0.125 if "\u3040" <= character <= "\u30ff" else 0.24
+    return 0.067
 
 
 def _is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in "WF"
+
+
+def _transcribe(reference: Reference) -> str:
+    if not (text := transcribe(reference.samples)).strip():
+        raise InvalidRequest("Whisper heard no words in the clip. Give its transcript as ref_text.", param="ref_text")
+    return text

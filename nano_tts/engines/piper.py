@@ -4,22 +4,24 @@
 """
 
 import json
+import re
 import threading
-import time
 import unicodedata
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-from nano_tts.audio import SAMPLE_RATE, resample
-from nano_tts.engines.base import EngineConfig, EngineInfo, Load, Request, Sound
-from nano_tts.errors import InvalidRequest, ModelUnavailable, Overloaded, SynthesisFailed
+from nano_tts.audio import SAMPLE_RATE, Samples, resample
+from nano_tts.engines.base import CPU_STREAMS, Engine, EngineConfig, EngineInfo
+from nano_tts.engines.job import Job
+from nano_tts.engines.segment import PreparedVoice
+from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
 from nano_tts.hub import Progress, Repository, locate, no_progress
 from nano_tts.options import SpeechOptions
-from nano_tts.text import Piece, estimate_tokens
+from nano_tts.text import estimate_tokens
 from nano_tts.voices import Voice, VoiceLibrary
 
 REPOSITORY = "rhasspy/piper-voices"
@@ -40,20 +42,18 @@ UNSUPPORTED = {
 }
 # ONNX Runtime cannot seed one call. Without Piper's noise, a request gives the same sound every time.
 STEADY = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.8)
+_MAX_WORDS_NAMED = 5
 
 
-class PiperEngine:
+class PiperEngine(Engine):
     def __init__(self, config: EngineConfig, library: VoiceLibrary, progress: Progress, notice: str | None) -> None:
-        self.info = EngineInfo("piper", "cpu", "float32", config.max_streams or 4, UNSUPPORTED, notice)
+        self.info = EngineInfo("piper", "cpu", "float32", config.max_streams or CPU_STREAMS, UNSUPPORTED, notice)
         self.count_tokens = estimate_tokens
         self._config = config
         self._library = library
         self._models: dict[str, PiperVoice] = {}
         self._loading = threading.Lock()
-        self._jobs: list[PiperJob] = []
-        self._joining = threading.Lock()
-        # One sentence at a time already uses every thread that we were given.
-        self._speaking = threading.Lock()
+        self._unspoken: dict[Job, deque[list[str]]] = {}  # The phonemes of each job's sentences.
         model = self._model("Linda", progress)
         progress("Warming up", None)
         list(model.synthesize("Ready.", STEADY))
@@ -61,30 +61,33 @@ class PiperEngine:
     def voices(self, *, saved: bool) -> list[Voice]:
         return [voice for voice in self._library.list(saved=False) if voice.name in MODELS]
 
-    def start(self, request: Request) -> "PiperJob":
-        options = request.options
+    def prepare_voice(self, options: SpeechOptions, *, language: str, saved: bool) -> PreparedVoice:
         cure = f"{NEEDS_MOSS} Choose one of {', '.join(MODELS)}, or start with --engine moss."
         if options.ref_audio is not None:
             raise InvalidRequest(f"Cloning {cure}", param="ref_audio")
-        voice = self._library.find(options.voice, saved=request.saved_voices, among=MODELS)
+        voice = self._library.find(options.voice, saved=saved, among=MODELS)
         if voice.kind != "preset" or voice.name not in MODELS:
             raise InvalidRequest(f"The voice {voice.name!r} {cure}", param="voice")
-        job = PiperJob(voice.name, self._model(voice.name), self._speaking)
-        with self._joining:
-            self._jobs = [other for other in self._jobs if not other.closed]
-            if len(self._jobs) >= self.info.max_streams + self._config.max_queue:
-                raise Overloaded
-            self._jobs.append(job)
-        return job
+        self._model(voice.name)
+        return PreparedVoice(voice.name, voice.language)
 
-    def load(self) -> Load:
-        jobs = sum(not job.closed for job in self._jobs)
-        active = min(jobs, self.info.max_streams)
-        return Load(active, jobs - active)
-
-    def close(self) -> None:
-        for job in self._jobs:
-            job.close()
+    def step(self, jobs: Sequence[Job]) -> bool:
+        """One sentence, which already uses every thread that we were given, for whoever needs it soonest."""
+        self._unspoken = {job: rest for job, rest in self._unspoken.items() if not job.is_over}
+        if not jobs:
+            return False
+        job = min(jobs, key=lambda job: (job.lead_seconds, job.made_seconds))
+        model = self._model(job.segment.voice.name or "")
+        try:
+            if job not in self._unspoken:
+                self._unspoken[job] = deque(filter(None, model.phonemize(_speakable(job))))
+            if sentences := self._unspoken[job]:
+                job.deliver(_speak(model, sentences.popleft()), is_end=not sentences)
+            else:
+                job.finish()
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            job.finish(SynthesisFailed(f"Piper could not speak this text ({error})."))
+        return True
 
     def _model(self, name: str, progress: Progress = no_progress) -> PiperVoice:
         if name in self._models:
@@ -105,43 +108,24 @@ class PiperEngine:
             return self._models[name]
 
 
-class PiperJob:
-    """Speaks a sentence at a time, in the thread that reads it."""
+def _speak(model: PiperVoice, phonemes: list[str]) -> Samples:
+    mono = np.asarray(model.phoneme_ids_to_audio(model.phonemes_to_ids(phonemes), STEADY))
+    mono = mono.reshape(-1, 1) * (STEADY.volume / max(float(np.abs(mono).max()), 0.1))
+    return resample(np.repeat(mono, 2, axis=1), model.config.sample_rate, SAMPLE_RATE)
 
-    def __init__(self, voice: str, model: PiperVoice, speaking: threading.Lock) -> None:
-        self.voice = voice
-        self.notices = ()
-        self.queue_seconds = 0.0
-        self.prefill_seconds = 0.0
-        self.closed = False
-        self._model = model
-        self._speaking = speaking
-        self._texts: deque[str] = deque()
 
-    def add(self, piece: Piece) -> None:
-        if any(_is_foreign(character) for character in piece.text):
-            raise InvalidRequest(f"Text outside the Latin alphabet {NEEDS_MOSS}", param="input")
-        # Piper would read what stands in double brackets as phonemes.
-        self._texts.append(piece.text.replace("[", "(").replace("]", ")"))
-
-    def read(self) -> Iterator[Sound]:
-        sentences = [phonemes for phonemes in self._model.phonemize(self._texts.popleft()) if phonemes]
-        for number, phonemes in enumerate(sentences, 1):
-            asked_at = time.perf_counter()
-            with self._speaking:
-                self.queue_seconds += time.perf_counter() - asked_at
-                if self.closed:
-                    return
-                try:
-                    mono = np.asarray(self._model.phoneme_ids_to_audio(self._model.phonemes_to_ids(phonemes), STEADY))
-                except Exception as error:
-                    raise SynthesisFailed(f"Piper could not speak this text ({error}).") from error
-            mono = mono.reshape(-1, 1) * (STEADY.volume / max(float(np.abs(mono).max()), 0.1))
-            samples = resample(np.repeat(mono, 2, axis=1), self._model.config.sample_rate, SAMPLE_RATE)
-            yield Sound(samples, is_end=number == len(sentences))
-
-    def close(self) -> None:
-        self.closed = True
+def _speakable(job: Job) -> str:
+    """The job's text without the words in other scripts, which its notice names."""
+    text = job.segment.text
+    if foreign := "".join(filter(_is_foreign, set(text))):
+        word = re.compile(f"[{foreign}](?:[{foreign}]|[^\\x00-\\x7f\\w\\s])*")
+        words = [found[:20].rstrip("。，、！？") for found in dict.fromkeys(word.findall(text))]
+        named = ", ".join(words[:_MAX_WORDS_NAMED]) + (" and more" if words[_MAX_WORDS_NAMED:] else "")
+        job.excuse = InvalidRequest(f"Text outside the Latin alphabet {NEEDS_MOSS}", param="input")
+        job.notices.append(f"Skipped {named}: text outside the Latin alphabet {NEEDS_MOSS}")
+        text = word.sub(" ", text)
+    # Piper would read what stands in double brackets as phonemes.
+    return text.replace("[", "(").replace("]", ")") if re.search(r"[^\W_]", text) else ""
 
 
 def _is_foreign(character: str) -> bool:

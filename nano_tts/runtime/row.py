@@ -1,5 +1,6 @@
-"""One piece of text on its way to sound."""
+"""One segment inside the scheduler: its codes so far, and the sound that is ready."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,114 +12,140 @@ from numpy.typing import NDArray
 from nano_tts.audio import Samples
 from nano_tts.model.config import LMConfig
 from nano_tts.model.prompt import Codes
+from nano_tts.model.sampling import Sampling
+from nano_tts.runtime.backend import Snapshot
 
 MAX_CHUNK_FRAMES = 25
 SILENCE_RMS = 10 ** (-55 / 20)
-SILENT_FRAMES = 20
-"""1.6 s: longer than any pause inside a sentence."""
+# Speech can resume after a long silence. So what passes 0.8 s is left out, and only 8 s of it end the segment.
+KEPT_SILENT_FRAMES = 10
+MAX_SILENT_FRAMES = 100
 
 Ending = Literal["stop", "silence", "cap"]
 
 
 @dataclass(frozen=True)
-class PieceSpec:
-    """`is_followed` says that its last chunk must be marked as such, which holds each frame back by one step."""
+class VoiceSpec:
+    """A clip and the hash of its `samples`. With `continues`, its frames follow the text and are not before it."""
+
+    key: str
+    samples: Samples = field(repr=False)
+    continues: bool = False
+
+
+@dataclass(frozen=True)
+class RowSpec:
+    """All that decides a segment's sound.
+
+    `is_followed` says that its last chunk must hold its last samples, which holds each frame back by one step.
+    """
 
     text_ids: Sequence[int]
+    voice: VoiceSpec | None
+    seed: int
+    nq: int
     max_frames: int
-    ends_on_silence: bool = False
+    stop_sampling: Sampling = field(default_factory=Sampling)
+    code_sampling: Sampling = field(default_factory=Sampling)
+    guards_silence: bool = False
     is_followed: bool = False
 
 
 @dataclass(frozen=True)
-class Output:
-    """A chunk: `samples` `[n, 2]` and their `codes` `[frames, nq]`. A piece's last chunk has its `ending`."""
+class Frames:
+    """A chunk: `samples` `[n, 2]` and the `codes` `[frames, nq]` behind them. The last chunk has the `ending`."""
 
     samples: Samples
     codes: Codes
     ending: Ending | None
 
 
-@dataclass(eq=False)
 class Row:
-    """All of a piece's state but its caches, which can be rebuilt from `codes`. So a row can give up its slot."""
+    """All of a segment's state but its caches, which can be rebuilt from `codes`. So a row can give up its slot.
 
-    spec: PieceSpec
-    generator: np.random.Generator
-    uniforms: NDArray[np.float32]
-    seen: NDArray[np.bool_]
-    codes: Codes
-    made: int = 0
-    decoded: int = 0
-    handed: int = 0
-    ending: Ending | None = None
-    is_done: bool = False
-    setup: Iterator[None] | None = None
-    next_row: NDArray[np.int64] | None = None
-    steps_waited: int = 0
-    silent_frames: int = 0
-    pending: list[Samples] = field(default_factory=list)
-    outputs: deque[Output] = field(default_factory=deque)
+    Before each step, its owner sets `lead_seconds`, how long the listener can play on, and `opening_frames`, the size
+    of the chunk that a listener who has heard nothing yet is waiting for. After it, the owner takes `ready`.
+    """
 
-    @classmethod
-    def new(cls, spec: PieceSpec, config: LMConfig, nq: int, seed: int, index: int) -> "Row":
-        """The generator is the piece's own, so the sound does not depend on who else is served, or when."""
-        generator = np.random.default_rng([seed, index])
-        seen = np.zeros((config.codebooks, config.most_options), np.bool_)
-        uniforms = generator.random(1 + config.codebooks, np.float32)
-        return cls(spec, generator, uniforms, seen, np.zeros((spec.max_frames, nq), np.int64))
+    def __init__(self, spec: RowSpec, config: LMConfig) -> None:
+        self.spec = spec
+        self.lead_seconds = math.inf
+        self.opening_frames: int | None = None
+        self.ready: deque[Frames] = deque()
+        self.error: Exception | None = None
+        self.prefill_seconds = 0.0
+        # Its own, so the sound does not depend on who else is served, or when.
+        self._generator = np.random.default_rng(spec.seed)
+        self.uniforms = self._generator.random(1 + config.codebooks, np.float32)
+        self.seen = np.zeros((config.codebooks, config.most_options), np.bool_)
+        self.codes = np.zeros((spec.max_frames, spec.nq), np.int64)
+        self.made = self.decoded = self._handed = 0
+        self.ending: Ending | None = None
+        self.is_done = False
+        self.setup: Iterator[None] | None = None
+        self.voice_state: Snapshot | None = None
+        self.next_row: NDArray[np.int64] | None = None
+        self.steps_waited = 0
+        self._silent_frames = 0
+        self._pending: list[Samples] = []
 
     @property
     def is_set_up(self) -> bool:
         return self.next_row is not None
 
     @property
+    def is_over(self) -> bool:
+        return self.is_done or self.error is not None
+
+    @property
     def decodable(self) -> int:
         held_back = self.spec.is_followed and not self.ending
         return max(self.made - self.decoded - held_back, 0)
 
-    def do_setup_slice(self) -> None:
-        assert self.setup is not None
-        next(self.setup, None)
+    def chunk_frames(self, frame_seconds: float) -> int:
+        """How many frames to gather: half the lead, so that the next chunk is there in time even at half speed."""
+        return self.opening_frames or max(int(min(self.lead_seconds / 2 / frame_seconds, MAX_CHUNK_FRAMES)), 1)
 
     def frames_to_decode(self, chunk_frames: int, most: int) -> int:
         """How many to decode in a pass that takes `most` a row, without letting the next chunk grow too long."""
-        return min(self.decodable, most, max(chunk_frames, MAX_CHUNK_FRAMES) - len(self.pending))
+        return max(min(self.decodable, most, max(chunk_frames, MAX_CHUNK_FRAMES) - len(self._pending)), 0)
 
     def is_due(self, chunk_frames: int, most: int) -> bool:
-        """Whether decoding now would finish a chunk or the piece, or fill a pass."""
-        return self.decodable >= (1 if self.ending else min(max(chunk_frames - len(self.pending), 1), most))
+        """Whether decoding now would finish a chunk or the segment, or fill a pass."""
+        return self.decodable >= (1 if self.ending else min(max(chunk_frames - len(self._pending), 1), most))
 
     def take_choices(self, choices: NDArray[np.int64]) -> None:
         """Record a frame's choices: go on or stop, then its codes."""
         if choices[0]:
             self.ending = "stop"
             return
-        nq = self.codes.shape[1]
+        nq = self.spec.nq
         self.codes[self.made] = choices[1 : 1 + nq]
         self.seen[np.arange(nq), self.codes[self.made]] = True
-        self.uniforms = self.generator.random(len(self.uniforms), np.float32)
+        self.uniforms = self._generator.random(len(self.uniforms), np.float32)
         self.made += 1
         if self.made == self.spec.max_frames:
             self.ending = "cap"
 
     def take_samples(self, samples: Samples, frame_samples: int) -> None:
-        """Record decoded frames. Silence is judged frame by frame, so the cut does not depend on the chunking."""
+        """Record decoded frames. Silence is judged frame by frame, so no cut depends on the chunking."""
         for frame in samples.reshape(-1, frame_samples, 2):
-            self.pending.append(frame)
             self.decoded += 1
-            self.silent_frames = self.silent_frames + 1 if frame.std() < SILENCE_RMS else 0
-            if self.spec.ends_on_silence and self.silent_frames == SILENT_FRAMES:
+            is_silent = self.spec.guards_silence and frame.std() < SILENCE_RMS
+            self._silent_frames = self._silent_frames + 1 if is_silent else 0
+            if self._silent_frames == MAX_SILENT_FRAMES:
                 self.made, self.ending = self.decoded, "silence"
+            is_last = self.ending is not None and self.decoded == self.made
+            if self._silent_frames <= KEPT_SILENT_FRAMES or (is_last and self.spec.is_followed):
+                self._pending.append(frame)
+            if is_last:
                 return
 
-    def take_chunk(self, frames: int) -> Output | None:
-        """The next chunk, if `frames` frames are decoded or the piece is over."""
-        is_over = self.ending is not None and self.decoded == self.made
-        if len(self.pending) < frames and not is_over:
-            return None
-        parts, self.pending = self.pending, []
-        samples = np.concatenate(parts) if parts else np.zeros((0, 2), np.float32)
-        codes, self.handed = self.codes[self.handed : self.decoded], self.decoded
-        self.is_done = is_over
-        return Output(samples, codes, self.ending if is_over else None)
+    def hand_out(self, frames: int) -> None:
+        """Make the next chunk ready, if `frames` frames are decoded or the segment is over."""
+        self.is_done = self.ending is not None and self.decoded == self.made
+        if len(self._pending) >= frames or self.is_done:
+            parts, self._pending = self._pending, []
+            samples = np.concatenate(parts) if parts else np.zeros((0, 2), np.float32)
+            codes, self._handed = self.codes[self._handed : self.decoded], self.decoded
+            self.ready.append(Frames(samples, codes, self.ending if self.is_done else None))

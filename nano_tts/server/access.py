@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 
 from nano_tts.engines.upstream import VISITOR_HEADER
 from nano_tts.server.errors import Forbidden, Unauthorized
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 
 _FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 # No public DNS answers for these, so no other site can point one at this machine.
@@ -57,6 +57,15 @@ class Access:
         else:
             owner = not self._public and _has_private_host(connection) and not _is_forwarded(connection)
         return Role.OWNER if owner and VISITOR_HEADER not in connection.headers else Role.VISITOR
+
+    async def admit_to_listing(self, connection: HTTPConnection) -> Role | None:
+        """The same, but None for one without credentials, if the lists of models and presets are public."""
+        try:
+            return await self.admit(connection)
+        except Unauthorized:
+            if not self._settings.public_listing:
+                raise
+            return None
 
     async def require_owner(self, connection: HTTPConnection) -> None:
         if await self.admit(connection) is not Role.OWNER:

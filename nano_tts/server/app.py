@@ -1,21 +1,21 @@
 """The whole API as one router, for the page's app to carry, and as an app of its own."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from nano_tts.errors import NanoTTSError
-from nano_tts.server import batch, reference, speech, status, voices, websocket
-from nano_tts.server.access import Access
+from nano_tts.server import batch, openapi, speech, status, voices, websocket
 from nano_tts.server.cors import AllowOrigins
-from nano_tts.server.relay import Relay
+from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import ApiRoute, misdirected
-from nano_tts.server.settings import Settings
-from nano_tts.server.speaker import Speaker
+from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 
 log = logging.getLogger(__name__)
@@ -28,31 +28,29 @@ class Service:
     """
 
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
-        self.access = Access(settings)
+        self._gateway = Gateway(tts, settings)
+        self.access = self._gateway.access
         self.router = APIRouter(route_class=ApiRoute)
-        self._speaker = speaker = Speaker(tts, settings)
-        self._relay = Relay(tts.config.api_base, speaker) if tts.config.api_base else None
-        speech.add_routes(self.router, speaker, self.access, self._relay)
-        for module in (batch, websocket, voices, status):
-            module.add_routes(self.router, speaker, self.access)
-        reference.add_routes(self.router)
+        for module in (speech, batch, websocket, voices, status):
+            module.add_routes(self.router, self._gateway)
+        openapi.add_routes(self.router)
 
     @asynccontextmanager
     async def lifespan(self, app: FastAPI) -> AsyncIterator[None]:
         """Applies `--cors-origin`, and closes the service when the app stops. The routes work without it."""
         # Gradio answers preflights before any route sees them, and only now can we get outside its middleware.
-        if (origins := self._speaker.settings.cors_origin) and app.middleware_stack:
+        if (origins := self._gateway.settings.cors_origin) and app.middleware_stack:
             app.middleware_stack = AllowOrigins(app.middleware_stack, origins)
+        # It grows as needed. In the default pool of six, a few clips being decoded would hold up every encoder.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, thread_name_prefix="nano-tts-pool"))
         try:
             yield
         finally:
             self.close()
-            if self._relay:
-                await self._relay.upstream.aclose()
 
     def close(self) -> None:
         """Cancel every stream and WebSocket, and refuse new ones. It does not block, and any thread may call it."""
-        self._speaker.supervisor.close()
+        self._gateway.supervisor.close()
 
 
 def create_app(tts: NanoTTS, settings: Settings) -> FastAPI:
@@ -76,6 +74,7 @@ def _warm_up(tts: NanoTTS) -> None:
         tts.warmup()
     except NanoTTSError as error:
         log.error("%s", error.message)
+    tts.host.await_moss()
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:

@@ -14,11 +14,12 @@ import ray
 from fastapi import FastAPI
 from ray import serve
 
+from nano_tts.engines.base import CPU_STREAMS, GPU_STREAMS
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.paths import home
 from nano_tts.server.app import create_app
 from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 
 NAME = "nano-tts"
 # The size at which a replica has been measured.
@@ -39,6 +40,11 @@ class Replica:
         self._tts = settings.make_tts()
         self._tts.warmup()
         collect_garbage_promptly()
+
+    def check_health(self) -> None:
+        """Ray replaces a replica for which this raises."""
+        if self._tts.status.state == "failed":
+            raise RuntimeError(self._tts.status.message)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._tts, self._settings)
@@ -90,7 +96,7 @@ def _application(settings: Settings, replicas: int, max_replicas: int | None, *,
         autoscaling_config={
             "min_replicas": replicas,
             "max_replicas": max_replicas or max(room, replicas),
-            "target_ongoing_requests": TARGET_LOAD * (settings.max_streams or (16 if gpus else 4)),
+            "target_ongoing_requests": TARGET_LOAD * (settings.max_streams or (GPU_STREAMS if gpus else CPU_STREAMS)),
             "upscale_delay_s": 5,
         },
         # Ray holds nothing back. A replica has its own bounded queue, and answers 429 past it as one server does.

@@ -1,17 +1,16 @@
 """What is known of each request, during it and briefly after, and the totals that Prometheus reads."""
 
 import secrets
-import time
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from cachetools import TTLCache
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from nano_tts.errors import NanoTTSError, SynthesisFailed
-from nano_tts.server.errors import NotFound, describe, explain
+from nano_tts.server.errors import ClientGone, NotFound, describe, explain
 from nano_tts.stream import Report
 
 _KEPT_SECONDS = 300
@@ -26,12 +25,12 @@ class Entry:
 
     characters: int
     id: str = field(default_factory=lambda: f"speech_{secrets.token_urlsafe(18)}")
-    report: Report = field(default_factory=lambda: Report(time.perf_counter(), []))
+    report: Report = field(default_factory=Report)
     seed: int | None = None
     voice: str | None = None
     size_bytes: int | None = None
     error: dict[str, Any] | None = None
-    upstream_id: str | None = None
+    relayed_headers: Mapping[str, str] | None = None
 
     def describe(self) -> dict[str, Any]:
         report = self.report
@@ -58,8 +57,8 @@ class Ledger:
     """Use it from the server's event loop."""
 
     def __init__(self) -> None:
-        self.open: dict[str, Entry] = {}
-        self._ended: OrderedDict[str, tuple[float, Entry]] = OrderedDict()
+        self._open: dict[str, Entry] = {}
+        self._ended: TTLCache[str, Entry] = TTLCache(_KEPT_COUNT, _KEPT_SECONDS)
         self.registry = registry = CollectorRegistry()
         self._ttfp = Histogram(
             "nano_tts_ttfp_seconds", "From a request to its first sound.", buckets=_TTFP_BUCKETS, registry=registry
@@ -73,9 +72,11 @@ class Ledger:
     @contextmanager
     def tracking(self, entry: Entry) -> Iterator[None]:
         """Keep `entry` open while the block makes its speech, and record how that ends."""
-        self.open[entry.id] = entry
+        self._open[entry.id] = entry
         try:
             yield
+        except ClientGone:
+            raise
         except Exception as error:
             # Not the error itself, whose traceback holds the request's text and clip.
             entry.error, entry.report.outcome = describe(explain(error)), "failed"
@@ -83,23 +84,14 @@ class Ledger:
                 raise
             raise SynthesisFailed(entry.error["message"]) from None
         finally:
-            entry.report.outcome = entry.report.outcome or "cancelled"
-            self._ended[entry.id] = time.monotonic(), self.open.pop(entry.id)
-            self._forget_old()
+            entry.report.end("cancelled")
+            self._ended[entry.id] = self._open.pop(entry.id)
             self._count(entry.report)
 
     def find(self, request_id: str) -> Entry:
-        self._forget_old()
-        if request_id in self.open:
-            return self.open[request_id]
-        if request_id in self._ended:
-            return self._ended[request_id][1]
+        if entry := self._open.get(request_id) or self._ended.get(request_id):
+            return entry
         raise NotFound(f"No request has this id. Each is kept for up to {_KEPT_SECONDS} seconds after it ends.")
-
-    def _forget_old(self) -> None:
-        oldest_kept = time.monotonic() - _KEPT_SECONDS
-        while self._ended and (len(self._ended) > _KEPT_COUNT or next(iter(self._ended.values()))[0] < oldest_kept):
-            self._ended.popitem(last=False)
 
     def _count(self, report: Report) -> None:
         self._requests.labels(report.outcome).inc()

@@ -73,7 +73,10 @@ def misdirected(status: int) -> Response:
 
 
 def response_for(error: NanoTTSError) -> Response:
-    return error_response(error.status, error.message, error.param)
+    response = error_response(error.status, error.message, error.param)
+    if error.retry_after:
+        response.headers["retry-after"] = error.retry_after
+    return response
 
 
 def bounded(request: Request, max_bytes: int) -> Request:

@@ -3,32 +3,30 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
 
-from nano_tts.server.access import Access
+from nano_tts.engines.dialects import OPENAI_MODELS
 from nano_tts.server.errors import NotFound
+from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import Json
-from nano_tts.server.schema import OPENAI_MODELS
-from nano_tts.server.speaker import Speaker
 
+# Clients that take the first expect OpenAI's defaults.
 _MODELS = {
     name: {"id": name, "name": name, "object": "model", "created": 0, "owned_by": "nano-tts"}
-    for name in ("nano-tts", *OPENAI_MODELS)
+    for name in (*OPENAI_MODELS, "nano-tts")
 }
 
 
-def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
-    registry = speaker.ledger.registry
-    Gauge("nano_tts_active", "Requests being served.", registry=registry).set_function(lambda: speaker.load.active)
-    Gauge("nano_tts_queued", "Requests waiting for a turn.", registry=registry).set_function(
-        lambda: speaker.load.queued
-    )
+def add_routes(router: APIRouter, gateway: Gateway) -> None:
+    tts, access, registry = gateway.tts, gateway.access, gateway.ledger.registry
+    Gauge("nano_tts_active", "Requests being served.", registry=registry).set_function(lambda: tts.load.active)
+    Gauge("nano_tts_queued", "Requests waiting for a turn.", registry=registry).set_function(lambda: tts.load.queued)
 
     @router.head("/health", include_in_schema=False)  # As uptime monitors ask.
     @router.get("/health")
     async def health(request: Request) -> Response:
-        """200 once the model is warm, and 503 until then. It needs no credentials."""
+        """200 once the model is warm, and 503 until then or if it has failed. It needs no credentials."""
         access.check_origin(request)
-        status, load, config = speaker.tts.status, speaker.load, speaker.tts.config
-        state, info = "closed" if speaker.supervisor.closed else status.state, status.info
+        status, load, config = tts.status, tts.load, tts.config
+        state, info = "closed" if gateway.supervisor.closed else status.state, status.info
         body = {
             "status": state,
             "message": status.message,
@@ -47,7 +45,7 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
     @router.get("/v1/audio/models")
     async def list_models(request: Request) -> Response:
         """Model names, as `data` for OpenAI's clients and as `models` for Open WebUI. All are the one engine."""
-        await access.admit(request)
+        await access.admit_to_listing(request)
         models = list(_MODELS.values())
         return Json({"object": "list", "data": models, "models": models})
 

@@ -8,11 +8,11 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
 from nano_tts.errors import InvalidRequest
-from nano_tts.server.access import Access, Role
+from nano_tts.server.access import Role
 from nano_tts.server.errors import NotFound
+from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import Json, bounded, route_twice
 from nano_tts.server.schema import checked_clip
-from nano_tts.server.speaker import Speaker
 from nano_tts.voices import UnknownVoice, Voice
 
 _FORM_OVERHEAD_BYTES = 2**16
@@ -28,16 +28,17 @@ _FORM = {
 }
 
 
-def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
-    tts, settings = speaker.tts, speaker.settings
+def add_routes(router: APIRouter, gateway: Gateway) -> None:
+    tts, settings, access = gateway.tts, gateway.settings, gateway.access
 
     @route_twice(router, "GET", "/audio/voices")
     async def list_voices(request: Request) -> Response:
         """The voices that the engine can speak with, the default first. Only the owner sees saved voices."""
-        is_owner = await access.admit(request) is Role.OWNER
-        # While the model downloads, the answer should not wait for it.
-        find = tts.voices.available if tts.status.state == "loading" else tts.speakable_voices
-        voices = [_describe(voice) for voice in await run_in_threadpool(find, saved=is_owner)]
+        role = await access.admit_to_listing(request)
+        # While the model downloads, the answer should not wait for it. And another server's voices are not public.
+        only_ours = tts.status.state == "loading" or (role is None and tts.config.api_base)
+        find = tts.voices.available if only_ours else tts.speakable_voices
+        voices = [_describe(voice) for voice in await run_in_threadpool(find, saved=role is Role.OWNER)]
         saved = [voice for voice in voices if voice["kind"] == "saved"]
         return Json({"voices": voices, "uploaded_voices": saved}, headers={"cache-control": "no-store"})
 
@@ -48,7 +49,7 @@ def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
         """Save a recording as a voice. `notices` says what was done to it."""
         await access.require_owner(request)
         upload = bounded(request, settings.max_clip_bytes + _FORM_OVERHEAD_BYTES)
-        async with speaker.supervisor.watch(), upload.form(max_files=1, max_fields=16) as form:
+        async with gateway.supervisor.watch(), upload.form(max_files=1, max_fields=16) as form:
             if not isinstance(sample := form.get("audio_sample"), UploadFile):
                 raise InvalidRequest("Send the clip as the multipart file audio_sample.", param="audio_sample")
             clip = checked_clip(await sample.read(), settings, "audio_sample")

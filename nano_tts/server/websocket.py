@@ -1,39 +1,51 @@
-"""`/v1/audio/speech/stream`: the messages that a client sends, and the sentences that they add up to."""
+"""`/v1/audio/speech/stream`: the messages that a client sends, and the utterances that they add up to."""
 
 import asyncio
-import dataclasses
+import json
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
+from starlette.websockets import WebSocketState
 
-from nano_tts.errors import InvalidRequest, NanoTTSError
-from nano_tts.server.access import Access, Role
+from nano_tts.engines.segment import PreparedVoice
+from nano_tts.errors import InvalidRequest, NanoTTSError, Overloaded
+from nano_tts.server.access import Role
 from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, describe, explain
-from nano_tts.server.playout import AllSent, Playout, send
+from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import parse_object, response_for
-from nano_tts.server.schema import Order, SessionFields, check_length, read_options
-from nano_tts.server.speaker import Speaker
-from nano_tts.stream import AsyncSpeechStream
-from nano_tts.text import SentenceSplitter
+from nano_tts.server.schema import SessionFields, check_length, read_options
+from nano_tts.server.utterance import Config, Utterance
+from nano_tts.stream import AsyncReader, Request
 
-# Less than this is split in about a millisecond, which is not worth a thread.
-_LONG_TEXT_CHARACTERS = 200
+MAX_OPEN_UTTERANCES = 256
+# For the excerpts of all sockets' clips together. One of 10 s takes 4 MB.
+MAX_KEPT_VOICE_BYTES = 256 * 2**20
 
 
-def add_routes(router: APIRouter, speaker: Speaker, access: Access) -> None:
+def add_routes(router: APIRouter, gateway: Gateway) -> None:
+    connections: set[_Connection] = set()
+
     @router.websocket("/v1/audio/speech/stream")
     async def stream_speech(socket: WebSocket) -> None:
         try:
-            role = await access.admit(socket)
+            role = await gateway.access.admit(socket)
+            if len(connections) >= (limit := gateway.settings.max_sockets):
+                raise Overloaded(f"{limit} WebSockets are open already. Close one, or raise --max-sockets.")
         except NanoTTSError as error:
             await _refuse(socket, error)
             return
-        await socket.accept()
+        connection = _Connection(socket, gateway, connections, saved_voices=role is Role.OWNER)
         code = status.WS_1001_GOING_AWAY
-        with suppress(ShuttingDown):
-            async with speaker.supervisor.watch():
-                code = await _Session(socket, speaker, saved_voices=role is Role.OWNER).run()
+        connections.add(connection)
+        try:
+            await socket.accept()
+            with suppress(ShuttingDown):
+                async with gateway.supervisor.watch():
+                    code = await connection.run()
+        finally:
+            connections.remove(connection)
         with suppress(WebSocketDisconnect, RuntimeError, OSError):  # The client may have left, or stopped reading.
             await asyncio.wait_for(socket.close(code), timeout=1)
 
@@ -45,59 +57,79 @@ async def _refuse(socket: WebSocket, error: NanoTTSError) -> None:
         await socket.close(status.WS_1008_POLICY_VIOLATION)
 
 
-class _Session:
-    def __init__(self, socket: WebSocket, speaker: Speaker, *, saved_voices: bool) -> None:
+class _Finished(Exception):
+    """The client has asked to close and has been sent all that it is due, or it has timed out."""
+
+
+class _Connection:
+    def __init__(self, socket: WebSocket, gateway: Gateway, peers: "set[_Connection]", *, saved_voices: bool) -> None:
         self._socket = socket
-        self._speaker = speaker
-        self._settings = speaker.settings
+        self._gateway = gateway
+        self._settings = gateway.settings
+        self._peers = peers
         self._saved_voices = saved_voices
-        self._playout = Playout(socket, speaker)
-        self._template: Order | None = None
-        self._splitter = SentenceSplitter()
-        self._config_deadline = asyncio.get_running_loop().time() + self._settings.config_timeout
+        self._config: Config | None = None
+        self._open: deque[Utterance] = deque()  # Those whose session.done is still to be sent.
+        self._opened = asyncio.Event()
+        self._count = 0
+        self._closes_after: int | None = None
+        self._connected_at = self._active_at = asyncio.get_running_loop().time()
 
     async def run(self) -> int:
         """Serve until the client closes, leaves or times out. Returns the code to close with."""
         code = status.WS_1000_NORMAL_CLOSURE
         try:
             async with asyncio.TaskGroup() as group:
-                playing = group.create_task(self._playout.run())
-                await self._listen()
-                playing.cancel()
-        except* AllSent:
+                group.create_task(self._speak())
+                while True:
+                    await self._take_message()
+        except* _Finished:
             pass
         except* (ClientGone, WebSocketDisconnect):
             code = status.WS_1001_GOING_AWAY
+        finally:
+            self._config, self._open = None, deque()
         return code
 
-    async def _listen(self) -> None:
-        while (data := await self._receive()) is not None:
-            try:
-                message = self._parse(data)
-                if message.get("type") != "session.close":
-                    await self._handle(message)
-                elif not self._playout.close_when_sent():  # Otherwise go on listening, for a cancel or a disconnect.
-                    return
-            except Exception as error:
-                await self._complain(explain(error))
-        if self._template is None:
-            await self._complain(InvalidRequest(f"No session.config came in {self._settings.config_timeout:g} s."))
-        else:
-            await self._complain(InvalidRequest(f"The session was idle for {self._settings.idle_timeout:g} s."))
+    async def _speak(self) -> None:
+        while True:
+            while not self._open:
+                self._opened.clear()
+                await self._opened.wait()
+            done = await self._open[0].speak()
+            await self._send(done)
+            if self._open.popleft().index == self._closes_after:
+                raise _Finished
 
-    async def _receive(self) -> str | bytes | None:
-        """The next message, or None after a timeout. Time spent speaking does not count as idle."""
-        loop = asyncio.get_running_loop()
+    async def _take_message(self) -> None:
+        """A message can hold a clip, so nothing of it outlives this call."""
+        data = await self._receive()
+        try:
+            if len(data) > self._settings.max_body_bytes:
+                raise TooLarge("The message is too large. Send a smaller clip, or less text.")
+            await self._handle(parse_object(data, "The message"))
+        except _Finished:
+            raise
+        except Exception as error:
+            await self._complain(explain(error))
+
+    async def _receive(self) -> str | bytes:
+        """The next message. Time spent speaking does not count as idle."""
+        loop, settings = asyncio.get_running_loop(), self._settings
         receiving = asyncio.ensure_future(self._socket.receive())
-        heard_at = loop.time()
+        self._active_at = loop.time()
         try:
             while not receiving.done():
-                if self._template is None:
-                    deadline = self._config_deadline
+                if any(utterance.is_busy for utterance in self._open):
+                    self._active_at = loop.time()
+                if self._config:
+                    deadline, reason = self._active_at + settings.idle_timeout, "The session was idle for {:g} s."
                 else:
-                    deadline = max(heard_at, self._playout.busy_until) + self._settings.idle_timeout
+                    deadline, reason = self._connected_at + settings.config_timeout, "No session.config came in {:g} s."
                 if deadline <= loop.time():
-                    return None
+                    seconds = settings.idle_timeout if self._config else settings.config_timeout
+                    await self._complain(InvalidRequest(reason.format(seconds)))
+                    raise _Finished
                 await asyncio.wait([receiving], timeout=deadline - loop.time())
         finally:
             receiving.cancel()
@@ -107,54 +139,73 @@ class _Session:
         data: str | bytes = message.get("text") or message.get("bytes") or ""
         return data
 
-    def _parse(self, data: str | bytes) -> dict[str, Any]:
-        if len(data) > self._settings.max_body_bytes:
-            raise TooLarge("The message is too large. Send a smaller clip, or less text.")
-        return parse_object(data, "The message")
-
     async def _handle(self, message: dict[str, Any]) -> None:
-        match message.get("type"), self._template:
+        match message.get("type"), self._config:
             case "session.config", _:
                 await self._configure(message)
+            case "session.close", _:
+                ended = [utterance.index for utterance in self._open if utterance.is_ended]
+                if not ended:
+                    raise _Finished
+                # Go on listening, for a cancel or a disconnect.
+                self._closes_after = ended[-1] if self._closes_after is None else self._closes_after
             case "input.text" | "input.done" | "input.cancel", None:
                 raise InvalidRequest("Send session.config first.", param="type")
-            case "input.text", Order() as template:
+            case "input.text", Config() as config:
                 if not isinstance(text := message.get("text"), str):
                     raise InvalidRequest("input.text needs text, a string.", param="text")
-                check_length(self._playout.characters + len(text), self._settings)
-                self._playout.write(len(text))
-                feed = self._splitter.feed
-                is_long = len(text) > _LONG_TEXT_CHARACTERS
-                self._say(await asyncio.to_thread(feed, text) if is_long else feed(text), template)
-            case "input.done", Order() as template:
-                self._playout.check_room()
-                self._say(await asyncio.to_thread(self._splitter.finish), template)
-                self._playout.end_utterance()
+                check_length(sum(utterance.characters for utterance in self._open) + len(text), self._settings)
+                self._being_written(config).write(text)
+            case "input.done", Config() as config:
+                self._being_written(config).end()
             case "input.cancel", _:
-                self._playout.cancel()
-                await asyncio.to_thread(self._splitter.finish)
+                for utterance in self._open:
+                    utterance.cancel()
             case _:
                 kinds = "session.config, input.text, input.done, input.cancel or session.close"
                 raise InvalidRequest(f"Unknown message type. It should be {kinds}.", param="type")
 
+    def _being_written(self, config: Config) -> Utterance:
+        if not self._open or self._open[-1].is_ended:
+            if len(self._open) >= MAX_OPEN_UTTERANCES:
+                raise Overloaded("Too many utterances are waiting. Wait for a session.done.")
+            self._open.append(Utterance(self._count, config, self._gateway, self._send))
+            self._count += 1
+            self._opened.set()
+        return self._open[-1]
+
     async def _configure(self, message: dict[str, Any]) -> None:
-        if self._playout.is_writing:
+        if self._open and not self._open[-1].is_ended:
             raise InvalidRequest("Send input.done before a new session.config.", param="type")
         fields, options = SessionFields.parse(message), read_options(message, self._settings)
-        output = fields.output()
-        if options.seed is None and self._template:
-            options = options.model_copy(update={"seed": self._template.options.seed})
-        # A request with no text checks the voice or clip now, and settles the voice and seed for every sentence.
-        async with AsyncSpeechStream(
-            lambda: self._speaker.tts.start((), options, saved_voices=self._saved_voices)
-        ) as trial:
-            options = options.model_copy(update={"seed": trial.seed, "voice": trial.stream.voice})
-        self._template = Order("", options, output, self._saved_voices)
-        self._splitter = SentenceSplitter(fields.split_granularity)
+        delivery = fields.delivery(self._settings)
+        if options.seed is None and self._config:
+            options = options.model_copy(update={"seed": self._config.request.options.seed})
+        request = Request(options, saved_voices=self._saved_voices, granularity=fields.split_granularity)
+        # An utterance with no text checks the voice or clip now, and settles it and the seed for every sentence.
+        async with AsyncReader(self._gateway.tts.host, request, ()) as trial:
+            request = trial.stream.script.settled(request)
+        self._check_room_for(request.voice)
+        self._config = Config(request, fields, delivery)
 
-    def _say(self, sentences: list[str], template: Order) -> None:
-        for sentence in sentences:
-            self._playout.say(dataclasses.replace(template, text=sentence))
+    def _check_room_for(self, voice: PreparedVoice | None) -> None:
+        configs = [peer._config for peer in self._peers if peer is not self]
+        configs += (utterance.config for peer in self._peers for utterance in peer._open)
+        kept = [each for each in (voice, *(config and config.request.voice for config in configs)) if each]
+        # Sockets with the same voice share its excerpt.
+        sizes = {id(each.reference or each): each.nbytes for each in kept}
+        if voice and not voice.name and sum(sizes.values()) > MAX_KEPT_VOICE_BYTES:
+            message = "The open WebSockets hold all the clips that there is room for. Use a named voice, or try later."
+            raise Overloaded(message, param="ref_audio")
 
     async def _complain(self, error: NanoTTSError) -> None:
-        await send(self._socket, self._speaker, {**describe(error), "type": "error"})
+        await self._send({**describe(error), "type": "error"})
+
+    async def _send(self, message: bytes | dict[str, Any]) -> None:
+        """Send audio or an event, or raise `ClientGone`."""
+        socket = self._socket
+        if WebSocketState.DISCONNECTED in (socket.client_state, socket.application_state):
+            raise ClientGone
+        async with self._gateway.supervisor.sending():
+            await (socket.send_bytes(message) if isinstance(message, bytes) else socket.send_text(json.dumps(message)))
+        self._active_at = asyncio.get_running_loop().time()

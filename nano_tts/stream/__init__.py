@@ -1,8 +1,10 @@
-"""A request in flight: its pieces and pauses in order, as chunks of sound."""
+"""The one path: a script gives a session its segments, seats are handed out, and events come back."""
 
-from nano_tts.stream.asynchronous import AsyncSpeechStream
+from nano_tts.stream.admission import Load
+from nano_tts.stream.asynchronous import AsyncReader, AsyncSpeechStream
 from nano_tts.stream.blocking import SpeechStream
+from nano_tts.stream.host import Host, Status
 from nano_tts.stream.report import Report
-from nano_tts.stream.writing import Writing
+from nano_tts.stream.script import Request
 
-__all__ = ["AsyncSpeechStream", "Report", "SpeechStream", "Writing"]
+__all__ = ["AsyncReader", "AsyncSpeechStream", "Host", "Load", "Report", "Request", "SpeechStream", "Status"]

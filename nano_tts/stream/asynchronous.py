@@ -1,41 +1,105 @@
-"""The stream that an event loop reads."""
+"""The stream that an event loop reads. While it plays, it has no thread of its own."""
 
 import asyncio
 import threading
-import weakref
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
-from functools import partial
-from queue import SimpleQueue
 from typing import Self, TypeVar
 
 from nano_tts.speech import Chunk
-from nano_tts.stream.blocking import SpeechStream
+from nano_tts.stream.blocking import SpeechStream, add_next, check_text, checked_part, feed_from_thread, parts_of
+from nano_tts.stream.events import Done, Event
+from nano_tts.stream.host import Host
+from nano_tts.stream.script import Request, Script, Text
+from nano_tts.stream.session import Session
 
 _T = TypeVar("_T")
+AnyText = str | Iterable[str] | AsyncIterable[str]
+
+
+class AsyncReader:
+    """A session's events, for `async for` inside `async with`. Leaving the block cancels what is left."""
+
+    stream: SpeechStream
+
+    def __init__(self, host: Host, request: Request, text: AnyText) -> None:
+        if not isinstance(text, AsyncIterable):
+            check_text(text)
+        self._opening: tuple[Host, Request, AnyText] | None = host, request, text
+        self._session: Session | None = None
+        self._is_closed = False
+        self._arrived = asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        if self._is_closed:
+            raise RuntimeError("The stream has been closed.")
+        if self._opening:
+            (host, request, text), self._opening = self._opening, None
+            self._session = host.admission.enter(realtime=request.realtime)
+            try:
+                await self._open(host, self._session, request, text)
+            except BaseException:
+                self.close()
+                raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        try:
+            while not (event := self.stream.session.poll()):
+                await self._arrived.wait()
+                self._arrived.clear()
+        except BaseException:
+            self.close()
+            raise
+        if isinstance(event, Done):
+            raise StopAsyncIteration
+        return event
+
+    def close(self) -> None:
+        """Cancel the work. It does not block."""
+        self._is_closed = True
+        if self._session:
+            self._session.cancel()
+
+    async def _open(self, host: Host, session: Session, request: Request, text: AnyText) -> None:
+        written: deque[str | Done] = deque()
+        may_block = not isinstance(text, str | AsyncIterable)
+        parts: Text
+        if isinstance(text, AsyncIterable):
+            source, parts = aiter(text), _drained(written)
+        else:
+            source, parts = None, text if isinstance(text, str) else parts_of(text, session)
+        self.stream = await _in_daemon_thread(lambda: SpeechStream(host, session, request, parts))
+        loop, wake_thread = asyncio.get_running_loop(), session.on_event
+        wake_loop = _from_any_thread(loop, self._arrived.set)
+        session.on_event = lambda: wake_loop() or wake_thread()
+        if may_block:
+            feed_from_thread(session, self.stream.script)
+        elif not self.stream.is_fed:
+            self._feeding = loop.create_task(_feed(session, self.stream.script, source, written))
 
 
 class AsyncSpeechStream:
     """The async twin of `SpeechStream`. It starts on `async with`, or on the first chunk."""
 
-    def __init__(self, start: Callable[[], SpeechStream]) -> None:
-        self._start = start
-        # A thread of its own, since in a shared pool streams that wait in the queue would block those that play.
-        # It is a daemon, unlike an executor's, so that a stream left waiting for text cannot hold up the exit.
-        self._calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        threading.Thread(
-            target=copy_context().run, args=(_serve, self._calls), name="nano-tts-stream", daemon=True
-        ).start()
-        self._end_thread = weakref.finalize(self, self._calls.put, None)
-        self._stream: SpeechStream | None = None
-        self._closed = threading.Event()
+    def __init__(self, reader: AsyncReader) -> None:
+        self._reader = reader
+        self._is_closed = False
 
     @property
     def stream(self) -> SpeechStream:
-        if self._stream is None:
+        if not hasattr(self._reader, "stream"):
             raise RuntimeError("The stream has not started. Use `async with`, or read a chunk first.")
-        return self._stream
+        return self._reader.stream
 
     @property
     def seed(self) -> int:
@@ -53,57 +117,77 @@ class AsyncSpeechStream:
         return self
 
     async def __anext__(self) -> Chunk:
-        chunk = None if self._closed.is_set() else await self._call(lambda: next(self._open(), None))
-        if chunk is None:
-            self.close()
-            raise StopAsyncIteration
-        return chunk
+        if not self._is_closed:
+            try:
+                await self._reader.__aenter__()
+                await asyncio.sleep(0)  # Sound that is ready must not keep the loop from its other work.
+                async for event in self._reader:
+                    if isinstance(event, Chunk):
+                        return event
+            except BaseException:
+                self.close()
+                raise
+        raise StopAsyncIteration
 
     def close(self) -> None:
         """Cancel the work. It does not block."""
-        self._closed.set()
-        if self._stream is not None:
-            self._stream.close()
-        self._end_thread()
+        self._is_closed = True
+        self._reader.close()
 
     async def aclose(self) -> None:
         self.close()
 
     async def __aenter__(self) -> Self:
-        await self._call(self._open)
+        await self._reader.__aenter__()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self) -> SpeechStream:
-        if self._stream is None:
-            self._stream = self._start()
-            if self._closed.is_set():
-                self._stream.close()
-        return self._stream
 
-    async def _call(self, function: Callable[[], _T]) -> _T:
-        if self._closed.is_set():
-            raise RuntimeError("The stream has been closed.")
-        result: Future[_T] = Future()
-        self._calls.put(partial(_settle, result, function))
-        try:
-            return await asyncio.wrap_future(result)
-        except BaseException:
-            self.close()
-            raise
-
-
-def _serve(calls: SimpleQueue[Callable[[], None] | None]) -> None:
-    while call := calls.get():
-        call()
-        del call  # It refers to the stream, which must be free to be dropped.
+async def _feed(
+    session: Session, script: Script, source: AsyncIterator[str] | None, written: deque[str | Done]
+) -> None:
+    room, task = asyncio.Event(), asyncio.current_task()
+    assert task
+    session.on_room = _from_any_thread(task.get_loop(), lambda: task.cancel() if session.is_over else room.set())
+    try:
+        while not session.is_over:
+            if not session.has_room:
+                await room.wait()
+                room.clear()
+            elif isinstance(item := await asyncio.to_thread(add_next, session, script), Done):
+                return
+            elif item is None and source:
+                part = await anext(source, Done())
+                written.append(part if isinstance(part, Done) else checked_part(part))
+    except Exception as error:
+        session.add(error)
 
 
-def _settle(result: Future[_T], function: Callable[[], _T]) -> None:
-    if result.set_running_or_notify_cancel():
-        try:
-            result.set_result(function())
-        except BaseException as error:
-            result.set_exception(error)
+def _drained(written: deque[str | Done]) -> Iterator[str | None]:
+    while not isinstance(part := written.popleft() if written else None, Done):
+        yield part
+
+
+def _from_any_thread(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> Callable[[], None]:
+    def call() -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(callback)
+
+    return call
+
+
+async def _in_daemon_thread(function: Callable[[], _T]) -> _T:
+    """For what may wait on a download. In a shared pool it would block streams that play, and hold up the exit."""
+    result: Future[_T] = Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(function())
+            except BaseException as error:
+                result.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), name="nano-tts-open", daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,42 +1,52 @@
 """The stream that a thread reads."""
 
-import time
+import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextvars import copy_context
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nano_tts.audio import SAMPLE_RATE
-from nano_tts.engines import Job, Request
-from nano_tts.errors import NanoTTSError, SynthesisFailed
-from nano_tts.speech import Chunk, Speech
-from nano_tts.stream.feed import Feed
-from nano_tts.stream.render import render
-from nano_tts.stream.report import Outcome, Report
-from nano_tts.stream.writing import Writing
-from nano_tts.text import Pause, Piece
+from nano_tts.engines.segment import Segment
+from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
+from nano_tts.speech import Chunk, Speech, SpokenSegment
+from nano_tts.stream.dispatcher import Signal
+from nano_tts.stream.events import Done, Event, SegmentEnd
+from nano_tts.stream.host import Host
+from nano_tts.stream.script import Request, Script, Text
+from nano_tts.stream.session import Item, Session
 
 
 class SpeechStream:
     """An iterator of `Chunk`s. `close()` cancels the work, from any thread, and so does dropping the stream."""
 
-    def __init__(
-        self, request: Request, job: Job, segments: Iterator[Piece | Pause], writing: Writing | None, started_at: float
-    ) -> None:
-        self.seed = request.seed
-        self.voice = job.voice
-        self.report = Report(started_at, list(job.notices))
-        self._error: NanoTTSError | None = None
-        feed = Feed(segments, job, lookahead=4 if request.realtime else 64)
-        # Neither of these refers to the stream, so that one that is dropped is cancelled at once.
-        self._chunks = render(feed, job, request.options.speed, self.report)
-        self._finish = weakref.finalize(self, _finish, writing, feed, job, self.report)
+    def __init__(self, host: Host, session: Session, request: Request, text: Text) -> None:
+        """Opens `session`, which may mean loading the engine, and begins a whole text. Someone must `feed` the rest."""
+        self._host = host
+        self._arrived = Signal()
+        session.on_event = self._arrived.set
+        # Nothing that the session holds refers to the stream, so that one that is dropped is cancelled at once.
+        weakref.finalize(self, session.cancel)
+        try:
+            script = host.open(session, request, text)
+            self.is_fed = isinstance(text, str) and _begin(session, script)
+        except BaseException:
+            session.report.end("failed")
+            session.cancel()
+            raise
+        self.session, self.script, self.seed, self.report = session, script, script.seed, session.report
+        for notice in script.voice.notices if script.voice else ():
+            self.report.notice(notice)
+
+    @property
+    def voice(self) -> str | None:
+        """The name of the request's own voice, or None for a clip."""
+        return self.script.voice.name if self.script.voice else None
 
     @property
     def truncated(self) -> bool:
-        """Whether a piece has reached its frame cap before the model ended it."""
+        """Whether a piece was cut off before the model ended it."""
         return self.report.truncated
 
     @property
@@ -48,37 +58,26 @@ class SpeechStream:
         return self
 
     def __next__(self) -> Chunk:
-        report = self.report
-        try:
-            chunk = None if report.outcome else next(self._chunks, None)
-        except BaseException as error:
-            self._end("failed" if isinstance(error, Exception) else "cancelled")
-            raise
-        if chunk is None or report.outcome:
-            self._end("truncated" if report.truncated else "done")
-            raise self._error or StopIteration
-        report.elapsed_seconds = time.perf_counter() - report.started_at
-        report.audio_seconds += len(chunk.samples) / SAMPLE_RATE
-        if report.first_sound_seconds is None:
-            report.first_sound_seconds = report.elapsed_seconds
-        return chunk
+        return next(event for event in self._events() if isinstance(event, Chunk))
 
     def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
-        codes: list[NDArray[np.int64]] = []
-        self.report.codes = codes
-        parts = [chunk.samples for chunk in self]
+        offset, events = self.report.audio_seconds, list(self._events())
+        parts = [event.samples for event in events if isinstance(event, Chunk)]
         if not parts or self.report.outcome == "cancelled":
             raise SynthesisFailed("The request was cancelled before it finished.")
-        return Speech(
-            np.concatenate(parts), self.seed, self.truncated, self.notices, np.concatenate(codes) if codes else None
-        )
+        ends = [event for event in events if isinstance(event, SegmentEnd)]
+        codes = [part for end in ends for part in end.codes]
+        segments = [
+            SpokenSegment(end.segment.source, end.segment.voice.name, max(end.start - offset, 0), end.end - offset)
+            for end in ends
+        ]
+        whole_codes = np.concatenate(codes) if codes else None
+        return Speech(np.concatenate(parts), self.seed, self.truncated, self.notices, whole_codes, segments=segments)
 
     def close(self, error: NanoTTSError | None = None) -> None:
         """Cancel what is left. Whoever is reading gets `error`, or with none, comes to the end."""
-        if not self.report.outcome:
-            self._error = error
-        self._end("cancelled")
+        self.session.cancel(error)
 
     def __enter__(self) -> Self:
         return self
@@ -86,15 +85,79 @@ class SpeechStream:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _end(self, outcome: Outcome) -> None:
-        self.report.outcome = self.report.outcome or outcome
-        self._finish()
+    def _events(self) -> Iterator[Event]:
+        while not isinstance(event := self.session.poll(), Done):
+            if event:
+                yield event
+            else:
+                self._arrived.wait()
 
 
-def _finish(writing: Writing | None, feed: Feed, job: Job, report: Report) -> None:
-    report.outcome = report.outcome or "cancelled"
-    report.elapsed_seconds = time.perf_counter() - report.started_at
-    feed.close()
-    if writing:
-        writing.close()
-    report.log(job)
+def start(host: Host, request: Request, text: str | Iterable[str]) -> SpeechStream:
+    check_text(text)
+    session = host.admission.enter(realtime=request.realtime)
+    stream = SpeechStream(host, session, request, text if isinstance(text, str) else parts_of(text, session))
+    if not stream.is_fed:
+        feed_from_thread(session, stream.script)
+    return stream
+
+
+def feed_from_thread(session: Session, script: Script) -> None:
+    """Normalising takes time, and an iterable can block for any length of it. Neither may hold up ready sound."""
+    room = Signal()
+    session.on_room = room.set
+
+    def feed() -> None:
+        while not session.is_over:
+            if not session.has_room:
+                room.wait()
+            elif isinstance(add_next(session, script), Done):
+                return
+
+    threading.Thread(target=copy_context().run, args=(feed,), name="nano-tts-text", daemon=True).start()
+
+
+def add_next(session: Session, script: Script) -> Item | None:
+    """Move one item from the script to the session, and return it. An error that ends the script is its last."""
+    try:
+        item = next(script.items)
+    except Exception as error:
+        session.add(error)
+        item = Done()
+    if item:
+        session.add(item)
+    return item
+
+
+def parts_of(text: Iterable[object], session: Session | None = None) -> Iterator[str]:
+    """Once the session is over it takes no more of them, since they may be another's."""
+    for part in () if session and session.is_over else text:
+        if checked := checked_part(part):
+            yield checked
+        if session and session.is_over:
+            return
+
+
+def checked_part(part: object) -> str:
+    """An LLM's first and last deltas have no content."""
+    if not isinstance(part, str | None):
+        raise _not_text(part)
+    return part or ""
+
+
+def check_text(text: object) -> None:
+    if not isinstance(text, Iterable) or isinstance(text, bytes | bytearray):
+        raise _not_text(text)
+
+
+def _begin(session: Session, script: Script) -> bool:
+    """Add a whole text's first segment, raising what is wrong with it. Returns whether that was all."""
+    for item in filter(None, script.items):
+        session.add(item)
+        if isinstance(item, Segment) and item.is_followed:
+            return False
+    return True
+
+
+def _not_text(value: object) -> InvalidRequest:
+    return InvalidRequest(f"The text should be a string, or strings, not {type(value).__name__}.", param="input")

@@ -1,25 +1,22 @@
 """How a request is going, and the line that is logged when it ends."""
 
 import logging
+import time
 from dataclasses import dataclass, field
 from typing import Literal
-
-import numpy as np
-from numpy.typing import NDArray
-
-from nano_tts.engines import Job
 
 log = logging.getLogger("nano_tts.requests")
 
 Outcome = Literal["done", "truncated", "cancelled", "failed"]
+MAX_NOTICES = 100
 
 
 @dataclass
 class Report:
     """Progress, timings and notices. Times count from the call that started the request."""
 
-    started_at: float
-    notices: list[str]
+    started_at: float = field(default_factory=time.perf_counter)
+    notices: list[str] = field(default_factory=list)
     truncated: bool = False
     characters_spoken: int = 0
     pieces_spoken: int = 0
@@ -27,7 +24,8 @@ class Report:
     first_sound_seconds: float | None = None
     elapsed_seconds: float = 0.0
     outcome: Outcome | None = None
-    codes: list[NDArray[np.int64]] | None = field(default=None, repr=False)
+    queue_seconds: float = 0.0
+    prefill_seconds: float = 0.0
 
     @property
     def rtf(self) -> float | None:
@@ -35,15 +33,26 @@ class Report:
         return self.elapsed_seconds / self.audio_seconds if self.audio_seconds else None
 
     def notice(self, message: str) -> None:
-        if message not in self.notices:
+        if message not in self.notices and len(self.notices) < MAX_NOTICES:
             self.notices.append(message)
 
-    def log(self, job: Job) -> None:
+    def add_sound(self, seconds: float) -> None:
+        self.elapsed_seconds = time.perf_counter() - self.started_at
+        self.audio_seconds += seconds
+        if self.first_sound_seconds is None:
+            self.first_sound_seconds = self.elapsed_seconds
+
+    def end(self, outcome: Outcome) -> None:
+        """Only the first ending counts."""
+        if self.outcome:
+            return
+        self.outcome = "truncated" if outcome == "done" and self.truncated else outcome
+        self.elapsed_seconds = time.perf_counter() - self.started_at
         log.info(
             "%s: queue %.0f ms, prefill %.0f ms, first sound %s, %.2f s of audio, RTF %s",
             self.outcome,
-            job.queue_seconds * 1000,
-            job.prefill_seconds * 1000,
+            self.queue_seconds * 1000,
+            self.prefill_seconds * 1000,
             "none" if self.first_sound_seconds is None else f"{self.first_sound_seconds * 1000:.0f} ms",
             self.audio_seconds,
             "none" if self.rtf is None else f"{self.rtf:.2f}",

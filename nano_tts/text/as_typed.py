@@ -1,24 +1,53 @@
 """Pieces for an engine that does its own cleaning and splitting."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
-from nano_tts.errors import InvalidRequest
-from nano_tts.text.pauses import Pause, pause_after
-from nano_tts.text.planner import Piece
-from nano_tts.text.splitter import SentenceSplitter
+from nano_tts.text.characters import fold, has_speech
+from nano_tts.text.pauses import Pause, Structure, split_at_tags, without_tags
+from nano_tts.text.pieces import Piece
+from nano_tts.text.planner import with_pauses
+from nano_tts.text.sentences import Sentence, sentences
+from nano_tts.text.turns import Turns
 
 
-def plan_as_typed(text: str | Iterable[str], *, pack: bool = True) -> Iterator[Piece | Pause]:
-    """One piece for a whole string. Without `pack`, or for text that is still being written, one for each sentence."""
-    is_whole = pack and isinstance(text, str)
-    splitter = SentenceSplitter("none" if is_whole else "sentence")
-    characters, previous = 0, None
-    for part in chain([text] if isinstance(text, str) else text, [None]):
-        for sentence in splitter.finish() if part is None else splitter.feed(part):
-            if previous:
-                yield pause_after(previous)
-            characters, previous = characters + len(sentence), sentence
-            yield Piece(sentence, sentence, characters, is_last=is_whole)
-    if not previous:
-        raise InvalidRequest("There is nothing to say. Type some words.", param="input")
+class TypedPlanner:
+    """Stands in for `Planner`. A piece is all that one voice says, or where sentences go one by one, a sentence."""
+
+    def __init__(self, *, cast: Mapping[str, str] | None = None, normalize: bool = True, pack: bool = True) -> None:
+        self._cast = cast
+        self._turns = Turns(cast) if normalize else None
+        self._structure = Structure()
+        self._pack = pack
+        self._position = 0
+        self._line = 1
+
+    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | None]:
+        is_whole = self._pack and isinstance(text, str)
+        found = sentences([text] if isinstance(text, str) else text, "none" if is_whole else "sentence", self._cast)
+        return with_pauses(item for each in found for item in (self._read(each, is_whole) if each else [None]))
+
+    def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | None]:
+        items = self._read(sentence, is_last=True)
+        return with_pauses(items) if sentence.has_words else iter(items)
+
+    def _read(self, sentence: Sentence, is_last: bool) -> list[Piece | Pause]:
+        typed = "".join(stretch.text for stretch in sentence.stretches)
+        start, line = self._position, self._line
+        self._position, self._line = start + len(typed), line + typed.count("\n")
+        if not self._turns:
+            return [Piece(sentence.text, sentence.text, start, self._position, is_last=is_last)]
+        items: list[Piece | Pause] = []
+        silent = typed[: typed.rindex(sentence.text)]
+        self._structure.skip(fold(silent))
+        for turn, text in self._turns.split(typed.removeprefix(silent), line + silent.count("\n")):
+            start = min(start + len(text), self._position)
+            if sentence.has_words and has_speech(without_tags(plain := fold(text))):
+                items += filter(None, [self._structure.pause_before(plain)])
+                items.append(Piece(text.strip(), text.strip(), start - len(text), start, turn=turn))
+            else:
+                self._structure.skip(fold(text))
+                items += (part for part in split_at_tags(fold(text)) if isinstance(part, Pause))
+        if items and isinstance(items[-1], Piece):
+            items[-1] = replace(items[-1], end=self._position, is_last=is_last)
+        return items

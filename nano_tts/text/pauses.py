@@ -1,4 +1,4 @@
-"""Silence between pieces: the model's own, and what a tag asks for."""
+"""Silence between pieces: the model's own, what the text's structure calls for, and what a tag asks for."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.characters import CJK
+from nano_tts.text.markup import FENCE, HEADING
 
 MAX_PAUSE_SECONDS = 30.0
 
 _DEFAULT_SECONDS = 0.24
 _AFTER_SHORT_SECONDS = 0.40
+_PARAGRAPH_SECONDS = 0.6
+_HEADING_SECONDS = 1.0
+_SCENE_SECONDS = 1.5
 _SHORT_WORDS = 4
 _STRENGTH_SECONDS = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.8, "x-strong": 1.2}
 
@@ -21,6 +25,11 @@ _TAG = re.compile(
 )
 # Chinese and Japanese have no spaces to count by; a word there is about two characters.
 _WORD = re.compile(rf"[{CJK}]{{1,2}}|[^\W{CJK}][^\s{CJK}]*")
+_MAX_GAP_CHARACTERS = 400
+_TO_LAST_WORD = re.compile(r"^.*[^\W_]", re.DOTALL)
+_BLANK_LINE = re.compile(r"\n[ >]*\n")
+_UNDERLINE = re.compile(r"[^\n]*\n(?:={3,}|-{3,}) *\n")
+_SCENE_BREAK = re.compile(r"\n *(?:(?:[-*_=#•] *){3,}|⁂ *)\n")
 
 
 @dataclass(frozen=True)
@@ -31,10 +40,51 @@ class Pause:
     explicit: bool
 
 
+class Structure:
+    """Is shown all of a folded text, a stretch at a time, and hears its paragraphs, headings and scene breaks."""
+
+    def __init__(self) -> None:
+        self._gap: str | None = None  # All since the last word, or None if no pause is due before the next.
+        self._in_heading = False
+        self._in_code = False
+
+    def skip(self, text: str) -> None:
+        """Take a stretch that has nothing to say."""
+        self._in_code ^= FENCE.search(text) is not None
+        if self._gap is not None:
+            self._gap = (self._gap + text)[-_MAX_GAP_CHARACTERS:]
+
+    def take_tag(self) -> None:
+        """A pause tag stands in for whatever pause was due."""
+        self._gap = None
+
+    def pause_before(self, text: str) -> Pause | None:
+        """Take a stretch that has words."""
+        words = text.lstrip()
+        gap = None if self._gap is None else self._gap + text[: len(text) - len(words)]
+        self._gap = _TO_LAST_WORD.sub("", text, count=1)
+        if gap is not None and "\n" not in gap:
+            return None
+        after_heading, self._in_heading = self._in_heading, not self._in_code and HEADING.match(words) is not None
+        if gap is None or self._in_code:
+            return None
+        if _UNDERLINE.match(gap):
+            return Pause(_HEADING_SECONDS, explicit=False)
+        if _SCENE_BREAK.search(gap):
+            return Pause(_SCENE_SECONDS, explicit=False)
+        if after_heading or self._in_heading:
+            return Pause(_HEADING_SECONDS, explicit=False)
+        return Pause(_PARAGRAPH_SECONDS, explicit=False) if _BLANK_LINE.search(gap) else None
+
+
+def is_short(text: str) -> bool:
+    """Whether it has so few words that the model is apt to run on after them."""
+    return len(_WORD.findall(text)) <= _SHORT_WORDS
+
+
 def pause_after(text: str) -> Pause:
     """The pause that the model's authors put after a piece."""
-    is_short = len(_WORD.findall(text)) <= _SHORT_WORDS
-    return Pause(_AFTER_SHORT_SECONDS if is_short else _DEFAULT_SECONDS, explicit=False)
+    return Pause(_AFTER_SHORT_SECONDS if is_short(text) else _DEFAULT_SECONDS, explicit=False)
 
 
 def split_at_tags(text: str) -> Iterator[str | Pause]:
@@ -47,10 +97,9 @@ def split_at_tags(text: str) -> Iterator[str | Pause]:
     yield text[start:]
 
 
-def check_tags(text: str) -> None:
-    """Raises InvalidRequest for a tag that asks for an impossible pause."""
-    for tag in _TAG.finditer(text):
-        _seconds(tag[0].lower())
+def tagged_seconds(text: str) -> float:
+    """The silence that its tags ask for. Raises `InvalidRequest` for an impossible pause."""
+    return sum(_seconds(tag[0].lower()) for tag in _TAG.finditer(text))
 
 
 def has_tag(text: str) -> bool:

@@ -7,16 +7,11 @@ Every decision looks at a bounded stretch of text, so time is linear.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
 
-from nano_tts.errors import InvalidRequest
 from nano_tts.text import boundaries
 from nano_tts.text.boundaries import CJK_CLAUSE_MARKS, CJK_STOPS, CLAUSE_MARKS, STOPS
-from nano_tts.text.characters import CLOSERS, fold, fold_character, has_speech, is_cjk, is_combining
-from nano_tts.text.markup import FENCE, strip_markup
-from nano_tts.text.pauses import has_tag, without_tags
-
-Granularity = Literal["sentence", "clause", "none"]
+from nano_tts.text.characters import CLOSERS, fold_character, is_cjk, is_combining
+from nano_tts.text.markup import FENCE
 
 _LOOK_BEHIND = 120
 _LOOK_AHEAD = 24
@@ -29,15 +24,16 @@ _MAX_CHARACTERS = 1500
 _LETTERS_PER_CJK = 3
 
 _MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
-_OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<break[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
+_OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<(?:break|voice)[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
 _ITEM_NUMBER = re.compile(r"[ #>*]*\d{1,3}\.\** ")
 
 
 @dataclass(frozen=True)
-class Segment:
-    """A stretch of the input as typed. Joined, the segments are the input."""
+class Stretch:
+    """A stretch of the input as typed. Joined, the stretches are the input."""
 
     text: str
+    shown: str  # The same, less what is not to be read: the rest of a line break that ended the stretch before.
     ends_block: bool = False  # It ends a title, an item or a paragraph, with or without punctuation.
 
 
@@ -83,13 +79,14 @@ class _Scanner:
         self._layout = _Layout()
         self._typed: list[str] = []  # Since the last cut.
         self._previous = ""
+        self._ends_in_return = False  # The last stretch does.
         self._plain = ""  # The same stretch, folded,
         self._typed_ends: list[int] = []  # and where each of its characters ends in `_typed`.
         self._cursor = 0  # No sentence ends in `_plain` before this.
         self._is_waiting = False  # The character at the cursor has been seen, and is still undecided.
         self._letters = 0
 
-    def feed(self, text: str) -> Iterator[Segment]:
+    def feed(self, text: str) -> Iterator[Stretch]:
         for char in text:
             self._typed.append(char)
             if char != "\n" or self._previous != "\r":
@@ -100,12 +97,12 @@ class _Scanner:
             self._previous = char
             yield from self._scan(is_final=False)
 
-    def finish(self) -> Iterator[Segment]:
+    def finish(self) -> Iterator[Stretch]:
         yield from self._scan(is_final=True)
         if self._typed:
-            yield Segment("".join(self._typed))
+            yield self._stretch("".join(self._typed), ends_block=False)
 
-    def _scan(self, *, is_final: bool) -> Iterator[Segment]:
+    def _scan(self, *, is_final: bool) -> Iterator[Stretch]:
         while self._cursor < len(self._plain):
             char = self._plain[self._cursor]
             if not self._is_waiting:
@@ -166,67 +163,32 @@ class _Scanner:
         in_number = before[-1].isdigit() or ahead[0].isdigit()
         return before[-1] not in "- " and (not in_number or self._letters >= _LETTERS_FOR_SPACE_IN_NUMBERS)
 
-    def _cut(self, *, ends_block: bool) -> Segment:
+    def _cut(self, *, ends_block: bool) -> Stretch:
         end = self._typed_ends[self._cursor - 1]
-        segment = Segment("".join(self._typed[:end]), ends_block)
+        stretch = self._stretch("".join(self._typed[:end]), ends_block=ends_block)
         del self._typed[:end]
         self._plain = self._plain[self._cursor :]
         self._typed_ends = [typed_end - end for typed_end in self._typed_ends[self._cursor :]]
         self._cursor = self._letters = 0
-        return segment
+        return stretch
+
+    def _stretch(self, text: str, *, ends_block: bool) -> Stretch:
+        shown = text.removeprefix("\n") if self._ends_in_return else text
+        self._ends_in_return = text.endswith("\r")
+        return Stretch(text, shown, ends_block)
 
 
-def segments(chunks: Iterable[str]) -> Iterator[Segment]:
-    """Each sentence of the chunks, reading no further than is needed to be sure of its end."""
-    scanner = _Scanner()
-    for chunk in chunks:
-        yield from scanner.feed(chunk)
+def stretches(parts: Iterable[str | None], *, clauses: bool = False) -> Iterator[Stretch | None]:
+    """Each sentence of the parts, reading no further than is needed to be sure of its end.
+
+    A part that is None says that no more has been written yet. It is passed on, so that nobody has to block.
+    """
+    scanner = _Scanner(clauses=clauses)
+    for part in parts:
+        yield from [None] if part is None else scanner.feed(without_surrogates(part))
     yield from scanner.finish()
 
 
-class SentenceSplitter:
-    """Turns text that is still being written into sentences, as typed, each with something to say.
-
-    A pause tag between sentences goes with the later one. After the last, it has none to go with and is dropped.
-    """
-
-    def __init__(self, granularity: Granularity = "sentence") -> None:
-        if granularity not in get_args(Granularity):
-            raise InvalidRequest("split_granularity must be sentence, clause or none.", param="split_granularity")
-        self._granularity = granularity
-        self._reset()
-
-    def feed(self, text: str) -> list[str]:
-        """The sentences that `text` completes."""
-        if self._granularity == "none":
-            self._held.append(text)
-            return []
-        return self._sentences(self._scanner.feed(text))
-
-    def finish(self) -> list[str]:
-        """Whatever is left. The splitter can then take another text."""
-        if self._granularity == "none":
-            whole = "".join(self._held)
-            rest = [whole.strip()] if any(_says_something(segment) for segment in segments([whole])) else []
-        else:
-            rest = self._sentences(self._scanner.finish())
-        self._reset()
-        return rest
-
-    def _reset(self) -> None:
-        self._scanner = _Scanner(clauses=self._granularity == "clause")
-        self._held: list[str] = []
-
-    def _sentences(self, found: Iterable[Segment]) -> list[str]:
-        sentences = []
-        for segment in found:
-            if _says_something(segment):
-                sentences.append("".join([*self._held, segment.text]).strip())
-                self._held.clear()
-            elif self._held or has_tag(fold(segment.text)):
-                self._held.append(segment.text)
-        return sentences
-
-
-def _says_something(segment: Segment) -> bool:
-    return has_speech(strip_markup(without_tags(fold(segment.text))))
+def without_surrogates(text: str) -> str:
+    """A lone surrogate has no UTF-8 form, so no tokenizer could take it."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)

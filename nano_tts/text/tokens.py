@@ -10,7 +10,6 @@ from nano_tts.text.vocabulary import COMMON_WORDS
 CountTokens = Callable[[str], int]
 
 MAX_TOKENS = 75  # The model is reliable up to here.
-MAX_FIRST_TOKENS = 40  # The first sound waits for the first piece's prefill.
 
 # Tokens per match, fitted to the model's vocabulary, which is mostly English and Chinese. Other characters fall back
 # to one token for each of their bytes.
@@ -52,20 +51,20 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(tokens) + len(rest.encode(errors="replace"))
 
 
-def divide(text: str, count_tokens: CountTokens, first_budget: int) -> Iterator[tuple[int, int]]:
-    """The start and end of each part of a sentence: the first within `first_budget`, the rest within MAX_TOKENS."""
-    start, budget = 0, first_budget
+def divide(text: str, count_tokens: CountTokens) -> Iterator[tuple[int, int]]:
+    """The start and end of each part of a sentence, each within `MAX_TOKENS`."""
+    start = 0
     while start < len(text):
-        rest = text[start : start + budget * _MAX_CHARACTERS_PER_TOKEN]
-        fits = count_tokens(rest.strip()) <= budget
-        length = len(rest) if fits and start + len(rest) == len(text) else _best_cut(rest, count_tokens, budget)
+        rest = text[start : start + MAX_TOKENS * _MAX_CHARACTERS_PER_TOKEN]
+        fits = count_tokens(rest.strip()) <= MAX_TOKENS
+        length = len(rest) if fits and start + len(rest) == len(text) else _best_cut(rest, count_tokens)
         yield start, start + length
-        start, budget = start + length, MAX_TOKENS
+        start += length
 
 
-def _best_cut(text: str, count_tokens: CountTokens, budget: int) -> int:
+def _best_cut(text: str, count_tokens: CountTokens) -> int:
     def fits(length: int) -> bool:
-        return count_tokens(text[:length].strip()) <= budget
+        return count_tokens(text[:length].strip()) <= MAX_TOKENS
 
     longest, too_long = 1, len(text)
     while too_long - longest > 1:

@@ -20,7 +20,7 @@ from nano_tts.hub import Unreachable
 from nano_tts.paths import bundled
 from nano_tts.server.app import Service
 from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.gate import Gate
 from nano_tts.ui.page import build_page, build_theme
@@ -150,6 +150,7 @@ def _load(tts: NanoTTS, settings: Settings, outcome: Future[None]) -> None:
         collect_garbage_promptly()
         log.info("Ready: %s", ", ".join(filter(None, (info.name, info.device, info.precision))))
     outcome.set_result(None)
+    tts.host.await_moss()
 
 
 def _announce(studio: Studio, settings: Settings) -> None:

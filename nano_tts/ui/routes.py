@@ -15,14 +15,14 @@ from starlette.background import BackgroundTask
 
 from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, encode
 from nano_tts.documents import Document, parse_isolated
-from nano_tts.engines import Load
 from nano_tts.errors import InvalidRequest, NanoTTSError, Overloaded
 from nano_tts.options import SpeechOptions
 from nano_tts.paths import bundled
 from nano_tts.server.access import Access, Role
 from nano_tts.server.errors import ClientGone, TooLarge
 from nano_tts.server.routing import ApiRoute, Json, bounded, read_json
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
+from nano_tts.stream import Load
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.takes import FRAME_BYTES, compress
 

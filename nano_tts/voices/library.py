@@ -50,6 +50,8 @@ class VoiceLibrary:
     `presets` is a folder with a `presets.json` to use in place of the package's own.
     """
 
+    openai_names = tuple(_OPENAI_VOICES)
+
     def __init__(self, home: str | os.PathLike[str] | None = None, *, presets: Path | None = None) -> None:
         folder = paths.home() if home is None else Path(home)
         self._presets = Presets(folder / "cache" / "presets", presets)
@@ -117,7 +119,7 @@ class VoiceLibrary:
         """
         key = fold(name or "") or DEFAULT_NAME
         if key == DEFAULT_NAME:
-            return self._first_preset((_default_preset(language),) if language else (), saved, among)
+            return self._first_preset((default_preset(language),) if language else (), saved, among)
         if saved and (voice := self._store.find(key.removesuffix(SAVED_SUFFIX))):
             return voice
         if preset := self._preset_called(key):
@@ -188,7 +190,7 @@ class VoiceLibrary:
         raise ModelUnavailable("No preset voice is available. Install Nano TTS again, or give a clip.", param="voice")
 
 
-def _default_preset(language: str) -> str:
+def default_preset(language: str) -> str:
     return _DEFAULT_PRESETS.get(fold(language).replace("_", "-").partition("-")[0], _DEFAULT_PRESET_OTHERWISE)
 
 

@@ -41,6 +41,10 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold()).split())
 
 
+def is_default(name: str | None) -> bool:
+    return fold(name or "") in ("", DEFAULT_NAME)
+
+
 def checked_name(name: str) -> str:
     """A new voice's name, tidied. Any script and any punctuation will do, since a name never becomes a path."""
     name = " ".join(unicodedata.normalize("NFC", name).split())

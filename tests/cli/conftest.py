@@ -39,7 +39,7 @@ def cli(capsys):
 @pytest.fixture
 def no_model(monkeypatch):
     """Fails the test if it loads an engine."""
-    monkeypatch.setattr("nano_tts.tts.load_engine", lambda *_: pytest.fail("an engine was loaded"))
+    monkeypatch.setattr("nano_tts.stream.host.load_engine", lambda *_: pytest.fail("an engine was loaded"))
 
 
 @pytest.fixture(scope="session")

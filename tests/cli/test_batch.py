@@ -110,7 +110,7 @@ def test_what_is_wrong_with_the_whole_run_is_told_once(cli):
 
 def test_a_dry_run_prints_each_line_by_its_number(cli, no_model):
     Path("lines.txt").write_text("It is 5. Yes.\n\nNo.")
-    assert cli(*BATCH, "--dry-run").out == "1\tIt is five.\n1\tYes.\n3\tNo.\n"
+    assert cli(*BATCH, "--dry-run").out == "1\tIt is five. Yes.\n3\tNo.\n"
     assert names() == ["lines.txt"]
 
 

@@ -76,7 +76,7 @@ def test_an_interruption_that_lands_in_a_finaliser_is_not_lost(cli, monkeypatch)
         Interrupted()
         wait_until(lambda: False, 10)
 
-    monkeypatch.setattr("nano_tts.tts.load_engine", load_engine)
+    monkeypatch.setattr("nano_tts.stream.host.load_engine", load_engine)
     result = cli("say", "Hi")
     assert (result.status, result.err, names()) == (130, "Interrupted.\n", [])
 

@@ -97,7 +97,7 @@ def test_a_failure_leaves_existing_files_as_they_were(cli, monkeypatch, flags, f
 
 
 def test_a_fault_of_our_own_is_one_line_unless_debugging(cli, monkeypatch):
-    monkeypatch.setattr("nano_tts.tts.load_engine", lambda *_: 1 / 0)
+    monkeypatch.setattr("nano_tts.stream.host.load_engine", lambda *_: 1 / 0)
     assert_refused(cli("say", "Hi"), "ZeroDivisionError", status=1)
     monkeypatch.setenv("NANO_TTS_DEBUG", "1")
     with pytest.raises(ZeroDivisionError):
@@ -108,7 +108,7 @@ def test_a_dry_run_prints_the_pieces_and_writes_nothing(cli, no_model):
     Path("words.txt").write_text("SQL -> sequel")
     text = "**SQL** costs $5. Good. Bye."
     result = cli("say", "--dry-run", text, "--pronunciations", "words.txt")
-    assert (result.status, result.out, result.err) == (0, "sequel costs five dollars.\nGood. Bye.\n", "")
+    assert (result.status, result.out, result.err) == (0, "sequel costs five dollars. Good. Bye.\n", "")
     assert cli("say", "--dry-run", text, "--subtitles", "srt").out == "SQL costs five dollars.\nGood.\nBye.\n"
     assert cli("say", "--dry-run", "It is 3.", "--language", "es").out == "It is 3.\n"
     assert names() == ["words.txt"]

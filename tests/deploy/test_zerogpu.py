@@ -1,8 +1,10 @@
 """The app in the environment of a ZeroGPU Space, with the real `spaces` package and a mock of its scheduler."""
 
+import asyncio
 import base64
 import json
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +33,8 @@ class GpuScheduler:
     """Answers as `spaces/zero/api.py` expects, and keeps each call's path and query."""
 
     def __init__(self):
-        self.calls = []
+        self.calls, self.go_on = [], threading.Event()
+        self.go_on.set()
         self.app = FastAPI()
         self.app.post("/{path}")(self._answer)
 
@@ -45,6 +48,7 @@ class GpuScheduler:
         self.calls.append((path, query := dict(request.query_params)))
         if path != "schedule":
             return {}
+        await asyncio.to_thread(self.go_on.wait, 60)
         if query.get("token") == token("spent"):
             return JSONResponse({"left": 3, "wait": 7200}, 429)
         if query.get("token") == token("unlucky"):
@@ -125,10 +129,10 @@ def test_speech_is_made_in_a_forked_worker_on_the_visitors_quota(space, schedule
 
 
 def test_a_text_that_takes_several_calls_sounds_as_it_does_anywhere(space, scheduler, tiny):
-    text = " [pause 0.1s] ".join(["The same words."] * 8)
+    text = " [pause 0.1s] ".join(["The same words."] * 20)
     reply = speak(space, "ann", input=text, stream=True)
     scheduler.wait_for_release()
-    assert 1 < len(scheduler.queries("schedule")) < 8
+    assert 2 <= len(scheduler.queries("schedule")) <= 4
     assert {call["token"] for call in scheduler.queries("schedule")} == {token("ann")}
     with NanoTTS(**tiny, device="cpu", threads=1) as tts:
         expected = tts.synthesize(text, **OPTIONS).samples
@@ -160,7 +164,6 @@ def test_leaving_gives_the_gpu_back_and_asks_for_no_more(space, scheduler):
 @pytest.mark.parametrize(
     ("visitor", "status", "words"),
     [
-        ("spent", 429, "3s left). Try again in 2:00:00"),
         ("unlucky", 503, "No GPU was available"),
         ("given a broken GPU", 500, "worker failed"),
     ],
@@ -170,3 +173,25 @@ def test_a_refusal_comes_in_plain_words_and_the_next_visitor_is_served(space, vi
     assert reply.status_code == status
     assert words in reply.json()["error"]["message"]
     assert speak(space, "ann").is_success
+
+
+def test_when_the_quota_is_spent_the_cpu_goes_on_and_says_so(space, scheduler):
+    text = " [pause 0.1s] ".join(["The same words."] * 20)
+    reply = speak(space, "spent", input=text, stream=True)
+    assert len(reply.content) == (20 * 5 * 3840 + 19 * 4800) * 4
+    assert len(scheduler.queries("schedule")) == 1
+    notices = space.client.get(f"/v1/audio/speech/{reply.headers['x-request-id']}").json()["notices"]
+    assert "3s left). Try again in 2:00:00. The CPU is speaking" in notices[0]
+
+
+def test_a_request_that_is_cancelled_while_it_waits_for_a_gpu_leaves_the_queue(space, scheduler):
+    scheduler.go_on.clear()
+    try:
+        with connect(space.socket_url, proxy=None) as socket:
+            socket.send(json.dumps({"type": "session.config", **OPTIONS}))
+            socket.send(json.dumps({"type": "input.text", "text": "Hello. "}))
+            wait_until(lambda: scheduler.queries("schedule"))
+        wait_until(lambda: [space.client.get("/health").json()[count] for count in ("active", "queued")] == [0, 0])
+    finally:
+        scheduler.go_on.set()
+    scheduler.wait_for_release()

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-import nano_tts.tts
+import nano_tts.stream.host
 from nano_tts import NanoTTS
-from nano_tts.stream import SpeechStream
+from nano_tts.engines.job import Job
 from tests.server.tools import serving
 
 
@@ -35,20 +35,22 @@ def library(tts):
 @pytest.fixture
 def slow_loading(monkeypatch):
     """An event. No engine loads until it is set."""
-    load_engine, go_on = nano_tts.tts.load_engine, threading.Event()
-    monkeypatch.setattr(nano_tts.tts, "load_engine", lambda *arguments: go_on.wait(60) and load_engine(*arguments))
+    load_engine, go_on = nano_tts.stream.host.load_engine, threading.Event()
+    monkeypatch.setattr(
+        nano_tts.stream.host, "load_engine", lambda *arguments: go_on.wait(60) and load_engine(*arguments)
+    )
     return go_on
 
 
 @pytest.fixture
 def failing(monkeypatch):
     """A piece with the word "boom" in it raises, in place of its first chunk, an error that is not one of ours."""
-    read = SpeechStream.__next__
+    deliver = Job.deliver
 
-    def read_or_fail(stream):
-        chunk = read(stream)
-        if "boom" in chunk.text.lower():
-            raise RuntimeError("a secret of the server's")
-        return chunk
+    def deliver_or_fail(job, *arguments, **options):
+        if "boom" in job.segment.text.lower():
+            job.finish(RuntimeError("a secret of the server's"))
+        else:
+            deliver(job, *arguments, **options)
 
-    monkeypatch.setattr(SpeechStream, "__next__", read_or_fail)
+    monkeypatch.setattr(Job, "deliver", deliver_or_fail)

@@ -7,7 +7,7 @@ from gradio.routes import App
 from websockets.exceptions import InvalidStatus
 
 from nano_tts.server.app import Service
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from tests.live import live
 from tests.server.tools import SPEECH, Client, clip, error_of, receive, say, send, serving
 

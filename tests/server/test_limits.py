@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 
 from nano_tts import NanoTTS
 from nano_tts.server.app import create_app
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from tests.live import live, wait_until
 from tests.server.tools import CANCELLED, ENDLESS, SPEECH, Client, clip, data_url, error_of, receive, send, serving
 

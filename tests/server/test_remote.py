@@ -95,7 +95,7 @@ def test_only_checked_fields_go_upstream_and_none_of_our_credentials(foreign, mo
     ((headers, body),) = foreign.requests
     assert "sesame" not in str(headers)
     assert decode_data_url(body.pop("ref_audio")) == clip()
-    streaming = {"stream": True, "stream_format": "audio", "response_format": "pcm"}
+    streaming = {"stream": True, "stream_format": "audio", "response_format": "wav"}
     assert body == {"input": "Hello there.", "seed": 1, "max_new_frames": 5, "speed": 2, **streaming}
 
     monkeypatch.setenv("NANO_TTS_API_BASE_KEY", "theirs")

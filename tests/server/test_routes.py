@@ -12,7 +12,7 @@ from nano_tts import NanoTTS
 from nano_tts.options import SpeechOptions
 from nano_tts.server.app import create_app
 from nano_tts.server.schema import SessionFields, SpeechFields
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from tests.live import live, wait_until
 from tests.server.tools import SPEECH, Client, clip, data_url, error_of
 

@@ -28,8 +28,8 @@ def test_the_sound_is_the_librarys(client, tts, path):
     ("fields", "media_type", "streams", "layout"),
     [
         ({}, "audio/wav", False, (48_000, 2)),
-        ({"stream": True}, "audio/pcm", True, (48_000, 2)),
-        ({"stream_format": "audio"}, "audio/pcm", True, (48_000, 2)),
+        ({"stream": True}, "audio/pcm;rate=48000;channels=2", True, (48_000, 2)),
+        ({"stream_format": "audio"}, "audio/pcm;rate=48000;channels=2", True, (48_000, 2)),
         ({"stream": True, "response_format": "flac"}, "audio/flac", True, (48_000, 2)),
         ({"stream": False, "stream_format": "sse", "response_format": "mp3"}, "audio/mpeg", False, (48_000, 2)),
         ({"response_format": "opus"}, "audio/ogg", True, (48_000, 2)),
@@ -50,7 +50,7 @@ def test_format_streaming_and_layout(client, fields, media_type, streams, layout
     headers = response.headers
     assert (headers["content-type"], "content-length" not in headers) == (media_type, streams)
     assert (int(headers["x-audio-sample-rate"]), int(headers["x-audio-channels"])) == layout
-    if media_type != "audio/pcm":
+    if not media_type.startswith("audio/pcm"):
         assert decoded(response.content)[1:] == layout
 
 

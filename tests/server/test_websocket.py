@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosedOK
 
+from nano_tts.engines.job import Job
 from tests.live import wait_until
 from tests.server.tools import (
     CANCELLED,
@@ -68,17 +69,19 @@ def test_the_first_sentence_sounds_while_text_is_still_coming(socket):
     assert texts(say(socket, "another.")[0]) == ["And then another."]
 
 
-def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts):
-    def made():
-        return client.metric("nano_tts_ttfp_seconds_count")
-
+def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts, monkeypatch):
+    finish, made = Job.finish, []
+    monkeypatch.setattr(Job, "finish", lambda job, *error: (made.append(job.segment.text), finish(job, *error)))
     # Each sentence is 4 MB, so a client that reads nothing holds the sender up within the first few.
-    with serving(tts) as client, client.socket(compression=None, max_queue=1, close_timeout=0.1) as socket:
+    with (
+        serving(tts, stall_timeout=2) as client,
+        client.socket(compression=None, max_queue=1, close_timeout=0.1) as socket,
+    ):
         configure(socket, max_new_frames=1, stream_audio=False, lead_in_ms=10_000, trailing_ms=10_000)
         send(socket, "input.text", text="Here is one. " * 100)
-        wait_until(lambda: made() >= 4)
-        time.sleep(1)
-        assert made() < 16
+        wait_until(lambda: made)
+        client.wait_until_idle()  # Which it is once the client has been dropped.
+        assert client.metric("nano_tts_ttfp_seconds_count") < len(made) < 16
 
 
 WORDS = [

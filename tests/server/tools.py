@@ -13,7 +13,7 @@ import soundfile
 from websockets.sync.client import connect
 
 from nano_tts.server.app import create_app
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from tests.live import live, wait_until
 
 SPEECH = "/v1/audio/speech"

@@ -2,9 +2,13 @@
 
 from hypothesis import settings
 
-from nano_tts.text import Piece, plan
+from nano_tts.text import Piece, Planner
 
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+
+
+def plan(text, **options):
+    return Planner(**options).plan(text)
 
 
 def pieces(text, **options):
@@ -16,8 +20,8 @@ def texts(text, **options):
 
 
 def sentences(text, **options):
-    """One string for each sentence, however long: every word is counted as cheap."""
-    return texts(text, pack=False, count_tokens=count_words, **options)
+    """One string for each sentence, however long: every word is counted as cheap. No final mark is added."""
+    return [piece.words for piece in pieces(text, pack=False, count_tokens=count_words, **options)]
 
 
 def said(text, **options):

@@ -1,9 +1,13 @@
 import pytest
 
 from nano_tts import InvalidRequest
-from nano_tts.text import Pause, plan_as_typed
+from nano_tts.text import Pause, TypedPlanner
 
 TEXT = "It costs **$5**. Thanks!"
+
+
+def plan_as_typed(text, **options):
+    return TypedPlanner(**options).plan(text)
 
 
 def spoken(segments):
@@ -22,3 +26,13 @@ def test_sentences_that_go_one_by_one_have_a_pause_between_them():
 def test_nothing_to_say_is_an_error():
     with pytest.raises(InvalidRequest, match="nothing to say"):
         list(plan_as_typed(" ... "))
+
+
+def test_each_turn_is_a_piece_without_its_label():
+    pieces = list(plan_as_typed("Ann: It is **$5**.\nBo: No. [voice Cori] Yes.", cast={"Ann": "Linda", "Bo": "John"}))
+    assert spoken(pieces) == ["It is **$5**.", 0.4, "No.", 0.4, "Yes."]
+    assert [piece.turn.voice for piece in pieces[::2]] == ["Linda", "John", "Cori"]
+
+
+def test_paragraphs_and_a_last_tag_are_heard_between_sentences_that_go_one_by_one():
+    assert spoken(plan_as_typed(iter("One.\n\nTwo. [pause 2s]"))) == ["One.", 0.6, "Two.", 2]

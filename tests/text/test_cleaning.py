@@ -50,8 +50,14 @@ def test_markdown_is_read_without_its_marks():
     ]
 
 
-def test_a_heading_ends_a_sentence_inside_a_packed_piece():
-    assert texts("Hello.\n\n## Title\nBody\n\n# 标题\n正文") == ["Hello.", "Title. Body. 标题。正文"]
+def test_a_heading_ends_a_piece_and_an_item_a_sentence_inside_one():
+    assert texts("Hello.\n\n## Title\n- One\n- Two\n\n# 标题\n正文") == [
+        "Hello.",
+        "Title.",
+        "One. Two.",
+        "标题。",
+        "正文。",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +73,7 @@ def test_a_heading_ends_a_sentence_inside_a_packed_piece():
         ("Cafe\u0301 𝐛𝐨𝐥𝐝 &amp; co", "Café bold & co"),
         ("第一行没有\n结束，１２：３０见。", "第一行没有结束，12:30见。"),
         ("\x1b[1;32mDone\x1b[0m. Machine-\nreadable.", "Done. Machine-readable."),
-        ("| A | One. Two |\n\nEnd", "A, One. Two. End"),
+        ("| A | One. Two |\n\nEnd", "A, One. Two.\n\nEnd"),
         ("ｶﾞｲﾄﾞです", "ガイドです"),
         ("a\0b\x07 c\ud800", "ab c"),
         (MARKDOWN.replace("\n", "\r\n"), MARKDOWN),

@@ -199,7 +199,8 @@ def test_threads_get_their_own_readings():
 def test_the_normaliser_is_loaded_only_when_needed():
     script = """
 import sys
-from nano_tts.text import plan, warm_up
+from nano_tts.text import Planner, warm_up
+plan = lambda text: Planner(pack=False).plan(text)
 list(plan("Hello. 你好。Tengo 3 años."))
 next(plan("Hello. It was 1999."))
 assert "wetext" not in sys.modules

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nano_tts.errors import InvalidRequest
-from nano_tts.text import Pause, Piece, estimate_tokens, plan
-from tests.text.spoken import count_words, pieces, quick, texts
+from nano_tts.text import Pause, Piece, estimate_tokens
+from tests.text.spoken import count_words, pieces, plan, quick, texts
 
 TOKENIZER = Path(__file__).parents[3] / "shared/model/published/tokenizer.model"
 SENTENCE = "The quick brown fox jumps over the lazy dog."
@@ -34,15 +34,97 @@ def test_sentences_are_packed_after_the_first():
     assert texts(f"{SENTENCE} " * 20, pack=False) == [SENTENCE] * 20
 
 
-def test_only_a_long_first_sentence_is_divided_and_then_at_a_clause():
-    clause = "word " * 24 + "word"
-    assert texts(f"{clause} and so on.", count_tokens=count_words) == [f"{clause} and so on."]
-    assert texts(f"{clause}, {clause}.", count_tokens=count_words) == [f"{clause},", f"{clause}."]
+def test_only_a_sentence_over_75_tokens_is_divided_and_then_at_a_clause():
+    clause = "word " * 36 + "word"
+    assert texts(f"{clause}, {clause} too.", count_tokens=count_words) == [f"{clause}, {clause} too."]
+    assert texts(f"{clause}, {clause} as well.", count_tokens=count_words) == [f"{clause}.", f"{clause} as well."]
+
+
+@pytest.mark.parametrize(
+    ("typed", "spoken"),
+    [
+        ("hello world", "hello world."),
+        ("你好", "你好。"),
+        ("我用iPhone", "我用iPhone。"),
+        ("안녕하세요", "안녕하세요."),
+        ("नमस्ते", "नमस्ते।"),
+        ("As follows:", "As follows."),
+        ("如下，", "如下。"),
+        ('He said "wait,"', 'He said "wait."'),
+        ('He said "wait"', 'He said "wait".'),
+        ('"Why?"', '"Why?"'),
+        ("Τι κάνεις;", "Τι κάνεις;"),
+        ("كيف حالك؟", "كيف حالك؟"),
+    ],
+)
+def test_every_piece_ends_in_a_final_mark_unless_it_is_left_untouched(typed, spoken):
+    assert texts(typed) == texts(iter(typed)) == [spoken]
+    assert texts(typed, normalize=False) == [typed]
+
+
+def test_a_short_sentence_joins_a_neighbour_in_its_paragraph():
+    assert texts(f"Hi. {SENTENCE} {SENTENCE}") == [f"Hi. {SENTENCE}", SENTENCE]
+    assert texts(f"{SENTENCE} Good morning!") == [f"{SENTENCE} Good morning!"]
+    assert texts(f"Hi.\n\n{SENTENCE}") == ["Hi.", SENTENCE]
+    full = texts(f"{SENTENCE} " * 9 + "And so good night.", count_tokens=count_words)
+    assert [count_words(text) for text in full] == [9, 63, 13]
+
+
+@pytest.mark.parametrize(
+    ("between", "seconds"),
+    [
+        ("\n\n", 0.6),
+        (" \r\n \r\n\r\n", 0.6),
+        ("\r\n\r\n", 0.6),
+        ("\n\n# ", 1.0),
+        ("\n## ", 1.0),
+        ("\n\n* * *\n\n", 1.5),
+        ("\n\n---\n\n# ", 1.5),
+        ("\n=====\n", 1.0),
+    ],
+)
+def test_structure_is_heard_whole_or_streamed(between, seconds):
+    text = f"{SENTENCE}{between}{SENTENCE}"
+    assert outline(text) == outline(iter(text)) == [SENTENCE, Pause(seconds, explicit=False), SENTENCE]
+    assert outline(text, normalize=False, count_tokens=count_words) == [text]
+
+
+def test_a_heading_is_followed_by_its_pause_and_a_tag_replaces_a_paragraphs():
+    assert outline("# One\nTwo.\n\n[pause 2s]\n\nThree.") == ["One.", Pause(1, False), "Two.", Pause(2, True), "Three."]
+
+
+def voices(text, **options):
+    return [(piece.turn and piece.turn.voice, piece.text) for piece in pieces(text, **options)]
+
+
+@pytest.mark.parametrize("tag", ["[voice Dr. Lee]", "[Voice:Dr. Lee]", '<voice name="Dr. Lee">'])
+def test_a_tag_changes_the_voice_from_there_on(tag):
+    text = f"One. {tag}Two. Three."
+    assert voices(text) == [(None, "One."), ("Dr. Lee", "Two. Three.")]
+    assert voices(iter(text)) == [(None, "One."), ("Dr. Lee", "Two."), ("Dr. Lee", "Three.")]
+    assert voices(text, normalize=False) == [(None, text)]
+
+
+def test_a_closing_tag_gives_the_voice_back_and_a_link_is_no_tag():
+    text = "[voice A]One <voice name='B'>two</voice> three. See the [voice guide](a.html)."
+    assert voices(text) == [("A", "One."), ("B", "two."), ("A", "three. See the voice guide.")]
+
+
+def test_a_cast_gives_each_labelled_line_its_voice():
+    text = "Ann: Hi\n**BO:** Hello. Ann: no.\nNote: it is late.\n小明：你好"
+    cast = {"Ann": "Linda", "Bo": "John", "小明": "Cori"}
+    assert voices(text, cast=cast) == [
+        ("Linda", "Hi."),
+        ("John", "Hello. Ann: no. Note: it is late."),
+        ("Cori", "你好。"),
+    ]
+    assert [piece.turn.line for piece in pieces(iter(text), cast=cast)] == [1, 2, 2, 2, 4]
+    assert voices("Ann: Hi.") == [(None, "Ann: Hi.")]
 
 
 def test_a_sentence_is_not_divided_at_an_abbreviation():
-    first, second = "word " * 15 + "the U.S. economy grew,", "word " * 25 + "word."
-    assert texts(f"{first} {second}", count_tokens=count_words) == [first, second]
+    first, second = "word " * 35 + "the U.S. economy grew", "word " * 45 + "word."
+    assert texts(f"{first}, {second}", count_tokens=count_words) == [f"{first}.", second]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +132,7 @@ def test_a_sentence_is_not_divided_at_an_abbreviation():
     [("One two three four.", 0.4), (SENTENCE, 0.24), ("你好。", 0.4), ("今天天气很好，我们去散步。", 0.24)],
 )
 def test_the_default_pause_follows_the_length_of_the_piece(first, seconds):
-    assert outline(f"{first} Next.") == [first, Pause(seconds, explicit=False), "Next."]
+    assert outline(f"{first} Next.", pack=False) == [first, Pause(seconds, explicit=False), "Next."]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +153,7 @@ def test_a_tag_replaces_the_default_pause(tag, seconds):
 
 def test_tags_may_lead_interrupt_and_trail():
     pause = Pause(1, explicit=True)
-    assert outline("[pause 1s]Wait[pause 1s]for it. [pause 1s]") == [pause, "Wait", pause, "for it.", pause]
+    assert outline("[pause 1s]Wait[pause 1s]for it. [pause 1s]") == [pause, "Wait.", pause, "for it.", pause]
     assert not pieces("Hi. [pause 1s]")[-1].is_last
 
 
@@ -83,14 +165,17 @@ def test_an_impossible_pause_is_refused_before_any_piece(tag):
 
 def test_pieces_keep_their_source_and_progress():
     text = "It costs **$5**. Thanks! 🎉"
-    assert pieces(text) == [
-        Piece("It costs five dollars.", "It costs $5.", 17, is_last=False),
-        Piece("Thanks!", "Thanks!", len(text), is_last=True),
+    assert [(p.text, p.source, p.start, p.end, p.language, p.is_last) for p in pieces(text, pack=False)] == [
+        ("It costs five dollars.", "It costs $5.", 0, 17, "en", False),
+        ("Thanks!", "Thanks!", 17, len(text), "en", True),
     ]
 
 
 def test_a_divided_sentence_divides_its_source_at_the_same_place():
-    first, second = "We paid $1,234.56 and $7,777.77 and $8,888.88 for it,", "but they wanted $9,999.99 and $5,555.55."
+    first, second = (
+        "We paid $1,234.56 and $7,777.77 and $8,888.88 for it,",
+        "but they wanted" + " $9,999.99 or" * 4 + " less.",
+    )
     assert [piece.source for piece in pieces(f"{first} {second}", count_tokens=count_words)] == [first, second]
 
 
@@ -109,7 +194,9 @@ def test_text_being_written_is_spoken_as_soon_as_a_sentence_is_certain():
 
 @pytest.mark.parametrize("text", [" It was late. **$5** [pause 1s]\n", "Ｈｉ 🎉", "word " * 70])
 def test_untouched_text_within_the_budget_is_one_piece(text):
-    assert list(plan(text, normalize=False, count_tokens=count_words)) == [Piece(text, text, len(text), is_last=True)]
+    assert list(plan(text, normalize=False, count_tokens=count_words)) == [
+        Piece(text, text, 0, len(text), is_last=True)
+    ]
 
 
 def test_longer_untouched_text_is_only_split():
@@ -124,9 +211,9 @@ def test_longer_untouched_text_is_only_split():
     [" ".join(f"w{chr(97 + n % 26)}{chr(97 + n // 26)}" for n in range(400)), "".join(map(chr, range(0x4E00, 0x4F2C)))],
 )
 def test_text_with_no_punctuation_is_divided_within_the_budget(text, count_trained):
-    result = texts(text, count_tokens=count_trained)
-    assert max(map(count_trained, result)) <= 75
-    assert (" " if " " in text else "").join(result) == text
+    result = pieces(text, count_tokens=count_trained)
+    assert max(count_trained(piece.text) for piece in result) <= 75
+    assert (" " if " " in text else "").join(piece.words for piece in result) == text
 
 
 @quick
@@ -164,7 +251,7 @@ def test_any_text_gives_pieces_within_the_budget_or_our_error(count_trained, tex
     result = [item for item in items if isinstance(item, Piece)]
     assert all(0 < count_trained(piece.text) <= 75 for piece in result)
     assert [piece.is_last for piece in result] == [False] * (len(result) - 1) + [True]
-    ends = [piece.source_end for piece in result]
+    ends = [piece.end for piece in result]
     assert ends == sorted(ends)
     assert ends[-1] == len(text)
 

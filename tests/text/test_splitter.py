@@ -1,10 +1,11 @@
+from itertools import takewhile
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nano_tts.errors import InvalidRequest
-from nano_tts.text import SentenceSplitter, plan
-from tests.text.spoken import cut, quick, texts
+from nano_tts.text import Planner, sentences
+from tests.text.spoken import cut, plan, quick
 
 PARTS = [
     *("Hello", "the", "The", "Dr.", "U.S.", "No.", "etc.", "3", "14", "你好", "と", "a.com", "🎉", "\u200b", "ﬁ"),
@@ -15,12 +16,16 @@ messy_text = st.lists(st.sampled_from(PARTS), max_size=40).map("".join)
 
 
 def split(chunks, granularity="sentence"):
-    splitter = SentenceSplitter(granularity)
-    return [sentence for chunk in chunks for sentence in splitter.feed(chunk)] + splitter.finish()
+    return [sentence.text for sentence in sentences(chunks, granularity)]
+
+
+def certain(text, granularity="sentence"):
+    """The sentences that come out before any more is written."""
+    return [sentence.text for sentence in takewhile(bool, sentences([text, None], granularity))]
 
 
 @pytest.mark.parametrize(
-    "sentences",
+    "expected",
     [
         ["Pi is 3.14.", "Read Roe v. Wade.", "See example.com/a.b now!", "Why?"],
         ["Dr. Lee met Mr. J. R. Cole at 3.30 p.m. in St. Louis.", "It was 5 p.m.", "Then he left."],
@@ -30,30 +35,30 @@ def split(chunks, granularity="sentence"):
         ["Τι κάνεις;", "Καλά.", "كيف حالك؟", "ठीक है।", "So; it goes"],
     ],
 )
-def test_sentences_come_back_as_typed(sentences):
-    assert split([" ".join(sentences)]) == sentences
+def test_sentences_come_back_as_typed(expected):
+    assert split([" ".join(expected)]) == expected
 
 
 def test_chinese_and_japanese_need_no_spaces():
-    sentences = ["你好。", "他说：“来了！”", "“好。”", "真的?", "「はい。」と言った。", "价格是3.5元"]
-    assert split(["".join(sentences)]) == sentences
+    expected = ["你好。", "他说：“来了！”", "“好。”", "真的?", "「はい。」と言った。", "价格是3.5元"]
+    assert split(["".join(expected)]) == expected
 
 
 @pytest.mark.parametrize(
     "text", ["Hello there. ", "Really? ", "It is 3. ", "你好。", "“你好！”", "# Title\n", "Hi\n\n"]
 )
 def test_a_finished_sentence_does_not_wait(text):
-    assert SentenceSplitter().feed(text) == [text.strip()]
+    assert certain(text) == [text.strip()]
 
 
 @pytest.mark.parametrize("text", ["It is 3.", "Ask Dr. ", "1. ", "at 5 p.m. ", "“你好。", "wrapped\n", "[pause 1."])
 def test_a_sentence_that_may_go_on_waits(text):
-    assert SentenceSplitter().feed(text) == []
+    assert certain(text) == []
 
 
 def test_parts_with_nothing_to_say_are_not_returned():
     text = "Hi! 🎉\n\n---\n```python\nrun\n```\n[pause 1s]\n\nBye. 👍 [pause 2s]"
-    assert split([text]) == ["Hi!", "run", "[pause 1s]\n\nBye."]
+    assert split([text]) == ["Hi!", "run", "[pause 1s]\n\nBye.", "👍 [pause 2s]"]
 
 
 def test_clauses_are_not_cut_inside_numbers():
@@ -62,25 +67,16 @@ def test_clauses_are_not_cut_inside_numbers():
     ]
 
 
-def test_none_holds_everything_and_a_splitter_can_be_used_again():
-    splitter = SentenceSplitter("none")
-    assert splitter.feed("One. Two. ") == []
-    assert splitter.finish() == ["One. Two."]
-    splitter.feed("🎉")
-    assert splitter.finish() == []
-
-
-def test_an_unknown_granularity_is_refused():
-    with pytest.raises(InvalidRequest, match="sentence, clause or none"):
-        SentenceSplitter("word")
+def test_none_holds_everything():
+    assert certain("One. Two. ", "none") == []
+    assert split(["One. Two. "], "none") == ["One. Two."]
+    assert split(["🎉"], "none") == []
 
 
 @pytest.mark.parametrize("unit", ["word ", "字", "7", "7 ", "ก", "[a "])
 def test_text_with_no_punctuation_is_not_held_for_ever(unit):
-    splitter = SentenceSplitter()
-    early = splitter.feed(unit * 2000)
-    assert early
-    assert "".join(early + splitter.finish()).replace(" ", "") == unit.strip() * 2000
+    assert certain(unit * 2000)
+    assert "".join(split([unit * 2000])).replace(" ", "") == unit.strip() * 2000
 
 
 @quick
@@ -98,5 +94,6 @@ def test_cutting_never_changes_a_plan(text, positions):
 
 @quick
 @given(messy_text, st.sampled_from(["sentence", "clause", "none"]))
-def test_every_sentence_can_be_spoken_alone(text, granularity):
-    assert all(texts(sentence) for sentence in split([text], granularity))
+def test_every_sentence_can_be_planned_in_turn(text, granularity):
+    planner = Planner()
+    assert all(list(planner.plan_sentence(sentence)) for sentence in sentences([text], granularity))

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from nano_tts import NanoTTS
-from nano_tts.server.settings import Settings
+from nano_tts.settings import Settings
 from nano_tts.ui.launch import Studio
 
 

@@ -24,7 +24,7 @@ def test_loading_shows_progress_and_a_click_meanwhile_waits_for_it(page, tiny, m
         downloaded.wait()
         return load_engine(config, voices, progress)
 
-    monkeypatch.setattr("nano_tts.tts.load_engine", load_slowly)
+    monkeypatch.setattr("nano_tts.stream.host.load_engine", load_slowly)
     with NanoTTS(**tiny, threads=1) as tts, studio(tts) as server:
         threading.Thread(target=tts.warmup, daemon=True).start()
         page.goto(server.url)
@@ -44,7 +44,7 @@ def test_a_failed_load_is_explained_and_generate_tries_again(page, tiny, monkeyp
 
     with NanoTTS(**tiny, threads=1) as tts, studio(tts) as server:
         with monkeypatch.context() as patch:
-            patch.setattr("nano_tts.tts.load_engine", fail)
+            patch.setattr("nano_tts.stream.host.load_engine", fail)
             with pytest.raises(Unreachable):
                 tts.warmup()
         page.goto(server.url)
@@ -56,7 +56,7 @@ def test_a_failed_load_is_explained_and_generate_tries_again(page, tiny, monkeyp
 def test_controls_that_the_engine_cannot_honour_are_disabled_with_the_reason(page, url, tts, monkeypatch):
     unsupported = {"ref_audio": "It cannot clone.", "seed": "It cannot sample.", "audio_top_k": "It cannot sample."}
     info = replace(tts.status.info, unsupported=unsupported, notice="Another engine stands in.")
-    monkeypatch.setattr(tts, "status", replace(tts.status, info=info))
+    monkeypatch.setattr(tts.host, "_status", replace(tts.status, info=info))
     visit(page, url)
     expect(page.locator("#engine-notice")).to_have_text("Another engine stands in.")
     expect(page.locator("#clip-help")).to_have_text("It cannot clone.")

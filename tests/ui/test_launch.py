@@ -21,7 +21,7 @@ NO_TUNNEL = "def tunnel(**_): raise OSError"
 TUNNEL = "def tunnel(**_): return 'https://studio.invalid'"
 ENDLESS_LOAD = """
 import concurrent.futures, time, nano_tts.tts
-nano_tts.tts.load_engine = lambda *_: concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 999).result()
+nano_tts.stream.host.load_engine = lambda *_: concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 999).result()
 """
 
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these to one process")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from nano_tts import InvalidRequest
-from nano_tts.server.settings import Settings, add_engine_arguments, add_server_arguments
+from nano_tts.settings import Settings, add_engine_arguments, add_server_arguments
 
 
 def parse(*arguments, server=True):
@@ -87,5 +87,5 @@ def test_the_flags_reach_the_library_through_a_pickle(tmp_path):
 
 
 def test_reading_settings_loads_nothing_heavy():
-    code = "import sys, nano_tts.server.settings; sys.exit(bool({'fastapi', 'gradio', 'torch'} & sys.modules.keys()))"
+    code = "import sys, nano_tts.settings; sys.exit(bool({'fastapi', 'gradio', 'torch'} & sys.modules.keys()))"
     subprocess.run([sys.executable, "-c", code], check=True)

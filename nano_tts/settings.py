@@ -104,6 +104,9 @@ class Settings:
     cors_origin: tuple[str, ...] = _flag((), _ORIGINS, "let this site's pages use the API; may be repeated")
     max_characters: int = _flag(50_000, _COUNT, "the longest text in one request")
     max_clip_mb: float = _flag(32, _number("MB", "a number above 0", float, 0.001), "the largest reference clip")
+    max_sockets: int = _flag(256, _COUNT, "WebSockets that may be open at once")
+    openai_defaults: bool = _flag(False, _SWITCH, "give every model name OpenAI's defaults: 24 kHz mono, and mp3")
+    public_listing: bool = _flag(False, _SWITCH, "list the models and our own presets without a key")
     config_timeout: float = _flag(10, _SECONDS, "how long a WebSocket may take to send session.config")
     idle_timeout: float = _flag(120, _SECONDS, "how long a WebSocket may stay silent with nothing to speak")
     stall_timeout: float = _flag(300, _SECONDS, "how long a client may leave its audio unread")
@@ -143,6 +146,11 @@ class Settings:
         except ValueError:
             loopback = self.host.lower() == "localhost"
         return self.share or _on_space() or not loopback
+
+    @property
+    def max_reply_hours(self) -> float:
+        """Room for the longest text in unhurried Chinese."""
+        return max(1, self.max_characters / 12_500)
 
     @property
     def max_clip_bytes(self) -> int:

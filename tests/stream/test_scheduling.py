@@ -1,7 +1,6 @@
-"""The scheduler, stepped by the test, with no thread and a clock of the test's own."""
+"""Admission, seating and the scheduler under them, stepped by the test, with no thread and a clock of its own."""
 
 import random
-import threading
 from contextlib import closing
 
 import numpy as np
@@ -9,72 +8,14 @@ import pytest
 import torch
 
 from nano_tts import Overloaded, SynthesisFailed
-from nano_tts.model.sampling import Sampling
-from nano_tts.runtime.job import JobSpec, VoiceSpec
-from nano_tts.runtime.row import PieceSpec
+from nano_tts.engines.base import EngineBroken
+from nano_tts.stream import Load
+from nano_tts.stream.events import Done
 from tests import backends
 from tests.checkpoints import write_checkpoint
+from tests.stream.rig import Rig
 
-FRAME = 3840
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"))
-
-
-class Rig:
-    """A scheduler whose every step takes `step_seconds`, and a record of the backend calls that it makes."""
-
-    def __init__(self, checkpoint, kind="tuned", slots=4, step_seconds=0.02, **options):
-        self.backend = backends.backend(kind, checkpoint, slots=slots)
-        self.scheduler = backends.scheduler(self.backend, checkpoint, clock=lambda: self.now, **options)
-        self.now, self.step_seconds, self.heard, self.deaf = 1.0, step_seconds, {}, set()
-
-    def submit(self, *frames, seed=0, voice=0, clip_seconds=0.5, continues=False, nq=16, **options):
-        clip = VoiceSpec(str(voice), backends.noise(clip_seconds, voice), continues)
-        job = self.scheduler.submit(JobSpec(clip, seed, nq, Sampling(1.0), Sampling(0.8, 25, 0.95, 1.2), **options))
-        for index, count in enumerate(frames):
-            job.add(PieceSpec([140 + seed % 50, 200 + index], count, is_followed=index < len(frames) - 1))
-        self.heard[job] = []
-        return job
-
-    def step(self, count=1):
-        for _ in range(count):
-            self.scheduler.step()
-            self.now += self.step_seconds
-            for job, outputs in self.heard.items():
-                while job not in self.deaf and not job.error and (output := job.poll()):
-                    outputs.append(output)
-
-    def until(self, condition):
-        """Step until `condition()`, and return how many steps that took."""
-        for steps in range(5000):
-            if condition():
-                return steps
-            self.step()
-        raise AssertionError("It never happened.")
-
-    def finish(self):
-        self.deaf.clear()
-        self.until(lambda: all(job.is_over for job in self.heard))
-        self.step()
-
-    def frames(self, job):
-        return sum(len(output.codes) for output in self.heard[job])
-
-    def result(self, job):
-        outputs = self.heard[job]
-        return np.concatenate([o.codes for o in outputs]), np.concatenate([o.samples for o in outputs])
-
-    def alone(self, *frames, **options):
-        job = self.submit(*frames, **options)
-        self.finish()
-        return self.result(job)
-
-    def spy(self, method):
-        calls, original = [], getattr(self.backend, method)
-        setattr(self.backend, method, lambda *arguments: (calls.append(arguments), original(*arguments))[1])
-        return calls
-
-    def close(self):
-        self.scheduler.close()
 
 
 @pytest.fixture
@@ -102,17 +43,18 @@ def test_a_seed_gives_the_same_sound_through_random_joins_leaves_and_cancels(rig
     for _ in range(16 if kind == "tuned" else 6):
         frames = [choose.randint(1, 30 if kind == "tuned" else 9) for _ in range(choose.randint(1, 3))]
         options = {"seed": choose.randrange(999), "voice": choose.randrange(3), "nq": choose.choice([16, 16, 5])}
-        options["continues"] = choose.random() < 0.3
-        job = crowd.submit(*frames, realtime=choose.random() < 0.6, first_chunk_frames=choose.choice([1, 3]), **options)
+        options["mode"] = "continuation" if choose.random() < 0.3 else "voice_clone"
+        first = choose.choice([1, 3])
+        job = crowd.submit(*frames, realtime=choose.random() < 0.6, initial_codec_chunk_frames=first, **options)
         requests[job] = frames, options
         crowd.step(choose.randrange(8))
         if choose.random() < 0.25:
-            choose.choice(list(requests)).close()
+            choose.choice(list(requests)).cancel()
     crowd.finish()
-    assert crowd.scheduler.counts() == (0, 0)
+    assert crowd.admission.load == Load()
 
     solo = rig(tiny_stopping, kind="plain" if kind == "traced" else kind, slots=1)
-    finished = [job for job in requests if not job.is_closed]
+    finished = [job for job in requests if job.report.outcome != "cancelled"]
     assert len(finished) >= 3
     for job in finished:
         assert_same(
@@ -133,9 +75,9 @@ def test_live_rows_share_each_pass(rig):
 @pytest.mark.parametrize("first", [1, 5, 40])
 def test_chunks_grow_with_the_lead_up_to_25_frames(rig, first):
     rig = rig()
-    job = rig.submit(300, first_chunk_frames=first)
+    job = rig.submit(300, initial_codec_chunk_frames=first)
     rig.finish()
-    sizes = [len(output.samples) // FRAME for output in rig.heard[job]]
+    sizes = rig.sizes(job)
     assert sizes[0] == first
     assert sizes[1] <= max(first // 2, 1)
     assert max(sizes[1:]) == sizes[-2] == 25
@@ -146,7 +88,7 @@ def test_chunks_stay_small_on_a_machine_slower_than_real_time(rig):
     rig = rig(step_seconds=0.1)
     job = rig.submit(30)
     rig.finish()
-    assert {len(output.codes) for output in rig.heard[job]} == {1}
+    assert set(rig.sizes(job)) == {1}
 
 
 def test_the_queue_is_bounded_and_a_cancel_frees_its_slot_at_once(rig):
@@ -155,11 +97,11 @@ def test_the_queue_is_bounded_and_a_cancel_frees_its_slot_at_once(rig):
     with pytest.raises(Overloaded):
         rig.submit(5)
     rig.until(lambda: rig.frames(first))
-    assert rig.scheduler.counts() == (1, 2)
-    first.close()
+    assert rig.admission.load == Load(1, 2)
+    first.cancel()
     assert rig.until(lambda: rig.frames(second)) <= 2
-    assert rig.scheduler.counts() == (1, 1)
-    assert second.queue_seconds > 0
+    assert rig.admission.load == Load(1, 1)
+    assert second.report.queue_seconds > 0
 
 
 def test_a_stream_about_to_run_dry_goes_before_those_far_ahead_and_unstreamed_jobs(rig):
@@ -199,33 +141,37 @@ def test_a_listener_who_stops_reading_is_paused_gives_way_and_later_hears_the_sa
     frames = rig.spy("frame")
     rig.step(200)
     assert 125 <= len(frames) <= 150
-    assert not rig.scheduler.step()
+    assert not rig.step()
 
     other = rig.submit(10, seed=1)
     rig.until(lambda: rig.frames(other) == 10)
-    assert rig.scheduler.counts() == (0, 0)
+    rig.step(150)
+    assert rig.admission.load.queued == 0
     rig.finish()
     assert_same(rig.result(stalled), rig.alone(400, 20))
 
 
 def test_text_that_stops_coming_does_not_hold_a_seat_for_ever(rig):
     rig = rig(slots=1)
-    writer = rig.submit()
-    writer.add(PieceSpec([300], 5, is_followed=True))
+    writer = rig.submit(5, ends=False)
     other = rig.submit(5)
     rig.until(lambda: rig.frames(other) == 5)
-    writer.add(PieceSpec([301], 5))
+    rig.add(writer, 5, "More.")
+    writer.add(Done())
     rig.finish()
     assert rig.frames(writer) == 10
 
 
 def test_the_number_of_stalled_listeners_is_bounded(rig, monkeypatch):
-    monkeypatch.setattr("nano_tts.runtime.seating.MAX_STALLED", 2)
+    monkeypatch.setattr("nano_tts.stream.seating.MAX_STALLED", 2)
     rig = rig(slots=1, step_seconds=0.05)
     jobs = [rig.submit(400) for _ in range(5)]
     rig.deaf.update(jobs)
-    rig.until(lambda: jobs[-1].has_seat)
-    assert [isinstance(job.error, Overloaded) for job in jobs] == [True, True, False, False, False]
+    rig.until(lambda: jobs[-1].made_seconds >= 10)
+    rig.step(100)
+    assert [job.is_over for job in jobs] == [True, True, True, False, False]
+    with pytest.raises(Overloaded, match="not being read"):
+        jobs[0].poll()
 
 
 def test_an_unstreamed_job_fills_the_batch_and_gives_it_up_to_streams(rig):
@@ -257,25 +203,27 @@ def test_a_voice_is_encoded_and_prefilled_once(rig):
     prefills.clear()
     rig.alone(3)
     assert len(encodes) == len(prefills) == 1
-    assert len(prefills[0][1]) < 20
+    assert len(prefills[0][1]) < 25
 
 
 @pytest.mark.parametrize("error", [RuntimeError("boom"), MemoryError(), torch.OutOfMemoryError("full")])
 @pytest.mark.parametrize("method", ["prefill", "frame", "decode"])
 def test_an_exception_ends_only_the_request_that_caused_it(rig, method, error):
     rig = rig()
-    expected, original = rig.alone(40), getattr(rig.backend, method)
+    expected, original, failed_alone = rig.alone(40), getattr(rig.backend, method), []
 
     def faulty(argument, *rest):
-        if 1 in ([argument] if method == "prefill" else getattr(argument, "slots", argument)):
+        slots = [argument] if method == "prefill" else list(getattr(argument, "slots", argument))
+        if 1 in slots and not failed_alone:
+            failed_alone.extend(slots if slots == [1] else ())
             raise error
         return original(argument, *rest)
 
     setattr(rig.backend, method, faulty)
     bystander, victim = rig.submit(40), rig.submit(40, seed=1)
     rig.finish()
-    with pytest.raises(SynthesisFailed, match=type(error).__name__):
-        list(victim.read())
+    assert isinstance(rig.errors[victim], SynthesisFailed)
+    assert type(error).__name__ in rig.errors[victim].message
     assert_same(rig.result(bystander), expected)
     assert_same(rig.alone(40), expected)
 
@@ -284,37 +232,91 @@ def test_an_exception_ends_only_the_request_that_caused_it(rig, method, error):
 def test_nan_logits_end_only_their_request_and_leave_its_slot_clean(tmp_path, kind):
     checkpoint = write_checkpoint(tmp_path)
     tensors = torch.load(tmp_path / "lm/pytorch_model.bin")
-    tensors["transformer.wte.weight"][147] = torch.nan
+    tensors["transformer.wte.weight"][backends.tokenizer(checkpoint).encode("~")[-1]] = torch.nan
     torch.save(tensors, tmp_path / "lm/pytorch_model.bin")
     with closing(Rig(checkpoint, kind, slots=2)) as rig:
         expected = rig.alone(12)
-        bystander, victim, successor = rig.submit(12), rig.submit(12, seed=7), rig.submit(12)
+        bystander, victim, successor = rig.submit(12), rig.submit(ends=False), rig.submit(12)
+        rig.add(victim, 12, "~")
         rig.finish()
-        with pytest.raises(SynthesisFailed, match="not finite"):
-            list(victim.read())
+        assert "not finite" in rig.errors[victim].message
         assert_same(rig.result(bystander), expected, 1e-5)
         assert_same(rig.result(successor), expected, 1e-5)
 
 
-def test_with_no_thread_the_reader_steps_it(tiny):
-    before = threading.active_count()
-    scheduler = backends.scheduler(backends.backend("tuned", tiny, threads=1), tiny)
-    job = scheduler.submit(JobSpec(None, seed=0, nq=16))
-    job.add(PieceSpec([300], 30))
-    assert sum(len(output.codes) for output in job.read()) == 30
-    assert threading.active_count() <= before
+def test_a_backend_that_fails_for_good_is_told_apart(rig):
+    rig = rig()
+    rig.backend.frame = lambda batch: 1 / 0
+    rig.submit(5)
+    with pytest.raises(EngineBroken, match="ZeroDivisionError"):
+        rig.finish()
 
 
-def test_a_lone_unstreamed_job_gives_way_to_streams_but_not_for_ever(rig):
+def test_streams_that_never_stop_coming_cannot_hold_an_unstreamed_job_up_for_ever(rig):
+    rig = rig(slots=1, step_seconds=0.1)
+    job = rig.submit(100, realtime=False)
+    rig.step(20)
+    streams = [rig.submit(10, seed=1), rig.submit(10, seed=1)]
+    assert rig.until(lambda: rig.frames(streams[0])) == 1
+
+    def keep_coming():
+        streams[:] = [rig.submit(10, seed=1) if stream.is_over else stream for stream in streams]
+        return job.is_over
+
+    rig.until(keep_coming)
+    for stream in streams:
+        stream.cancel()
+    assert_same(rig.result(job), rig.alone(100))
+
+
+# A step of 40 ms is four streams at full size on two cores.
+@pytest.mark.parametrize("head_start_steps", [5, 150])
+@pytest.mark.parametrize("newcomer_streams", [True, False])
+@pytest.mark.parametrize("others_stream", [True, False])
+def test_whoever_is_far_ahead_lends_a_newcomer_a_seat(rig, others_stream, newcomer_streams, head_start_steps):
+    rig = rig(step_seconds=0.04)
+    others = [rig.submit(600, seed=seed, realtime=others_stream) for seed in range(4)]
+    rig.step(head_start_steps + 8)
+    for _ in range(3):
+        prefills, newcomer = rig.spy("prefill"), rig.submit(20, realtime=newcomer_streams)
+        assert rig.until(lambda: newcomer.report.prefill_seconds or prefills) * 0.04 < 1.2  # noqa: B023
+        rig.until(lambda: newcomer.is_over)  # noqa: B023
+        rig.step(5)
+        assert len(prefills) == 1, "who lent the seat should go on from kept caches"
+    assert not any(other.is_over for other in others)
+    assert not rig.ran_dry
+
+
+def test_more_listeners_than_seats_are_served_but_no_more_than_the_machine_carries(rig):
+    rig = rig(step_seconds=0.04)
+    listeners = [rig.submit(150, 100, seed=seed) for seed in range(12)]
+    rig.step(250)
+    assert 5 <= sum(rig.frames(listener) > 0 for listener in listeners) <= 8
+    rig.finish()
+    assert not rig.ran_dry
+    assert_same(rig.result(listeners[0]), rig.alone(150, 100))
+
+
+def test_a_row_that_was_put_aside_too_long_rebuilds_the_same_sound(rig, monkeypatch):
+    monkeypatch.setattr("nano_tts.runtime.scheduler.PARKED_PER_SLOT", 0)
     rig = rig(slots=1)
-    job, waits = rig.submit(300, realtime=False), []
-    for _ in range(4):
-        rig.step(60)
-        stream = rig.submit(2, seed=1)
-        waits.append(rig.until(lambda: rig.frames(stream)))  # noqa: B023
-    assert waits[:3] == [1, 1, 1]
-    assert job.is_over
-    assert_same(rig.result(job), rig.alone(300))
+    first = rig.submit(80)
+    rig.step(40)
+    second = rig.submit(5, seed=1)
+    rig.until(lambda: second.is_over)
+    assert not first.is_over
+    rig.finish()
+    assert_same(rig.result(first), rig.alone(80))
+
+
+def test_the_next_turns_voice_is_set_up_while_this_one_speaks(rig):
+    rig = rig(step_seconds=0.03)
+    dialogue = rig.submit(ends=False)
+    for voice in range(3):
+        rig.add(dialogue, 40, "A turn.", voice=voice, clip_seconds=20, is_followed=True)
+    dialogue.add(Done())
+    rig.finish()
+    assert (rig.frames(dialogue), rig.ran_dry) == (120, set())
 
 
 def test_a_stalled_listener_gives_way_even_when_there_is_no_queue(rig):
@@ -331,8 +333,8 @@ def test_a_stalled_listener_gives_way_even_when_there_is_no_queue(rig):
 def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig, monkeypatch):
     monkeypatch.setattr("nano_tts.runtime.prefill.STATE_BYTES", 1)
     rig = rig()
-    snapshots = rig.spy("snapshot")
-    jobs = [rig.submit(20, 20, 20, voice=voice) for voice in range(3)]
+    snapshots, stream = rig.spy("snapshot"), rig.submit(60, 20)
+    rig.step(10)
+    rig.submit(2, voice=1)
     rig.finish()
-    assert len(snapshots) == 3
-    assert [job.voice_state for job in jobs] == [None] * 3
+    assert (rig.frames(stream), len(snapshots)) == (80, 2)

@@ -1,0 +1,137 @@
+"""What to send each kind of server, since they refuse different things."""
+
+import base64
+from dataclasses import dataclass, field
+from typing import Any
+
+from nano_tts.audio import encode
+from nano_tts.engines.segment import PreparedVoice, Relay, Segment
+from nano_tts.engines.upstream import Profile
+from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.options import SpeechOptions
+from nano_tts.voices import UnknownVoice, Voice, VoiceLibrary
+from nano_tts.voices.library import default_preset
+from nano_tts.voices.voice import fold, is_default
+
+OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
+OPENAI_LAYOUT = (24_000, 1)
+# vLLM-Omni does not split text, and stops at 30 s. OpenAI refuses more.
+MAX_CHARACTERS = {"vllm-omni": 120, "openai": 4096}
+_USUAL_FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
+_FIELDS_TAKEN = {
+    "vllm-omni": "input voice ref_audio ref_text language instructions seed speed max_new_tokens response_format "
+    "stream_format",
+    "openai": "model input voice instructions speed response_format stream_format",
+}
+_MAX_UNPREPARED_CLIP_BYTES = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteVoice(PreparedVoice):
+    """`fields` name the voice to a server of the kind that `profile` describes."""
+
+    profile: Profile = field(kw_only=True)
+    fields: dict[str, str] = field(kw_only=True, repr=False)
+    as_visitor: bool = field(kw_only=True)
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.fields.get("ref_audio", ""))
+
+
+def remote_voice(
+    options: SpeechOptions, profile: Profile, library: VoiceLibrary, *, language: str, saved: bool
+) -> RemoteVoice:
+    """The server's own voice where it has the one that is meant, and otherwise our clip."""
+    clip, name = options.ref_audio, options.voice
+    fields, notices = {"voice": name} if name else {}, ()
+    source = _our_voice(name, profile, library, language, saved) if clip is None else clip
+    if profile.kind == "openai":
+        if source is not None:
+            message = "OpenAI's API cannot clone a voice. Choose one of its own, such as alloy."
+            raise InvalidRequest(message, param="voice" if clip is None else "ref_audio")
+        fields["voice"] = "alloy" if is_default(name) else fold(name or "")
+    elif isinstance(source, bytes) and len(source) <= _MAX_UNPREPARED_CLIP_BYTES and profile.kind != "vllm-omni":
+        fields["ref_audio"] = _data_url(source)
+    elif source is not None:
+        reference = library.reference(source, clean=options.clean_reference)
+        channels = 1 if profile.kind == "vllm-omni" else 2
+        fields["ref_audio"] = _data_url(encode(reference.samples, "wav", channels=channels))
+        if transcript := (None if reference.shortened else options.ref_text) or reference.transcript:
+            fields["ref_text"] = transcript
+        name, notices = source.name if isinstance(source, Voice) else None, reference.notices  # type: ignore[assignment]
+    elif profile.kind == "nano-tts" and is_default(name) and options.mode == "voice_clone":
+        # Named here, or it would choose afresh for each sentence that it is sent.
+        presets = [voice for voice in profile.voices if voice.kind == "preset"]
+        if chosen := _named(default_preset(language), presets) or next(iter(presets), None):
+            name = fields["voice"] = chosen.name
+    if options.ref_text and not notices:
+        fields.setdefault("ref_text", options.ref_text)
+    return RemoteVoice(None if clip else name, notices=notices, profile=profile, fields=fields, as_visitor=not saved)
+
+
+def can_relay(relay: Relay, segment: Segment, profile: Profile) -> bool:
+    """Whether the server can make just what the client asked for. For wav and pcm, its reply has the last word."""
+    is_raw, has_speed = relay.format in ("wav", "pcm"), segment.options.speed != 1
+    if profile.kind == "nano-tts":
+        return True
+    if relay.format not in _USUAL_FORMATS or (relay.layout and is_raw and has_speed):
+        return False
+    if profile.kind == "openai":
+        return not relay.as_events and relay.layout in (None, OPENAI_LAYOUT)
+    if profile.kind == "vllm-omni" and relay.streamed:
+        return is_raw and not (relay.as_events or has_speed)
+    return profile.kind == "other" or is_raw or (relay.format != "aac" and not relay.layout)
+
+
+def request_body(segment: Segment, voice: RemoteVoice, relay: Relay | None) -> dict[str, Any]:
+    """Only fields that were checked here. Without `relay`, it asks for a stream, whose speed we change ourselves."""
+    kind = voice.profile.kind
+    unsent = {"voice", "ref_audio", "ref_text", "cast"} | (set() if relay else {"speed"})
+    body = segment.options.model_dump(exclude_unset=True, exclude_none=True, exclude=unsent)
+    body |= relay.fields if relay else {"stream": True}
+    if relay and relay.layout and kind == "nano-tts":
+        body["sample_rate"], body["channels"] = relay.layout
+    body |= voice.fields | {"input": segment.text, "seed": segment.seed}
+    body["response_format"] = relay.format if relay else "pcm"
+    # Only a WAV's header says what another server's samples are.
+    if body["response_format"] == "pcm" and kind != "nano-tts" and not (relay and relay.as_events):
+        body["response_format"] = "wav"
+    # vLLM-Omni takes `stream` alone to mean events, and OpenAI's API knows only `stream_format`.
+    if not relay or (relay.streamed and (body.get("stream") or kind != "other")):
+        body.setdefault("stream_format", "audio")
+    elif not relay.streamed:
+        body.pop("stream_format", None)
+    if kind == "openai" and not body.get("model", "").startswith(OPENAI_MODELS):
+        body["model"] = OPENAI_MODELS[-1]
+    if kind == "vllm-omni":
+        body["seed"] %= 2**63
+    return {name: body[name] for name in _FIELDS_TAKEN[kind].split() if name in body} if kind in _FIELDS_TAKEN else body
+
+
+def _our_voice(name: str | None, profile: Profile, library: VoiceLibrary, language: str, saved: bool) -> Voice | None:
+    ours, theirs = _named(name, library.list(saved=saved)), _named(name, profile.voices)
+    if ours and ours.kind == "saved":
+        return ours
+    if theirs and (saved or theirs.kind != "saved"):
+        return None
+    if profile.kind == "vllm-omni" and profile.needs_clips:
+        return library.find(name, language=language, saved=saved)
+    if theirs:
+        raise UnknownVoice(f"There is no voice named {name!r}.", param="voice")
+    if not (ours and profile.needs_clips):
+        return None
+    try:
+        library.reference(ours)
+    except ModelUnavailable:  # A preset that we cannot fetch. Its name may still mean something there.
+        return None
+    return ours
+
+
+def _named(name: str | None, voices: list[Voice]) -> Voice | None:
+    return next((voice for voice in voices if fold(name or "") in (fold(voice.name), fold(voice.label))), None)
+
+
+def _data_url(clip: bytes) -> str:
+    media_type = "audio/wav" if clip.startswith(b"RIFF") else "application/octet-stream"
+    return f"data:{media_type};base64,{base64.b64encode(clip).decode()}"

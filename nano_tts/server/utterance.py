@@ -1,0 +1,157 @@
+"""The speaking half of a WebSocket: one utterance, which is one session, sent a sentence at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nano_tts.audio import SAMPLE_RATE, Samples
+from nano_tts.errors import NanoTTSError
+from nano_tts.server.delivery import Delivery, encoded, whole_allowance
+from nano_tts.server.errors import ClientGone, describe, explain
+from nano_tts.server.gateway import Gateway
+from nano_tts.server.ledger import Entry
+from nano_tts.server.schema import SessionFields, growth_allowance
+from nano_tts.speech import Chunk
+from nano_tts.stream import AsyncReader, Request
+from nano_tts.stream.events import SentenceEnd, SentenceStart
+
+Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
+
+
+@dataclass
+class Config:
+    """What a `session.config` settled, for all the utterances that follow it."""
+
+    request: Request
+    fields: SessionFields
+    delivery: Delivery
+
+
+class Utterance:
+    """Text is written to it at any time. It is spoken once those before it have been."""
+
+    def __init__(self, index: int, config: Config, gateway: Gateway, send: Send) -> None:
+        self.index = index
+        self.config = config
+        self.characters = 0
+        self.is_ended = False
+        self.is_cancelled = False
+        self._gateway = gateway
+        self._send = send
+        self._growth = growth_allowance(0, gateway.settings)
+        self._parts: asyncio.Queue[str | None] = asyncio.Queue()
+        self._reader: AsyncReader | None = None
+        self._awaits_text = False
+        self._sentences = 0
+        self._in_sentence = False
+
+    @property
+    def is_busy(self) -> bool:
+        """False while it only waits for the client to write more."""
+        return self.is_ended or self._in_sentence or not self._awaits_text
+
+    def write(self, text: str) -> None:
+        self._growth.spend(len(text))
+        self.characters += len(text)
+        self._parts.put_nowait(text)
+
+    def end(self) -> None:
+        self.is_ended = True
+        self._parts.put_nowait(None)
+
+    def cancel(self) -> None:
+        self.is_cancelled, self.characters = True, 0
+        while not self._parts.empty():
+            self._parts.get_nowait()
+        self.end()
+        if self._reader:
+            self._reader.close()
+
+    async def speak(self) -> dict[str, Any]:
+        """Send its sentences. Returns its `session.done`, once its text has ended."""
+        try:
+            if not self.is_cancelled:
+                request = replace(self.config.request, growth=self._growth)
+                self._reader = AsyncReader(self._gateway.tts.host, request, self._text())
+                async with self._reader as reader:
+                    async for event in reader:
+                        if isinstance(event, SentenceStart):
+                            await self._send_sentence(event, reader)
+        except ClientGone:
+            raise
+        except Exception as error:
+            await self._send_event("error", describe(explain(error)))
+        self._awaits_text = True
+        while not self.is_ended:  # What is left of an utterance that failed as a whole must not begin another.
+            await self._parts.get()
+        done = {"type": "session.done", "utterance_index": self.index, "total_sentences": self._sentences}
+        return done | ({"cancelled": True} if self.is_cancelled else {})
+
+    async def _text(self) -> AsyncIterator[str]:
+        while True:
+            self._awaits_text = self._parts.empty()
+            if (part := await self._parts.get()) is None:
+                return
+            self._awaits_text = False
+            yield part
+
+    async def _send_sentence(self, start: SentenceStart, reader: AsyncReader) -> None:
+        delivery, index = self.config.delivery, {"sentence_index": self._sentences}
+        self._sentences += 1
+        self._in_sentence = True
+        layout = {"format": delivery.format, "sample_rate": delivery.sample_rate, "channels": delivery.channels}
+        await self._send_event(
+            "audio.start", {**index, "sentence_text": start.text, **layout, "seed": reader.stream.seed}
+        )
+        entry, sent_bytes = Entry(len(start.text), report=start.report), 0
+        parts = self._samples(reader)
+        blocks = encoded(parts, delivery, entry, whole_allowance(self._gateway.settings.max_reply_hours))
+        with suppress(_Cancelled):
+            try:
+                with self._gateway.ledger.tracking(entry):
+                    async with aclosing(blocks):
+                        async for block in blocks:
+                            if self.is_cancelled:
+                                raise _Cancelled
+                            await self._send(block)
+                            sent_bytes += len(block)
+            except ClientGone:
+                raise
+            except NanoTTSError as error:
+                await self._send_event("error", describe(error) | index)
+        ending = {"cancelled": True} if self.is_cancelled else {"truncated": start.report.truncated}
+        fields = {**index, "total_bytes": sent_bytes, "error": entry.error is not None, "notices": start.report.notices}
+        await self._send_event("audio.done", fields | ending)
+        self._in_sentence = False
+
+    async def _samples(self, reader: AsyncReader) -> AsyncIterator[Samples]:
+        config = self.config
+        lead_in_ms = config.fields.lead_in_ms
+        async for event in reader:
+            if isinstance(event, Chunk):
+                if lead_in_ms:
+                    yield _silence(lead_in_ms)
+                lead_in_ms = 0
+                yield event.samples
+            elif isinstance(event, SentenceEnd):
+                config.request = reader.stream.script.settled(config.request)
+                if event.error:
+                    raise event.error
+                yield _silence(config.fields.trailing_ms)
+                return
+        raise _Cancelled
+
+    async def _send_event(self, kind: str, fields: dict[str, Any]) -> None:
+        await self._send({"utterance_index": self.index, **fields, "type": kind})
+
+
+class _Cancelled(BaseException):
+    """Unwinds a sentence that is not wanted any more. It is no failure, so the ledger lets it pass."""
+
+
+def _silence(milliseconds: int) -> Samples:
+    return np.zeros((SAMPLE_RATE * milliseconds // 1000, 2), np.float32)

@@ -1,0 +1,41 @@
+"""What a session gives its reader, besides each `Chunk` of sound and the `Encoded` bytes of another server."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nano_tts.engines.job import Encoded
+from nano_tts.engines.segment import Segment
+from nano_tts.speech import Chunk
+from nano_tts.stream.report import Report
+
+
+@dataclass(frozen=True)
+class SegmentEnd:
+    """The sound of `segment`, which has just been given, runs from `start` to `end` seconds."""
+
+    segment: Segment
+    start: float
+    end: float
+    codes: list[NDArray[np.int64]]
+
+
+@dataclass(frozen=True)
+class SentenceStart:
+    """Where text is sent on a sentence at a time, each has a report of its own, and can fail alone."""
+
+    text: str
+    report: Report
+
+
+@dataclass(frozen=True)
+class SentenceEnd:
+    error: Exception | None = None
+
+
+class Done:
+    """All has been given, or the session was cancelled."""
+
+
+Event = Chunk | Encoded | SegmentEnd | SentenceStart | SentenceEnd | Done

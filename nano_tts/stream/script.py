@@ -1,0 +1,159 @@
+"""Turns a request's text into segments, by giving each piece its voice and its seed."""
+
+import secrets
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from nano_tts.engines.base import Engine
+from nano_tts.engines.segment import PreparedVoice, Relay, Segment
+from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.limits import Allowance
+from nano_tts.options import MAX_VOICES, SpeechOptions
+from nano_tts.stream.events import Done, SentenceEnd, SentenceStart
+from nano_tts.stream.report import Report
+from nano_tts.stream.session import Item
+from nano_tts.text import Granularity, Pause, Piece, Planner, Turn, TypedPlanner, detect_language, sentences, turns_in
+from nano_tts.voices.voice import fold, is_default
+
+Text = str | Iterable[str | None]
+"""A whole text, or the parts of one that is still being written, where None stands for a wait."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All of a request but its text.
+
+    Attributes:
+        realtime: Someone is listening as it is made. If not, its segments are made side by side, with the same sound.
+        saved_voices: False hides the saved voices.
+        pack: False keeps each sentence a segment of its own.
+        granularity: Marks off each sentence or clause, and speaks it as if it were a whole text.
+        growth: What the pronunciations may add to the text.
+        voice: Its voice, if that was prepared earlier.
+        relay: Lets another server's bytes through, if the text goes to it in one piece.
+    """
+
+    options: SpeechOptions
+    realtime: bool = True
+    saved_voices: bool = True
+    pack: bool = True
+    granularity: Granularity | None = None
+    growth: Allowance | None = None
+    voice: PreparedVoice | None = None
+    relay: Relay | None = None
+
+    def planner(
+        self, count_tokens: Callable[[str], int] | None, voice_language: str | None = None
+    ) -> Planner | TypedPlanner:
+        options = self.options
+        if count_tokens is None:
+            return TypedPlanner(cast=options.cast, normalize=options.normalize_text, pack=self.pack)
+        return Planner(
+            count_tokens=count_tokens,
+            language=options.language,
+            voice_language=voice_language,
+            pronunciations=options.pronunciations,
+            cast=options.cast,
+            normalize=options.normalize_text,
+            pack=self.pack,
+            growth=self.growth,
+        )
+
+
+class Script:
+    """Making one prepares its voices, and refuses what can be refused before any sound.
+
+    Attributes:
+        voice: The request's own. With none named, it is chosen by the language of the first sentence that needs it.
+        items: What to add to the session. Taking one may take a while, but None says that more text must come first.
+    """
+
+    def __init__(self, engine: Engine, request: Request, text: Text) -> None:
+        options, is_whole = request.options, isinstance(text, str)
+        self.seed = secrets.randbits(31) if options.seed is None else options.seed
+        self._engine = engine
+        self._is_chosen = bool(request.voice) or options.ref_audio is not None or not is_default(options.voice)
+        self._voices: dict[str, PreparedVoice] = {}
+        self._request = request
+        self.voice = request.voice
+        if not self.voice and (self._is_chosen or not is_whole):
+            self.voice = self._prepare(options, options.language or "en")
+        self._request = replace(
+            request,
+            options=options.model_copy(update={"ref_audio": None}),  # Only its excerpt is needed from here on.
+            pack=request.pack and (not isinstance(text, str) or engine.takes_whole(text)),
+        )
+        if options.normalize_text:
+            for turn in turns_in(text, options.cast) if isinstance(text, str) else ():
+                self._voice_for(turn)
+            for name in (options.cast or {}).values():
+                self._voice_for(Turn(name, line=0))
+        planner = self._request.planner(
+            engine.count_tokens, self.voice.language if self._is_chosen and self.voice else None
+        )
+        self.items = self._by_sentence(planner, text) if request.granularity else self._through(planner.plan(text))
+
+    def settled(self, request: Request) -> Request:
+        """`request` with this seed and, once it is chosen, this voice, for more text to be spoken in the same way."""
+        voice = self.voice if self._is_chosen else None
+        chosen = {"seed": self.seed, "ref_audio": None} | ({"voice": voice.name} if voice and voice.name else {})
+        # A voice that is only a name is found again, perhaps by another engine.
+        kept = voice if voice and voice.nbytes else None
+        return replace(request, options=request.options.model_copy(update=chosen), voice=kept)
+
+    def _through(self, planned: Iterable[Piece | Pause | None]) -> Iterator[Item | None]:
+        yield from self._segments(planned)
+        yield Done()
+
+    def _by_sentence(self, planner: Planner | TypedPlanner, text: Text) -> Iterator[Item | None]:
+        request = self._request
+        for sentence in sentences(text, request.granularity or "sentence", request.options.cast):
+            if sentence is None:
+                yield None
+                continue
+            yield SentenceStart(sentence.text, Report())
+            try:
+                yield from self._segments(planner.plan_sentence(sentence))
+            except NanoTTSError as error:
+                yield error
+            yield SentenceEnd()
+        yield Done()
+
+    def _segments(self, planned: Iterable[Piece | Pause | None]) -> Iterator[Item | None]:
+        options, follows = self._request.options, False
+        for item in planned:
+            if isinstance(item, Piece):
+                language = item.language or options.language or detect_language(item.text[:400])
+                voice = self._voice_for(item.turn) if item.turn else self._own_voice(language)
+                relay = self._request.relay if item.is_last and not follows else None
+                # Later ones differ by their words, not their places, so that an edit leaves the others' sound alone.
+                seed = self.seed ^ zlib.crc32(item.text.encode()) >> 1 if follows else self.seed
+                span, is_followed = (item.start, item.end), not item.is_last
+                yield Segment(item.text, item.source, span, voice, language, seed, options, follows, is_followed, relay)
+            else:
+                yield item and (item if item.explicit else Pause(item.seconds / options.speed, explicit=False))
+            follows = follows or item is not None
+
+    def _own_voice(self, language: str) -> PreparedVoice:
+        if not (self._is_chosen and self.voice):
+            self.voice, self._is_chosen = self._prepare(self._request.options, language), True
+        return self.voice
+
+    def _voice_for(self, turn: Turn) -> PreparedVoice:
+        """The voice of a tag or of the cast. A turn on line 0 is the cast's list itself."""
+        if (key := fold(turn.voice)) not in self._voices:
+            options = self._request.options.model_copy(
+                update={"voice": turn.voice, "ref_audio": None, "ref_text": None}
+            )
+            where, param = (f"Line {turn.line}", "input") if turn.line else ("cast", "cast")
+            if len(self._voices) == MAX_VOICES:
+                raise InvalidRequest(f"{where}: A request can have up to {MAX_VOICES} voices.", param=param)
+            try:
+                self._voices[key] = self._prepare(options, options.language or "en")
+            except NanoTTSError as error:
+                raise type(error)(f"{where}: {error.message}", param=param) from None
+        return self._voices[key]
+
+    def _prepare(self, options: SpeechOptions, language: str) -> PreparedVoice:
+        return self._engine.prepare_voice(options, language=language, saved=self._request.saved_voices)

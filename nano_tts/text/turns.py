@@ -1,0 +1,64 @@
+"""Who speaks: voice tags, and the labels that begin the lines of a script."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from nano_tts.text.characters import fold
+
+_TAG = (
+    r"\[\s?voice(?:\s?[:=]\s*|\s+)(?P<bracketed>[^\[\]\s][^\[\]\n]{0,199})\](?!\()"
+    r"|<voice\s+name\s?=\s?(?P<quote>[\"'])(?P<named>[^<>\n]{1,200}?)(?P=quote)\s?>"
+    r"|(?P<closing></voice\s?>)"
+)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A voice that the text asks for, and the line on which it does."""
+
+    voice: str
+    line: int = field(compare=False)
+
+
+class Turns:
+    """Is shown all of a text, a stretch at a time. `cast` gives the voice for each label, such as `Alice:`."""
+
+    def __init__(self, cast: Mapping[str, str] | None = None) -> None:
+        self._cast = {_plain(label): voice for label, voice in (cast or {}).items()}
+        labels = "|".join(re.escape(label).replace(r"\ ", " +") for label in self._cast)
+        label = rf"|^ *[*_]{{0,2}}(?P<label>{labels})[*_]{{0,2}} ?[:：](?:[*_]{{1,2}}(?=\s|$))?" if labels else ""
+        self._pattern = re.compile(_TAG + label, re.IGNORECASE | re.MULTILINE)
+        self._open: list[Turn | None] = [None]  # None is the request's own voice.
+        self._starts_line = True
+
+    def split(self, text: str, line: int = 1) -> Iterator[tuple[Turn | None, str]]:
+        """The text, which begins on `line`, without its tags and labels, and who speaks each part."""
+        start = 0
+        for mark in self._pattern.finditer(text):
+            label = mark.groupdict().get("label")
+            if label and (_plain(label) not in self._cast or not (mark.start() or self._starts_line)):
+                continue
+            yield self._open[-1], text[start : mark.start()]
+            line += text.count("\n", start, mark.end())
+            start = mark.end()
+            if mark["closing"]:
+                self._open = self._open[:-1] or [None]
+            elif mark["named"]:
+                self._open.append(Turn(mark["named"].strip(), line))
+            else:
+                self._open[-1] = Turn(self._cast[_plain(label)] if label else mark["bracketed"].strip(), line)
+        yield self._open[-1], text[start:]
+        if text.strip(" "):
+            self._starts_line = text.rstrip(" ").endswith("\n")
+
+
+def turns_in(text: str, cast: Mapping[str, str] | None = None) -> list[Turn]:
+    """The first turn of each voice that a whole text asks for."""
+    if not cast and "voice" not in text.lower():
+        return []
+    return list(dict.fromkeys(turn for turn, _ in Turns(cast).split(fold(text)) if turn))
+
+
+def _plain(label: str) -> str:
+    return " ".join(fold(label).lower().split())

@@ -1,0 +1,104 @@
+"""Real sessions, seating and MOSS engine, with the test in the dispatcher's place."""
+
+from unittest.mock import patch
+
+import numpy as np
+
+from nano_tts import Chunk, NanoTTS, NanoTTSError
+from nano_tts.engines.moss import MossEngine
+from nano_tts.engines.moss_files import fetch_checkpoints
+from nano_tts.engines.segment import PreparedVoice, Segment
+from nano_tts.hub import no_progress
+from nano_tts.options import SpeechOptions
+from nano_tts.stream.admission import Admission
+from nano_tts.stream.events import Done, SegmentEnd
+from nano_tts.stream.seating import Seating
+from nano_tts.voices import Reference
+from tests import backends
+
+FRAME = 3840
+
+
+class Rig:
+    """Every step takes `step_seconds`. Each session is read at once, unless it is among the `deaf`."""
+
+    def __init__(self, checkpoint, kind="tuned", slots=4, step_seconds=0.02, max_queue=32):
+        self.backend = backends.backend(kind, checkpoint, slots=slots)
+        unloaded, files = NanoTTS(device="cpu"), fetch_checkpoints(checkpoint["model"], checkpoint["codec"])
+        with patch("nano_tts.engines.moss.load_backend", lambda *_, **__: self.backend):
+            self.engine = MossEngine(unloaded.config, files, unloaded.voices, no_progress)
+        self.admission, self.seating = Admission(slots, max_queue, lambda: self.now), Seating(slots, slots)
+        self.now, self.step_seconds, self.deaf = 1.0, step_seconds, set()
+        self.heard, self.errors, self.ran_dry, self.voices = {}, {}, set(), {}
+
+    def submit(self, *frames, realtime=True, ends=True, **options):
+        session = self.admission.enter(realtime=realtime)
+        self.heard[session] = []
+        for index, count in enumerate(frames):
+            self.add(session, count, f"Part {index}.", is_followed=index < len(frames) - 1, **options)
+        if ends:
+            session.add(Done())
+        return session
+
+    def add(self, session, frames, text, *, seed=0, voice=0, clip_seconds=0.5, is_followed=False, **options):
+        if voice not in self.voices:
+            self.voices[voice] = PreparedVoice(reference=Reference(str(voice), backends.noise(clip_seconds, voice)))
+        options = SpeechOptions.parse({"max_new_frames": frames, **options})
+        session.add(Segment(text, text, (0, 0), self.voices[voice], "en", seed, options, is_followed=is_followed))
+
+    def step(self, count=1):
+        worked = False
+        for _ in range(count):
+            sessions = [session for session in self.heard if not session.is_over]
+            worked = self.engine.step(self.seating.assign(sessions, self.now))
+            self.now += self.step_seconds
+            for session in sessions:
+                if self.frames(session) and session.unfinished() and not session.lead_seconds(self.now):
+                    self.ran_dry.add(session)
+                if session not in self.deaf:
+                    self._read(session)
+        return worked
+
+    def _read(self, session):
+        try:
+            while (event := session.poll()) and not isinstance(event, Done):
+                self.heard[session].append(event)
+        except NanoTTSError as error:
+            self.errors[session] = error
+
+    def until(self, condition):
+        """Step until `condition()`, and return how many steps that took."""
+        for steps in range(5000):
+            if condition():
+                return steps
+            self.step()
+        raise AssertionError("It never happened.")
+
+    def finish(self):
+        self.deaf.clear()
+        self.until(lambda: all(session.is_over for session in self.heard))
+        self.step()
+
+    def sizes(self, session):
+        return [len(event.samples) // FRAME for event in self.heard[session] if isinstance(event, Chunk)]
+
+    def frames(self, session):
+        return sum(self.sizes(session))
+
+    def result(self, session):
+        events = self.heard[session]
+        codes = [codes for event in events if isinstance(event, SegmentEnd) for codes in event.codes]
+        return np.concatenate(codes), np.concatenate([event.samples for event in events if isinstance(event, Chunk)])
+
+    def alone(self, *frames, **options):
+        session = self.submit(*frames, **options)
+        self.finish()
+        return self.result(session)
+
+    def spy(self, method):
+        calls, original = [], getattr(self.backend, method)
+        setattr(self.backend, method, lambda *arguments: (calls.append(arguments), original(*arguments))[1])
+        return calls
+
+    def close(self):
+        self.engine.close()
