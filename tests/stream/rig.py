@@ -86,9 +86,11 @@ class Rig:
         return sum(self.sizes(session))
 
     def result(self, session):
+        """Its codes and its samples. A continuation can stop at once, and has neither."""
         events = self.heard[session]
-        codes = [codes for event in events if isinstance(event, SegmentEnd) for codes in event.codes]
-        return np.concatenate(codes), np.concatenate([event.samples for event in events if isinstance(event, Chunk)])
+        codes = [code for event in events if isinstance(event, SegmentEnd) for part in event.codes for code in part]
+        samples = [event.samples for event in events if isinstance(event, Chunk)]
+        return np.array(codes), np.concatenate([np.zeros((0, 2)), *samples])
 
     def alone(self, *frames, **options):
         session = self.submit(*frames, **options)
