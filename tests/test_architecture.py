@@ -23,6 +23,7 @@ LAYERS = [
     "__init__",
     "tts",
     "stream",
+    "captions",
     "speech",
     "engines",
     "options",

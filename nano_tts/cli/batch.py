@@ -16,6 +16,7 @@ from nano_tts.cli import console
 from nano_tts.cli.output import Output
 from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
 from nano_tts.options import SpeechOptions
+from nano_tts.stream.blocking import spoken_parts
 from nano_tts.tts import NanoTTS
 
 STATE_FOLDER = ".nano-tts"
@@ -157,8 +158,8 @@ class Batch:
                 return _Result(was_done=True)
             stream = self._tts.start(text, self._options, realtime=False, pack=not output.subtitles)
             with stream, drafts.open() as write:
-                for chunk in stream:
-                    write(chunk)
+                for part in spoken_parts(stream):
+                    write(part)
         except NanoTTSError as error:
             if isinstance(error, SynthesisFailed) or error.param == "input":
                 return _Result(error=error)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from nano_tts.audio import AudioFile, Encoder, Samples
 from nano_tts.audio.atomic import replacing
-from nano_tts.cli.subtitles import Subtitles
+from nano_tts.captions import Captions
 from nano_tts.errors import InvalidRequest
-from nano_tts.speech import Chunk
+from nano_tts.speech import Chunk, SpokenSegment
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Output:
                     raise InvalidRequest(f"{path} is also an input, and would be lost. Write somewhere else.")
 
     @contextmanager
-    def open(self) -> Iterator[Callable[[Chunk], None]]:
-        """Yields what to call with each chunk. Files change only if the block ends without an error."""
+    def open(self) -> Iterator[Callable[[Chunk | SpokenSegment], None]]:
+        """Yields what to call with each part. Files change only if the block ends without an error."""
         with ExitStack() as stack:
             subtitles = stack.enter_context(_subtitle_file(self.subtitles)) if self.subtitles else None
             if self.audio:
@@ -47,16 +47,17 @@ class Output:
                 encoder = Encoder(self.format, sample_rate=self.sample_rate, channels=self.channels)
                 write_samples = stack.enter_context(_standard_output(encoder))
 
-            def write(chunk: Chunk) -> None:
-                write_samples(chunk.samples)
-                if subtitles:
-                    subtitles.add(chunk)
+            def write(part: Chunk | SpokenSegment) -> None:
+                if isinstance(part, Chunk):
+                    write_samples(part.samples)
+                elif subtitles:
+                    subtitles.add(part)
 
             yield write
 
 
 @contextmanager
-def _subtitle_file(path: Path) -> Iterator[Subtitles]:
+def _subtitle_file(path: Path) -> Iterator[Captions]:
     with ExitStack() as stack:
         try:
             if path.is_dir():
@@ -64,7 +65,7 @@ def _subtitle_file(path: Path) -> Iterator[Subtitles]:
             file = stack.enter_context(replacing(path.resolve()))
         except OSError as error:
             raise InvalidRequest(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
-        yield (subtitles := Subtitles())
+        yield (subtitles := Captions())
         file.write(subtitles.render(path.suffix[1:].lower()).encode())
 
 

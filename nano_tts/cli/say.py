@@ -11,16 +11,17 @@ from pathlib import Path
 
 from nano_tts.audio import FILE_FORMATS, format_for_path
 from nano_tts.audio.formats import checked_format
+from nano_tts.captions import CAPTION_FORMATS
 from nano_tts.cli import console
 from nano_tts.cli.batch import Batch, numbered_lines
 from nano_tts.cli.output import Output
 from nano_tts.cli.reading import STDIN, checked_encoding, read_arguments, read_file, read_lines, read_stdin
 from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
-from nano_tts.cli.subtitles import SUBTITLE_FORMATS
 from nano_tts.documents import Chapter, Document
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import SpeechOptions
 from nano_tts.settings import Settings, add_engine_arguments
+from nano_tts.stream.blocking import spoken_parts
 from nano_tts.text.characters import is_cjk
 from nano_tts.tts import NanoTTS
 
@@ -90,8 +91,8 @@ def _say(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, output
         is_typed = total is None and os.isatty(0)  # The bar would be drawn over the typing.
         bar = console.progress_bar(total, "characters", quiet=quiet or is_typed, desc="Speaking", miniters=0)
         with stream, bar:
-            for chunk in stream:
-                write(chunk)
+            for part in spoken_parts(stream):
+                write(part)
                 bar.update(stream.report.characters_spoken - bar.n)
     for notice in stream.notices:
         console.tell(f"note: {notice}")
@@ -105,7 +106,7 @@ def _say(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, output
 def _say_lines(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> int:
     if args.output or not (args.output_dir or args.dry_run):
         raise InvalidRequest("--batch writes a file for each line. Name their folder with --output-dir, not -o.")
-    if args.subtitles and args.subtitles not in SUBTITLE_FORMATS:
+    if args.subtitles and args.subtitles not in CAPTION_FORMATS:
         raise InvalidRequest("With --batch, each line has its own subtitles. Use --subtitles srt or --subtitles vtt.")
     lines = numbered_lines(read_lines(args.batch, args.encoding))
     if args.dry_run:
@@ -174,8 +175,8 @@ def _output(args: argparse.Namespace, audio: Path | None) -> Output:
 def _subtitles_path(given: str | None, audio: Path | None) -> Path | None:
     if given is None:
         return None
-    if given in SUBTITLE_FORMATS and audio:
+    if given in CAPTION_FORMATS and audio:
         return audio.with_suffix(f".{given}")
-    if Path(given).suffix[1:].lower() not in SUBTITLE_FORMATS:
+    if Path(given).suffix[1:].lower() not in CAPTION_FORMATS:
         raise InvalidRequest(f"--subtitles should name a file that ends in .srt or .vtt, not {given!r}.")
     return Path(given)

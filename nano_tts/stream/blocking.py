@@ -93,6 +93,15 @@ class SpeechStream:
                 self._arrived.wait()
 
 
+def spoken_parts(stream: SpeechStream) -> Iterator[Chunk | SpokenSegment]:
+    """The stream's sound, with each segment's words and times after its last chunk."""
+    for event in stream._events():
+        if isinstance(event, SegmentEnd):
+            yield SpokenSegment(event.segment.source, event.segment.voice.name, event.start, event.end)
+        elif isinstance(event, Chunk):
+            yield event
+
+
 def start(host: Host, request: Request, text: str | Iterable[str]) -> SpeechStream:
     check_text(text)
     session = host.admission.enter(realtime=request.realtime)
