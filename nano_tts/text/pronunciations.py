@@ -12,6 +12,8 @@ from nano_tts.text.decoding import decode_text
 # In order of trust: a word may itself hold an equals sign.
 _SEPARATORS = ("→", "=>", "->", "\t", " = ", "=")
 _MAX_CHARACTERS = 200
+_COMMENT = re.compile(r"^[ \t]*(?://.*|/\*[^*]*\*+/)", re.MULTILINE)
+_JSON_START = re.compile(r"""^[ \t]*(?:\{\s*(?:["'}]|\w+\s*:)|\[\s*["\[\]{])""", re.MULTILINE)
 
 
 class Pronunciations:
@@ -65,8 +67,8 @@ def read_pronunciations(path: str | Path) -> dict[str, str]:
         raise _invalid(f"Cannot read the pronunciation list {path}: {error.strerror}.") from error
     except InvalidRequest as error:
         raise _invalid(f"Cannot tell the encoding of the pronunciation list {path}. Save it as UTF-8.") from error
-    if re.match(r'\s*(?:\{\s*(?:["\'}]|\w+\s*:)|\[\s*["\[\]{])', text):
-        return _parse_json(text, path)
+    if (json_text := _find_json(text)) is not None:
+        return _parse_json(json_text, path)
 
     readings: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
@@ -79,6 +81,17 @@ def read_pronunciations(path: str | Path) -> dict[str, str]:
         if readings.setdefault(word, reading) != reading:
             raise _invalid(f"{path}, line {number}: this word has another reading on an earlier line. Keep one.")
     return readings
+
+
+def _find_json(text: str) -> str | None:
+    """The JSON without the comments, fence and chat that may be around it, and with its lines' numbers unchanged."""
+    start = _JSON_START.search(text := _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text))
+    if not start:
+        return None
+    lines_before = text[: start.start()].split("\n")
+    if any(mark in line for line in lines_before if not line.startswith("#") for mark in _SEPARATORS):
+        return None
+    return "\n" * (len(lines_before) - 1) + re.split(r"\n *(?:```|~~~)", text[start.start() :])[0]
 
 
 def _parse_json(text: str, path: str | Path) -> dict[str, str]:
