@@ -1,7 +1,9 @@
 """Pieces for an engine that does its own cleaning and splitting."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import accumulate
 
 from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.pauses import Pause, Structure, split_at_tags, without_tags
@@ -20,7 +22,6 @@ class TypedPlanner:
         self._structure = Structure()
         self._pack = pack
         self._position = 0
-        self._line = 1
 
     def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | None]:
         is_whole = self._pack and isinstance(text, str)
@@ -33,14 +34,15 @@ class TypedPlanner:
 
     def _read(self, sentence: Sentence, is_last: bool) -> list[Piece | Pause]:
         typed = "".join(stretch.text for stretch in sentence.stretches)
-        start, line = self._position, self._line
-        self._position, self._line = start + len(typed), line + typed.count("\n")
+        start, self._position = self._position, self._position + len(typed)
         if not self._turns:
             return [Piece(sentence.text, sentence.text, start, self._position, is_last=is_last)]
         items: list[Piece | Pause] = []
-        silent = typed[: typed.rindex(sentence.text)]
-        self._structure.skip(fold(silent))
-        for turn, text in self._turns.split(typed.removeprefix(silent), line + silent.count("\n")):
+        ends = list(accumulate(len(stretch.text) for stretch in sentence.stretches))
+        silent = bisect_right(ends, typed.rindex(sentence.text))
+        shown = [stretch.shown for stretch in sentence.stretches]
+        self._structure.skip(fold("".join(shown[:silent])))
+        for turn, text in self._turns.split("".join(shown[silent:]), typed, sentence.stretches[0].line):
             start = min(start + len(text), self._position)
             if sentence.has_words and has_speech(without_tags(plain := fold(text))):
                 items += filter(None, [self._structure.pause_before(plain)])

@@ -6,8 +6,9 @@ as soon as no further text could change the answer, and None until then.
 
 import re
 
+from nano_tts.text.abbreviations import BEFORE_NAMES, BEFORE_NUMBERS, LEADING, MONTH, is_trailing
 from nano_tts.text.characters import CJK, CLOSERS, is_cjk
-from nano_tts.text.markup import BULLET, FENCE, HEADING, NUMBERED
+from nano_tts.text.markup import BULLET, CITATION, FENCE, HEADING, NOTE_NUMBER, NUMBERED
 from nano_tts.text.vocabulary import COMMON_WORDS
 
 STOPS = ".!?;؟۔।॥։።"
@@ -20,27 +21,11 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Something always follows these.
-_LEADING = _words("""
-    Mr Mrs Ms Mx Prof Rev Fr Hon Gov Sen Rep Pres Gen Col Maj Capt Lt Sgt Cpl Adm Cmdr Supt Messrs Mt Ft MR MRS DR
-    mr mrs dr prof e.g E.g i.e I.e v vs cf viz approx incl esp Sra Srta Dra Dña Mme Mlle Hr Sig Dott z.B bzw ggf
-    ул им проф т.е т.к напр
-""")
-# These lead a name or end a sentence, as initials do: "St. Louis", but "on Main St. The".
-_BEFORE_NAMES = _words("Dr St Sr Jr Ste Bros Dept Univ")
-_BEFORE_NUMBERS = _words("""
-    No no Nos Nr Fig fig Figs Eq eq Vol vol Ch ch Sec Art Ref Apt Tel tel Ext ext pp ca Rs Op
-    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec
-""")
-# These end a sentence only when a capital follows.
-_TRAILING = _words("""
-    etc al Inc Ltd Co Corp Ave Blvd Rd Esq dept est misc min max sec hr hrs ft lb lbs oz tsp tbsp sq
-    Mon Tue Tues Wed Thu Thur Thurs Fri Sat usw г гг руб др стр см т.д т.п
-""")
 _OPENERS = _words("""
     A An The This That These Those There Here I It He She We You They His Her Its Our Your Their My And But So Or Yet
     Then Now If When While What Why How Who Where In On At For As After Before However Please Do Is Are Was Let
     Yes No Not Some Many Most All Each Every Everyone Nobody Next Thanks Thank See Call Don
+    Der Die Das Er Sie Es Wir Ich Dann
 """)
 _TIME_OF_DAY = re.compile(r"[\d ][ap]\.m$", re.IGNORECASE)
 _OPENING_TIME = re.compile(r"(?:At|By|Around|After|Before|Until) [\d:.]+ ?[AaPp]\.[Mm]$")
@@ -48,12 +33,22 @@ _OPENING_TIME = re.compile(r"(?:At|By|Around|After|Before|Until) [\d:.]+ ?[AaPp]
 _AFTER_TIME = re.compile(r"[A-Z]{2,4}|[A-Z][a-z]{2,5}day|Eastern|Central|Mountain|Pacific|New")
 _LINKING_WORDS = _words("a an the of to in on at by for from with and or")
 _ANY_COMMON_WORD = _LINKING_WORDS.union(*COMMON_WORDS.values())
+_WITH_ORDINAL_DOT = frozenset().union(*(COMMON_WORDS[code] for code in ("de", "da", "cs", "pl", "hu", "tr")))
+_COMMON_NOUNS = _words("Seite Kapitel Zimmer Preis Termin Platz Stock Tag")
 
-_ENDING = re.compile(rf"([{STOPS}]+)([{re.escape(CLOSERS)}]*)(?:\[\^?\d+\])*$")
-_LAST_WORD = re.compile(rf"(?:[^\W{CJK}]|['.°/@])*$")
+_ENDING = re.compile(rf"([{STOPS}]+)([{re.escape(CLOSERS)}]*)(?:{CITATION}|{NOTE_NUMBER})*$")
+_LAST_WORD = re.compile(rf"(?:[^\W{CJK}]|['.°/@]|(?<=\.)-|-(?=\w\b))*$")
 _NEXT_WORD = re.compile(r"[\s\"'(\[*_¿¡]*(\w*)(.?)", re.DOTALL)
 _DOTTED = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
-_GERMAN_ORDINAL = re.compile(r"\b(?:[Aa]m|[Ii]m|[Dd]e[rnms]|[Dd]as|[Vv]om|[Zz]u[mr]) \d{1,2}$")
+_NAME_WITH_MARK = re.compile(r"(?:[a-z] [A-Z]\w+|\b(?:Yahoo|Jeopardy|Wham|Panic|Yum))$")
+_ORDINAL = re.compile(r"(?:(?<![\w,:.])\d{1,4}|\d\.\d\d?|\b[IVX]{2,5})$")
+_BEFORE_ORDINAL = re.compile(
+    r"\b(?i:am|im|de[rnms]|die|das|vom|zu[mr]|beim|\w?ein(?:e[mnrs]?)?|(?:ihr|unser|jed|dies)(?:e[mnrs]?)?"
+    r"|\d+\. (?:und|bis|oder)) \d+$|^\W*[IVX]+$"
+)
+_AFTER_ORDINAL = re.compile(rf"{MONTH}|(?:Platz|Stock|Etage|Klasse|\w*[Ll]iga|Weltkrieg|Jahrhundert|FC|Auflage|Dünya)$")
+_INLINE_ITEM = re.compile(r"[\s•*]*(\d{1,2}|[a-h])((?:\.\)?|\)) )(?=[A-Z])")
+_BEFORE_PLAIN_NUMBER = re.compile(r"\b(?i:to|of|in|on|at|by|for|from|and|or|is|step|level|page|part|number|chapter)$")
 _CJK_ENDING = re.compile(rf"(?:[{CJK_STOPS}]|[{CJK}][.!?]+)[{re.escape(CLOSERS)}]*$")
 _LETTERED = re.compile(r"([A-Ha-h])([.)] )")
 _RULE = re.compile(r" *[-=_*]{3}")
@@ -65,7 +60,7 @@ _QUANTITY_LINE = re.compile(r"\d[\d/.-]* (?!.*[.!?] ).{0,48}[\w)]")
 
 def ends_at_space(before: str, ahead: str) -> bool | None:
     """For a space that follows punctuation."""
-    ending = _ENDING.search(before[-24:])
+    ending = _ENDING.search(before[-80:])
     if not ending:
         return False
     marks, closers = ending[1], ending[2]
@@ -78,31 +73,68 @@ def ends_at_space(before: str, ahead: str) -> bool | None:
     next_char = following[1][:1] or following[2]
 
     def next_is_not_lower_case() -> bool | None:
-        return not (next_char.islower() or next_char.isdigit()) if next_char else None
+        return not (next_char.islower() or next_char.isdigit() or next_char in "€$£%") if next_char else None
 
     if marks == ";":
         return "\u0370" <= word[-1:] <= "\u03ff"  # The Greek question mark.
+    if marks == "." and body.endswith(" "):  # A spaced ellipsis.
+        return False if next_char == "." else next_is_not_lower_case()
     if marks != ".":
-        # '"Stop!" she said' and "Well... maybe" go on.
-        return next_is_not_lower_case() if marks.endswith("..") or closers.strip("*_") else True
-    if word in _LEADING or _GERMAN_ORDINAL.search(body[-8:]):
+        # '"Stop!" she said', "Well... maybe" and "at Yahoo! in sales" go on.
+        ends_name = marks in "!?" and _NAME_WITH_MARK.search(body[-32:])
+        return next_is_not_lower_case() if marks.endswith("..") or closers.strip("*_") or ends_name else True
+    if word in LEADING or (len(word) == 1 and body[-4:].replace(". ", ".") in LEADING):
         return False
-    if word in _BEFORE_NUMBERS:
-        return not next_char.isdigit() if next_char else None
-    if word in _TRAILING or (word.islower() and len(word) == 1) or ")" in closers:
+    if _ORDINAL.search(body[-12:]) and not closers and not _is_english(body):
+        return _ends_after_number(body, following)
+    if word in BEFORE_NUMBERS:
+        return not next_char.isdigit() and (word in ("No", "no") or not next_char.islower()) if next_char else None
+    if word.islower() and len(word) == 1 and len(next_word) <= 1 and following[2] in ("", "."):
+        return False if next_word and following[2] else None  # "z. B."
+    if is_trailing(word) or ")" in closers:
         return next_is_not_lower_case()
     if _OPENING_TIME.search(body[-20:]):
         return False
     if _TIME_OF_DAY.search(body[-4:]):
         if not following[2]:
             return False if next_char.islower() else None
-        is_name = next_word in _LEADING | _BEFORE_NAMES | _BEFORE_NUMBERS
+        is_name = next_word in LEADING | BEFORE_NAMES | BEFORE_NUMBERS
         return next_char.isupper() and not is_name and not _AFTER_TIME.fullmatch(next_word)
-    if word in _BEFORE_NAMES or (word.isupper() and word.isalpha() and len(word) == 1) or _DOTTED.fullmatch(word):
+    if word in BEFORE_NAMES or (word.isupper() and word.isalpha() and len(word) == 1) or _DOTTED.fullmatch(word):
         if not following[2]:
             return None if any(opener.startswith(next_word) for opener in _OPENERS) else False
         return next_word in _OPENERS and (len(next_word) > 1 or following[2] != ".")
     return True
+
+
+def _is_english(text: str) -> bool:
+    words = set(re.findall(r"[^\W\d_]+", text.lower()))
+    return len(words & COMMON_WORDS["en"]) > len(words & _WITH_ORDINAL_DOT) and text.isascii()
+
+
+def _ends_after_number(body: str, following: re.Match[str]) -> bool | None:
+    """In German, Danish, Czech, Polish, Hungarian and Turkish, a number's dot may make it an ordinal."""
+    word = following[1]
+    if word[:1].islower() or word[:1].isdigit():
+        return False
+    if not following[2]:
+        return None
+    if word.lower() in _ANY_COMMON_WORD and word not in _COMMON_NOUNS and not re.fullmatch(MONTH, word):
+        return True
+    return not (word and (_BEFORE_ORDINAL.search(body[-24:]) or _AFTER_ORDINAL.match(word)))
+
+
+def starts_next_item(sentence: str, ahead: str) -> bool | None:
+    """For a space in a list that is all on one line: "1. Open the lid 2. Add water"."""
+    if sentence.endswith(":"):
+        following = "1. "
+    elif (item := _INLINE_ITEM.match(sentence)) and not _BEFORE_PLAIN_NUMBER.search(sentence[-12:]):
+        following = (str(int(item[1]) + 1) if item[1].isdigit() else chr(ord(item[1]) + 1)) + item[2]
+    else:
+        return False
+    if len(ahead) <= len(following):
+        return None if following.startswith(ahead) else False
+    return ahead.startswith(following) and ahead[len(following)].isupper()
 
 
 def ends_without_space(before: str, ahead: str, *, is_quoted: bool) -> bool | None:

@@ -8,13 +8,28 @@ import re
 import unicodedata
 
 from nano_tts.text.addresses import ADDRESS
-from nano_tts.text.characters import CJK, CJK_MARKS, CLOSERS, has_cjk
+from nano_tts.text.characters import CJK, CJK_MARKS, CLOSERS, SUPERSCRIPTS, fold, has_cjk
 from nano_tts.text.rules import Rules
 
 FENCE = re.compile(r" *(?:`{3,}|~{3,})[^`\n]*$", re.MULTILINE)
 HEADING = re.compile(rf" *#{{1,6}}(?: |(?=[{CJK}]))")
 BULLET = re.compile(r" *(?:[-*+–] |[•・·])")
-NUMBERED = re.compile(rf" *\**(\d{{1,3}})(?:[.)]\** |[.)、）](?=[{CJK}]))")
+NUMBERED = re.compile(rf" *\**(\d{{1,3}})(?:(?:\.\)|[.)])\** |[.)、）](?=[{CJK}]))")
+# As Markdown, Wikipedia and chat assistants write them. After a sentence's last mark, any number in brackets is one.
+_NAMED_CITATION = (
+    r"\[\^[\w-]{1,40}\]|【[^【】†]{0,20}†[^【】]{0,80}】|【\d{1,3}(?::\d+)?】|\[\d+†[^\[\]]{0,80}\]"
+    r"|\[(?i:(?:citation|clarification|verification|page|better source) needed|edit|note \d+|who\?|when\?|by whom\?"
+    r"|cite_start|(?:cite|source|web|doc|ref):? ?\d[\d, ]{0,20})\](?!\()"
+    r"|:contentReference\[oaicite:\d+\]\{index=\d+\}|\[oaicite:\d+\]| ?(?:file)?cite(?: ?turn\d+[a-z]+\d+)+"
+)
+_BRACKETED = r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])\d{1,3}){0,9}\]"
+CITATION = rf"{_NAMED_CITATION}|{_BRACKETED}"
+# A footnote's number that has lost its raised type, as in "in winter.12". Not that of "Fig.12".
+NOTE_NUMBER = (
+    r"(?:(?<=[a-z]{4}[.!?])|(?<=\b[a-z]{2}[.!?])|(?<=\b[a-z]{3}[.!?])|(?<=[a-z][.!?][\"')])|(?<=\)\.))"
+    r"(?<!\b(?:no|pp|ch|ca|nr|kl|op)\.)(?<!\b(?:fig|vol|ver|art|sec|rev|ext|tel|min|max)\.)(?<!approx\.)"
+    rf"[1-9]\d{{0,2}}(?:[,–-]\d{{1,3}}){{0,3}}|(?<=[.,;!?\"])(?:[{SUPERSCRIPTS}]+|\^\d{{1,3}})"
+)
 
 _QUOTE_MARKS = re.compile(r"^ *(?:> *)+(?![ \d=])|^(?:> )+", re.MULTILINE)
 _LINK_DEFINITION = re.compile(r" *\[[^\]^]+\]: +\S*[/.#]\S+(?: +\".*\")? *$")
@@ -35,12 +50,25 @@ _INLINE = Rules(
     (r"\s+", " "),
     (r"(?<![\w$\\])(\$\$?)(?=[A-Za-z\\])(?![A-Z]{2})([^$]{1,200})(?<! )\1(?!\w)", r"\2"),  # A formula, not a price.
     (r"\\([\\`*_{}\[\]()#+.!|<>~$-])", r"\1"),
-    (r"<!--.{0,500}?-->|</?speak\b[^<>]*>|</break>|<br ?/?>", " "),
-    (r"\[\^\w+\]:?|(?<=[.,;!?。，])(?:\[\d{1,3}\])+", ""),  # Footnote marks.
+    (rf"^\[\^[\w-]+\]:|{_NAMED_CITATION}|\[{_BRACKETED}\]{_LINK_TARGET}|\[\^?\d{{1,3}}\]{_LINK_TARGET}", ""),
+    # Not the index in a[1], nor the list in "it is [1, 2]".
+    (
+        rf"(?:^|(?<=[.,;!?\"){CJK}{CJK_MARKS}%])|(?<=[^\W\d_]{{4}}))(?:\^?{_BRACKETED})+"
+        rf"|(?<=[\w.])(?<!\b(?:is|in|of|to|as))(?<!\b(?:see|See|are|and))(?<!\b(?:list|gets))(?<!array)(?<!returns)"
+        rf" (?:{_BRACKETED}){{1,9}}(?=[.,;]|$)",
+        "",
+    ),
+    (
+        rf"(?:{NOTE_NUMBER})(?= [A-Z\"]| ?$)|(?<=[a-z]{{4}}[,;])\d\d?(?= (?:and|but|or|which|the|as) )"
+        r"|(?<=[a-z]{4})\^\d+|\^(?=(?:st|nd|rd|th|e|er)\b)",
+        "",
+    ),
+    (r"(?<=\dm|[ kc]m)\^([23])\b", lambda m: "²³"[int(m[1]) - 2]),
     (rf"!?\[([^\[\]]*)\]{_LINK_TARGET}", r"\1"),
     (rf"!?\[([^\[\]]*)\]{_LINK_TARGET}", r"\1"),  # Again, for an image inside a link.
     (r"(?<!\w)\[([^\[\]]+)\]\[[^\[\]]*\]", r"\1"),
     (r"<((?:https?://|[\w.+-]+@)[^<>\s]+)>", r"\1"),
+    (r"</?([^\W\d][\w -]{0,30})(?<! )>|<\|([\w ]{1,30})\|>", r" \1\2 "),  # A name in brackets, as in List<String>.
     (r"(?<=\d)( ?)\*\1(?=\d)", r"\1×\1"),
     (r"\*+|`+|~~+", ""),
 )
@@ -56,11 +84,11 @@ _OUTSIDE_ADDRESSES = Rules(
 _TIDY = Rules(
     (r"\( *\)|\[ *\]", ""),
     (r" +", " "),
-    (r"\.{4,}", "..."),
+    (r"\.{4,}| ?\.(?: \.){2,}", "..."),
     (r"([^\w\s.])\1{3,}", r"\1"),
     (rf" (?=[,.!?](?: |$)|[{CJK_MARKS}])|(?<=[{CJK_MARKS}]) ", ""),
     (r"(?<=\d)：(?=\d)", ":"),
-    (r"^(?:[ ,;:!?)\]»。，、！？：；）」』》】]|\.(?!\w))+", ""),  # Left over from the sentence before.
+    (r"^(?:[ ,;:!?)\]»。，、！？：；）」』》】]|\.{2,}|\.(?!\w))+", ""),  # Left over from the sentence before.
 )
 
 
@@ -71,9 +99,11 @@ def strip_markup(text: str) -> str:
     if not lines:
         return ""
     first = _strip_block_mark(lines[0])
-    is_block = first != lines[0]
+    is_block = first != lines[0] or NUMBERED.match(first) is not None
     text = _WRAPPED_WORD.sub(_rejoin, "\n".join([first, *lines[1:]]))
-    text = re.sub(r"&(?:amp|lt|gt|quot|apos|nbsp|[mn]dash|hellip|#39);", lambda entity: html.unescape(entity[0]), text)
+    text = re.sub(
+        r"&(?:[A-Za-z]{2,8}|#\d{2,5}|#x[\dA-Fa-f]{2,4});", lambda entity: fold(html.unescape(entity[0])), text
+    )
     parts = ADDRESS.split(_INLINE.apply(text))
     parts[::2] = (_OUTSIDE_ADDRESSES.apply(part) for part in parts[::2])
     text = "".join(parts)
@@ -100,7 +130,8 @@ def _strip_block_mark(line: str) -> str:
         line = line[mark.end() :]
     if (mark := NUMBERED.match(line)) and line[mark.end() :].strip():
         # Other sentences may refer to an item by its number, so the number is said.
-        line = mark[1] + ("，" if has_cjk(line) else ", ") + line[mark.end() :]
+        # A dot stays, for the language's reader to tell an item's from an ordinal's.
+        line = mark[1] + ("，" if has_cjk(line) else ". " if "." in mark[0] else ", ") + line[mark.end() :]
     return line.strip(" |") if "|" in line else line
 
 

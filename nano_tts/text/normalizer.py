@@ -1,25 +1,31 @@
-"""Writes out numbers, addresses and symbols, in the languages where we know how."""
+"""Writes out numbers, addresses and symbols, in the languages that the model speaks."""
 
 import logging
+from collections.abc import Callable
+from functools import cache
 
-from nano_tts.text.addresses import read_addresses
 from nano_tts.text.characters import has_speech
-from nano_tts.text.cjk import read_chinese, read_japanese
 from nano_tts.text.english import read_english
+from nano_tts.text.language import LANGUAGES
+from nano_tts.text.reader import Reader
 
 _logger = logging.getLogger(__name__)
 
-_READERS = {"en": read_english, "zh": read_chinese, "ja": read_japanese}
-
 
 def normalize_sentence(text: str, language: str) -> str:
-    """The sentence as a person would read it aloud, or as typed if that fails."""
-    if language not in _READERS:
+    """The sentence as a person would read it aloud. In a language that we cannot read, it stays as typed."""
+    if language not in LANGUAGES:
         return text
+    read = _reader(language)
     try:
-        spoken = _READERS[language](read_addresses(text, language)).strip()
-    except Exception as error:  # wetext fails in many ways, from assertions to errors out of C++.
+        spoken = read(text).strip()
+    except Exception as error:  # One sentence that trips a rule must not end a book.
         # The error's message may quote the user's text.
         _logger.warning("Could not normalise a sentence (%s), so it is spoken as typed.", type(error).__name__)
         return text
     return spoken if has_speech(spoken) else text
+
+
+@cache
+def _reader(language: str) -> Callable[[str], str]:
+    return read_english if language == "en" else Reader(language).read

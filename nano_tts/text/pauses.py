@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.characters import CJK
+from nano_tts.text.hidden import shown
 from nano_tts.text.markup import FENCE, HEADING
 
 MAX_PAUSE_SECONDS = 30.0
@@ -99,7 +100,7 @@ def split_at_tags(text: str) -> Iterator[str | Pause]:
 
 def tagged_seconds(text: str) -> float:
     """The silence that its tags ask for. Raises `InvalidRequest` for an impossible pause."""
-    return sum(_seconds(tag[0].lower()) for tag in _TAG.finditer(text))
+    return sum(_seconds(tag[0].lower()) for tag in _TAG.finditer(shown(text))) if has_tag(text) else 0.0
 
 
 def has_tag(text: str) -> bool:

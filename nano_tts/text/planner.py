@@ -3,7 +3,6 @@
 Each stage is a generator, so the first piece is ready before the rest of the text has been looked at.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -11,6 +10,7 @@ from itertools import chain, pairwise
 from nano_tts.errors import InvalidRequest
 from nano_tts.limits import Allowance
 from nano_tts.text.characters import fold, has_speech
+from nano_tts.text.hidden import shown
 from nano_tts.text.language import LanguageTracker, check_language
 from nano_tts.text.markup import strip_markup, with_full_stop
 from nano_tts.text.normalizer import normalize_sentence
@@ -24,7 +24,6 @@ from nano_tts.text.turns import Turn, Turns
 
 _MAX_PIECE_CHARACTERS = 4000  # Longer text is over any budget, and is not worth counting.
 _OPENING_CHARACTERS = 400
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 class NothingToSay(InvalidRequest):
@@ -62,7 +61,6 @@ class Planner:
         self._pack = pack
         self._growth = growth if pronunciations else None
         self._position = 0
-        self._line = 1
         self._unspoken = ""
 
     def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | None]:
@@ -79,7 +77,7 @@ class Planner:
             # Before any sound, while an error can still be a clean refusal.
             tagged_seconds(whole)
             if self._growth:
-                self._growth.check(len(self._readings.apply(plain := fold(whole))) - len(plain))
+                self._growth.check(len(self._readings.apply(plain := fold(shown(whole)))) - len(plain))
         return with_pauses(self._whole(whole, filter(None, stretches([whole.rstrip()])), len(whole)))
 
     def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | None]:
@@ -107,16 +105,15 @@ class Planner:
 
     def _read(self, stretch: Stretch) -> Iterator[Piece | Pause]:
         """The stretch's sentences, cleaned but not yet normalised, and the pauses that it asks for."""
-        start, line = self._position, self._line
+        start = self._position
         end = self._position = start + len(stretch.text)
-        self._line += len(_LINE_BREAK.findall(stretch.shown))
         if not self._normalize:
             self._unspoken += stretch.text
             if has_speech(stretch.text):
                 text, self._unspoken = self._unspoken, ""
                 yield Piece(text, text, end - len(text), end)
             return
-        turns = self._turns.split(fold(stretch.shown), line)
+        turns = self._turns.split(fold(stretch.shown), stretch.text, stretch.line)
         parts = [(turn, part) for turn, said in turns for part in split_at_tags(said)]
         for number, (turn, part) in enumerate(parts, start=1):
             if isinstance(part, Pause):
@@ -171,8 +168,8 @@ def with_pauses(items: Iterable[Piece | Pause | None]) -> Iterator[Piece | Pause
 
 
 def warm_up() -> None:
-    """Loads the normaliser and compiles the rules now, so that the first request does not wait for them."""
-    list(Planner().plan("It was 1999. 现在是2点。"))
+    """Loads the detector and the commonest languages now, so that the first request does not wait for them."""
+    list(Planner().plan("Born 1999. 现在是2点。"))
 
 
 def _looking_ahead(items: Iterable[Piece | Pause], end: int) -> Iterator[Piece | Pause]:

@@ -1,4 +1,4 @@
-"""An ordered list of rewriting rules."""
+"""An ordered list of rewriting rules, and what rules are written with."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -24,5 +24,25 @@ class Rules:
 
 
 def any_of(options: Iterable[str]) -> str:
-    """A pattern for any of these strings, which prefers the longest."""
-    return "|".join(map(re.escape, sorted(options, key=len, reverse=True)))
+    """A pattern for any of these strings, which prefers the longest. With none, it never matches."""
+    return "|".join(map(re.escape, sorted(options, key=len, reverse=True))) or "(?!)"
+
+
+def table(entries: str) -> dict[str, str]:
+    """Reads entries such as `hr hrs = hour`, set apart by semicolons."""
+    pairs = (entry.rpartition(" = ") for entry in " ".join(entries.split()).split(";"))
+    return {key: value for keys, _, value in pairs for key in keys.split()}
+
+
+def before(match: re.Match[str], length: int = 40) -> str:
+    """The text just before a match. Looking no further keeps time linear."""
+    return match.string[max(0, match.start() - length) : match.start()]
+
+
+def after(match: re.Match[str], length: int = 40) -> str:
+    return match.string[match.end() : match.end() + length]
+
+
+def full_stop(abbreviation: re.Match[str]) -> str:
+    """The abbreviation's dot, if it is also the sentence's."""
+    return "." if abbreviation[0].endswith(".") and not after(abbreviation).strip("\"')»") else ""

@@ -7,10 +7,13 @@ Every decision looks at a bounded stretch of text, so time is linear.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
+from string import digits
 
 from nano_tts.text import boundaries
 from nano_tts.text.boundaries import CJK_CLAUSE_MARKS, CJK_STOPS, CLAUSE_MARKS, STOPS
-from nano_tts.text.characters import CLOSERS, fold_character, is_cjk, is_combining
+from nano_tts.text.characters import CLOSERS, SUPERSCRIPTS, fold_character, is_cjk, is_combining
+from nano_tts.text.hidden import HiddenSpans, Run
 from nano_tts.text.markup import FENCE
 
 _LOOK_BEHIND = 120
@@ -24,8 +27,9 @@ _MAX_CHARACTERS = 1500
 _LETTERS_PER_CJK = 3
 
 _MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
-_OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<(?:break|voice)[^<>]*$|<!--[^>]*$|\]\([^()]*$", re.IGNORECASE)
-_ITEM_NUMBER = re.compile(r"[ #>*]*\d{1,3}\.\** ")
+_LAST_CHARACTERS = _MARKS | frozenset(digits + SUPERSCRIPTS)  # A note's number may follow the full stop.
+_OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<(?:break|voice)[^<>]*$|【\d[^】]*$|\]\([^()]*$", re.IGNORECASE)
+_ITEM_NUMBER = re.compile(r"[\s#>*•]*(?:\d{1,3}|[a-h])\.\)?\**")
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class Stretch:
     """A stretch of the input as typed. Joined, the stretches are the input."""
 
     text: str
-    shown: str  # The same, less what is not to be read: the rest of a line break that ended the stretch before.
+    shown: str  # The same without its hidden spans, and with each line break as a line feed.
+    line: int  # The typed line that it starts on.
     ends_block: bool = False  # It ends a title, an item or a paragraph, with or without punctuation.
 
 
@@ -77,9 +82,11 @@ class _Scanner:
     def __init__(self, *, clauses: bool = False) -> None:
         self._clauses = clauses
         self._layout = _Layout()
-        self._typed: list[str] = []  # Since the last cut.
+        self._hidden = HiddenSpans()
+        self._typed: list[str] = []  # Since the last cut,
+        self._shown: list[str] = []  # and what is shown of each.
         self._previous = ""
-        self._ends_in_return = False  # The last stretch does.
+        self._line = 1
         self._plain = ""  # The same stretch, folded,
         self._typed_ends: list[int] = []  # and where each of its characters ends in `_typed`.
         self._cursor = 0  # No sentence ends in `_plain` before this.
@@ -87,20 +94,28 @@ class _Scanner:
         self._letters = 0
 
     def feed(self, text: str) -> Iterator[Stretch]:
-        for char in text:
-            self._typed.append(char)
-            if char != "\n" or self._previous != "\r":
-                # A soft hyphen that ends a line shows as a hyphen, and no word ends there.
-                plain = "-\n" if self._previous == "\xad" and char in "\r\n" else fold_character(char)
-                self._plain += plain
-                self._typed_ends += [len(self._typed)] * len(plain)
-            self._previous = char
-            yield from self._scan(is_final=False)
+        return self._take(self._hidden.feed(text))
 
     def finish(self) -> Iterator[Stretch]:
+        yield from self._take(self._hidden.finish())
         yield from self._scan(is_final=True)
         if self._typed:
-            yield self._stretch("".join(self._typed), ends_block=False)
+            yield self._stretch(len(self._typed), ends_block=False)
+
+    def _take(self, runs: Iterable[Run]) -> Iterator[Stretch]:
+        for run in runs:
+            # A hidden span goes whole with the first character that stands in for it.
+            units = run.typed if run.typed == run.shown else [run.typed]
+            for typed, char in zip_longest(units, run.shown, fillvalue=""):
+                self._typed.append(typed)
+                self._shown.append("" if (self._previous, typed) == ("\r", "\n") else char.replace("\r", "\n"))
+                # A soft hyphen that ends a line shows as a hyphen, and no word ends there.
+                if self._shown[-1]:
+                    plain = "-\n" if self._previous == "\xad" and char in "\r\n" else fold_character(char)
+                    self._plain += plain
+                    self._typed_ends += [len(self._typed)] * len(plain)
+                self._previous = char
+                yield from self._scan(is_final=False)
 
     def _scan(self, *, is_final: bool) -> Iterator[Stretch]:
         while self._cursor < len(self._plain):
@@ -130,8 +145,10 @@ class _Scanner:
         is_space = char in " \n"
 
         verdicts: list[bool | None] = []
-        if is_space and before[-1:] in _MARKS and not self._is_item_number(before):
+        if is_space and before[-1:] in _LAST_CHARACTERS and not _ITEM_NUMBER.fullmatch(self._plain, 0, self._cursor):
             verdicts.append(boundaries.ends_at_space(before, ahead))
+        if char == " " and self._letters > 2:
+            verdicts.append(boundaries.starts_next_item(self._plain[: self._cursor], ahead))
         if char in _MARKS:
             verdicts.append(boundaries.ends_without_space(before + char, ahead, is_quoted=layout.is_quoted))
         if wants_clause and is_space and before.endswith(tuple(CLAUSE_MARKS)):
@@ -149,9 +166,6 @@ class _Scanner:
             verdicts.insert(0, layout.in_code or ends_line)
         return verdicts
 
-    def _is_item_number(self, before: str) -> bool:
-        return before.strip() == self._layout.line.strip() and _ITEM_NUMBER.fullmatch(self._layout.line) is not None
-
     def _can_force_cut(self, before: str, char: str, ahead: str) -> bool | None:
         if not ahead:
             return None
@@ -165,17 +179,17 @@ class _Scanner:
 
     def _cut(self, *, ends_block: bool) -> Stretch:
         end = self._typed_ends[self._cursor - 1]
-        stretch = self._stretch("".join(self._typed[:end]), ends_block=ends_block)
-        del self._typed[:end]
+        stretch = self._stretch(end, ends_block=ends_block)
         self._plain = self._plain[self._cursor :]
         self._typed_ends = [typed_end - end for typed_end in self._typed_ends[self._cursor :]]
         self._cursor = self._letters = 0
         return stretch
 
-    def _stretch(self, text: str, *, ends_block: bool) -> Stretch:
-        shown = text.removeprefix("\n") if self._ends_in_return else text
-        self._ends_in_return = text.endswith("\r")
-        return Stretch(text, shown, ends_block)
+    def _stretch(self, end: int, *, ends_block: bool) -> Stretch:
+        stretch = Stretch("".join(self._typed[:end]), "".join(self._shown[:end]), self._line, ends_block)
+        self._line += stretch.text.count("\n")
+        del self._typed[:end], self._shown[:end]
+        return stretch
 
 
 def stretches(parts: Iterable[str | None], *, clauses: bool = False) -> Iterator[Stretch | None]:

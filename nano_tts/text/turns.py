@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from nano_tts.text.characters import fold
+from nano_tts.text.hidden import shown
 
 _TAG = (
     r"\[\s?voice(?:\s?[:=]\s*|\s+)(?P<bracketed>[^\[\]\s][^\[\]\n]{0,199})\](?!\()"
@@ -32,15 +33,20 @@ class Turns:
         self._open: list[Turn | None] = [None]  # None is the request's own voice.
         self._starts_line = True
 
-    def split(self, text: str, line: int = 1) -> Iterator[tuple[Turn | None, str]]:
-        """The text, which begins on `line`, without its tags and labels, and who speaks each part."""
-        start = 0
+    def split(self, text: str, typed: str = "", line: int = 1) -> Iterator[tuple[Turn | None, str]]:
+        """The text without its tags and labels, and who speaks each part.
+
+        Lines are counted in `typed`, which begins on `line` and still has its hidden spans.
+        """
+        start = counted = 0
+        typed = fold(typed) if self._pattern.search(text) else ""
         for mark in self._pattern.finditer(text):
             label = mark.groupdict().get("label")
             if label and (_plain(label) not in self._cast or not (mark.start() or self._starts_line)):
                 continue
             yield self._open[-1], text[start : mark.start()]
-            line += text.count("\n", start, mark.end())
+            if (found := typed.find(mark[0].strip(), counted)) >= 0:
+                line, counted = line + typed.count("\n", counted, found), found + 1
             start = mark.end()
             if mark["closing"]:
                 self._open = self._open[:-1] or [None]
@@ -57,7 +63,7 @@ def turns_in(text: str, cast: Mapping[str, str] | None = None) -> list[Turn]:
     """The first turn of each voice that a whole text asks for."""
     if not cast and "voice" not in text.lower():
         return []
-    return list(dict.fromkeys(turn for turn, _ in Turns(cast).split(fold(text)) if turn))
+    return list(dict.fromkeys(turn for turn, _ in Turns(cast).split(fold(shown(text)), text) if turn))
 
 
 def _plain(label: str) -> str:

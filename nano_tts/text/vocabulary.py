@@ -1,10 +1,7 @@
-"""Common words and telltale spellings, by which languages are told apart.
+"""Common words, which show that a line is a sentence, and help to tell the language of a short one.
 
-A word that is also common in English, or is a unit, is left out of the other languages: English text with its
-digits unread is the likelier harm.
+A word that is also common in English, or is a unit, is left out of the other languages.
 """
-
-import re
 
 _WORDS = {
     "en": """the of and to is it that you he she we they this with for was are be have has had not but at by from or as
@@ -28,7 +25,8 @@ _WORDS = {
     "de": """der die das den dem des ein eine einen einem und ist sind nicht ich du er sie es wir ihr mit von zu auf für
         im um aus bei nach auch sich habe haben hast bin wird werden jahre jahren uhr kostet heute gibt guten danke
         hallo bitte kinder seite kapitel zimmer tage stunden minuten aber oder noch nur wie mein meine brauche kein
-        keine kann muss vor über einer diese diesen dieser wenn dass sein zum zur vom preis""",
+        keine kann muss vor über einer diese diesen dieser wenn dass sein zum zur vom preis mai
+        januar februar märz juni juli oktober dezember termin platz stock prozent etwa""",
     "it": """il lo la gli le un una di del della che e è non per con su sono ho hai abbiamo io lui lei noi mi ci si alle
         nel anni giorni ore ciao grazie buongiorno questo questa molto anche più costa oggi vorrei libri persone dei
         degli delle nella nell sul sulla dal dalla quando essere può mele gatti figli pagina prezzo capitolo""",
@@ -38,41 +36,22 @@ _WORDS = {
     "nl": """de het een en ik je jij hij zij wij niet dat die op voor zijn heb hebben heeft er maar ook naar jaar uur
         dagen geen kan worden wordt deze dit aan om te bij uit kost dank boeken kinderen""",
     "pl": """nie się na że jest są mam ma mamy lat lata jak ale czy od po za dla jestem dzień dobry kosztuje dni koty
-        tak bardzo""",
-    "cs": "je se na že jsem jsou mám má máme roky roku jak ale od po za den dobrý stojí děkuji knihy",
+        zł roku godz tak bardzo""",
+    "cs": """je se na že jsem jsou mám má máme roky roku roce jak ale od po za ve den dobrý stojí děkuji knihy kč
+        hodin mi let""",
     "sv": """och att det som en ett är jag du hon vi inte har på av för med år hej tack kan ska från kostar dagar
-        klockan""",
-    "da": "og det som en et er jeg du hun vi ikke har på af til med år hej tak kan skal fra koster dage klokken",
-    "hu": "az és egy hogy nem van vagyok éves ez meg már csak volt nagyon köszönöm évet óra forint",
-    "tr": "bir ve bu için ile çok var yok değil merhaba yaşındayım saat gün yıl tane kitap lira benim",
+        klockan är var till kronor kl kr den""",
+    "da": """og det som en et er jeg du hun vi ikke har på af til med år hej tak kan skal fra koster dage klokken var
+        kroner kl kr den""",
+    "hu": "az és egy hogy nem van vagyok éves ez meg már csak volt nagyon köszönöm évet óra forint kerül",
+    "tr": "bir ve bu için ile çok var yok değil merhaba yaşındayım saat gün yıl tane kitap lira benim tl fiyatı",
     "fi": "ja ei että minä minulla olen hän se mutta vuotta kello kiitos maksaa kirjaa",
     "ro": "și şi este sunt nu cu pe că un ani mere pentru bună mulțumesc",
     "id": "yang di ini itu dengan untuk tidak saya aku ada dari ke tahun hari orang punya buku adalah",
     "vi": "tôi có là và của không một người tuổi năm ngày xin chào",
 }
-_SPELLINGS = {
-    "en": r"^(?:i|in|on|am|an)$|(?:ing|ght|ness|ful|ould|[^aeiou]ed|[^aeiou]ly)$|^(?:wh|th)"
-    r"|^(?:(?:caf|r.sum|fianc|clich|entr|saut)ée?|jalapeño|piñata|naïve|crêpe|façade)s?$",
-    "es": r"[ñáíóú]|(?:ciones|idad|amos|emos|imos|iendo)$",
-    "fr": r"[èêëàâîôûùçœé]|(?:eaux|eux)$",
-    "de": r"[äöüß]|(?:ungen|keit|heit|lich|isch)$",
-    "it": r"[ìò]|(?:zione|zioni|iamo|aggio)$",
-    "pt": r"[ãõ]|ç[ãõ]",
-    "nl": r"ij[dknf]|heid$",
-    "pl": r"[ąćęłńśźż]|sz[cty]|rz[ey]",
-    "cs": r"[čďěňřšťůžýáí]",
-    "sv": r"å",
-    "da": r"[æø]",
-    "hu": r"[őűáó]",
-    "tr": r"[ğış]",
-    "fi": r"ää|(?:ssä|llä)$",
-    "ro": r"[ășț]",
-    "id": r"^meng|nnya$",
-    "vi": r"[đơư\u1ea0-\u1ef9]",
-}
 
 COMMON_WORDS = {language: frozenset(words.split()) for language, words in _WORDS.items()}
-SPELLINGS = {language: re.compile(pattern) for language, pattern in _SPELLINGS.items()}
 
 # The commonest Chinese characters.
 COMMON_HAN = frozenset(

@@ -1,6 +1,8 @@
 """The page's layout and theme. Its behaviour is in `static/studio/`, and no click goes through Gradio's queue."""
 
+import tomllib
 from html import escape
+from string import Template
 
 import gradio as gr
 
@@ -19,6 +21,7 @@ _NUMBERS = {
     "nq": ("Codebooks", 1, "All"),
     "max_new_frames": ("Max new frames", 1, "By the text"),
 }
+_EXAMPLE_BUTTONS = 3
 
 
 def build_page() -> gr.Blocks:
@@ -39,7 +42,7 @@ def build_page() -> gr.Blocks:
                         autoscroll=False,
                         elem_id="text",
                     )
-                    _html(fragment("text"))
+                    _html(_text_tools())
                 with gr.Column(elem_classes="card", min_width=0):
                     _html(fragment("voice"))
                     _html(fragment("options").replace("$numbers", "".join(map(_number_field, _NUMBERS))))
@@ -89,6 +92,23 @@ def fragment(name: str) -> str:
 
 def _html(markup: str) -> None:
     gr.HTML(markup, apply_default_css=False, js_on_load=None)
+
+
+def _text_tools() -> str:
+    """The first few examples are buttons, and the rest are in a menu."""
+    languages = tomllib.loads((bundled("static") / "page" / "languages.toml").read_text(encoding="utf-8"))
+    examples = [(code, name, escape(example)) for code, (name, example) in languages.items()]
+    return Template(fragment("text")).substitute(
+        examples="".join(
+            f'<button class="chip" lang="{code}" data-example="{example}">{name}</button>'
+            for code, name, example in examples[:_EXAMPLE_BUTTONS]
+        ),
+        more_examples="".join(
+            f'<option lang="{code}" value="{example}">{name}</option>'
+            for code, name, example in examples[_EXAMPLE_BUTTONS:]
+        ),
+        languages="".join(f'<option lang="{code}" value="{code}">{name}</option>' for code, name, _ in examples),
+    )
 
 
 def _number_field(name: str) -> str:

@@ -27,7 +27,8 @@ export class OptionsPanel {
   /** Disable what the engine cannot honour. `unsupported` maps field names to the reason. */
   restrict(unsupported) {
     const reasons = new Set();
-    for (const control of this.form.querySelectorAll("[name]")) {
+    for (const control of this.form.elements) {
+      if (!control.name) continue;
       const reason = unsupported[control.name];
       control.disabled = Boolean(reason);
       control.closest("label").title = reason ?? "";

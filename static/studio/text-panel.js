@@ -1,4 +1,4 @@
-// The text box: its count, examples, files, and the text as it will be spoken.
+// The text box: its count, language, examples, files, and the text as it will be spoken.
 
 import { requestJson } from "./api.js";
 import { $, make, reporting, say, setItems, setText } from "./dom.js";
@@ -18,10 +18,14 @@ export class TextPanel {
     this.#box.dir = "auto";
     this.#box.addEventListener("input", () => this.#changed());
     options.form.addEventListener("change", () => this.#changed());
+    $("#language").onchange = () => this.#changed(); // It is one of the form's controls, but not inside it.
     $("#spoken").ontoggle = () => this.#prepare();
     for (const chip of document.querySelectorAll("[data-example]")) {
-      chip.onclick = () => (this.text = chip.dataset.example);
+      chip.onclick = () => this.#showExample(chip.dataset.example, chip.lang);
     }
+    $("#more-examples").onchange = ({ target }) => {
+      if (target.value) this.#showExample(target.value, target.selectedOptions[0].lang);
+    };
 
     const picker = make("input", { type: "file", accept: ".txt,.md,.markdown,text/plain,text/markdown" });
     picker.onchange = () => {
@@ -57,6 +61,11 @@ export class TextPanel {
     $("#encoding-field").hidden = true;
   }
 
+  #showExample(text, language) {
+    if ($("#language").value !== language) $("#language").value = "";
+    this.text = text;
+  }
+
   #open = reporting(async (file, encoding = "") => {
     if (!file) return;
     this.#file = file;
@@ -69,6 +78,7 @@ export class TextPanel {
   });
 
   #changed() {
+    if ($("#more-examples").value !== this.text) $("#more-examples").value = "";
     const count = [...this.text].length; // code points, as the server counts
     const over = count > this.#maxCharacters;
     const limit = over ? `, over the limit of ${this.#maxCharacters.toLocaleString("en")}` : "";

@@ -102,10 +102,6 @@ def test_short_lines_are_said_apart_unless_they_run_on(typed, spoken):
     assert sentences(typed) == spoken
 
 
-def test_html_stays_text():
-    assert said("<img src=x onerror=alert(y)>") == "<img src=x onerror=alert(y)>"
-
-
 @pytest.mark.parametrize("token", ["<|im_end|>", "</user_inst>", "<|audio_start|>"])
 def test_the_models_control_tokens_do_not_reach_it(token):
     assert token not in said(f"Say {token} now")

@@ -1,0 +1,40 @@
+"""What a few numbers side by side mean, in any language. Where that is not clear, they are said plainly."""
+
+import re
+from math import gcd
+
+_YEAR = re.compile(r"1[1-9]\d\d|20\d\d")
+_MAX_RANGE_DIGITS = 15
+
+
+def is_range(first: str, last: str) -> bool:
+    """Whether a hyphen between them means "to". The ends of a range rise, and are of much the same size."""
+    if _YEAR.fullmatch(first) and len(last) == 2:
+        return int(last) > int(first[2:]) or first.endswith("99")
+    if any(re.match(r"0\d", end) or len(end) > _MAX_RANGE_DIGITS for end in (first, last)):
+        return False
+    low, high = (float(end.replace(",", ".")) for end in (first, last))
+    return low < high and (high <= 100 * max(low, 1) or last.endswith("00"))
+
+
+def is_fraction(top: str, bottom: str, *, is_no_date: bool = False) -> bool:
+    """Whether a slash between them makes a fraction, and not a date, a blood pressure or a pair of sizes."""
+    if top.startswith("0") or bottom.startswith("0") or max(len(top), len(bottom)) > _MAX_RANGE_DIGITS:
+        return False
+    numerator, denominator = int(top), int(bottom)
+    if numerator >= denominator or _YEAR.fullmatch(bottom):
+        return False
+    if denominator <= 10 or bottom.rstrip("0") == "1":
+        return True
+    could_be_date = denominator <= 31 and denominator != 16
+    is_pair = denominator == numerator + 1
+    return gcd(numerator, denominator) == 1 and not is_pair and (is_no_date or not could_be_date)
+
+
+def ungroup(typed: str, decimal_sign: str) -> str:
+    """A number without the marks between its thousands, whichever convention it was written in."""
+    marks = re.findall(r"\D", typed)
+    is_grouped = re.fullmatch(r"([1-9]\d{0,2}(?:([., '])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", typed)
+    if not is_grouped or marks == [decimal_sign]:
+        return typed
+    return re.sub(r"\D", "", is_grouped[1]) + (decimal_sign + is_grouped[3] if is_grouped[3] else "")
