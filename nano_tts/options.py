@@ -13,6 +13,7 @@ from nano_tts.text import check_language
 Mode = Literal["voice_clone", "continuation"]
 MAX_FRAMES = 1500
 MAX_VOICES = 16
+USUAL_LUFS = -18.0
 _Name = Annotated[str, Field(max_length=200, pattern=r"\S")]
 
 
@@ -48,6 +49,9 @@ class SpeechOptions(Fields):
     mode: Mode = Field("voice_clone", description="`continuation` carries on from the clip, as if in one breath.")
     seed: int | None = Field(None, ge=0, lt=2**64, description="The same seed gives the same sound.")
     speed: float = Field(1.0, ge=0.25, le=4.0, description="Tempo, with the pitch kept.")
+    loudness: float | None = Field(
+        None, ge=-40, le=-10, description="Levels every piece to this many LUFS: -18 with a cast and for a book."
+    )
     language: str | None = Field(None, description="Overrides language detection when numbers are spelled out.")
     pronunciations: dict[str, str] | None = Field(None, max_length=10_000, description="Words, and what to say.")
     nq: int | None = Field(None, ge=1, description="Codebooks to use: all by default. Fewer is faster and rougher.")
@@ -66,6 +70,11 @@ class SpeechOptions(Fields):
     text_top_p: float = Field(1.0, gt=0, le=1)
     normalize_text: bool = Field(True, description="False passes the text to the model untouched.")
     clean_reference: bool = Field(True, description="False passes the clip to the model untouched.")
+
+    @property
+    def target_lufs(self) -> float | None:
+        """The loudness to level to, if any. Voices differ too much for a cast to do without."""
+        return USUAL_LUFS if self.loudness is None and self.cast else self.loudness
 
     @field_validator("ref_audio", mode="plain")
     @classmethod
@@ -98,6 +107,7 @@ class Options(TypedDict, total=False):
     mode: Mode
     seed: int | None
     speed: float
+    loudness: float | None
     language: str | None
     pronunciations: Mapping[str, str] | None
     nq: int | None

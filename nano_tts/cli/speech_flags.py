@@ -18,6 +18,7 @@ _METAVARS = {
     "ref_text": "TEXT",
     "mode": "{" + ",".join(get_args(Mode)) + "}",
     "language": "CODE",
+    "loudness": "LUFS",
 }
 
 

@@ -40,7 +40,6 @@ class Job:
     """Its engine and its session share no lock: each field has one writer, and `unread` one thread at either end.
 
     Attributes:
-        next: The same request's next job, once it is known.
         lead_seconds: How long the listener can play on, kept fresh while the job has a seat. Infinite if nobody is.
         is_opening: The listener has heard nothing yet.
         excuse: Why it made no sound, should the whole request make none.
@@ -49,7 +48,7 @@ class Job:
     def __init__(self, segment: Segment, caller: Caller) -> None:
         self.segment = segment
         self.caller = caller
-        self.next: Job | None = None
+        self._next: Job | None = None
         self.lead_seconds = math.inf
         self.is_opening = False
         self.is_cancelled = False
@@ -67,6 +66,14 @@ class Job:
         self.is_finished = False
         self._fades_in = segment.follows
         self._stretcher = TimeStretcher(segment.options.speed)
+
+    @property
+    def next(self) -> "Job | None":
+        """The same request's next job, once it is known."""
+        return self._next
+
+    def precede(self, job: "Job") -> None:
+        self._next = job
 
     @property
     def is_over(self) -> bool:

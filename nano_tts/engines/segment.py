@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from nano_tts.options import SpeechOptions
 from nano_tts.voices import Reference
@@ -37,11 +37,20 @@ class Relay:
     layout: tuple[int, int] | None
 
 
+class Shelf(Protocol):
+    """Where one segment's finished sound is kept from run to run. Any thread may use it."""
+
+    def load(self) -> bytes | None: ...
+
+    def save(self, data: bytes) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """`text` is what the model gets, `source` the same words before normalising, and `span` where they were typed.
 
-    Its edges are faded where it `follows` other sound or `is_followed` by more.
+    Its edges are faded where it `follows` other sound or `is_followed` by more. Its loudness is metered in as many
+    `channels` as it will be heard in.
     """
 
     text: str = field(repr=False)
@@ -54,3 +63,10 @@ class Segment:
     follows: bool = False
     is_followed: bool = False
     relay: Relay | None = field(default=None, repr=False)
+    channels: int = 2
+    shelf: Shelf | None = field(default=None, repr=False)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its sound must be whole before any of it is heard."""
+        return self.shelf is not None or self.options.target_lufs is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -67,12 +67,12 @@ class Gateway:
     async def _sounds(
         self, order: Order, entry: Entry, allowance: Allowance
     ) -> AsyncGenerator[Samples | Encoded, None]:
-        options = order.request.options
+        request, options = replace(order.request, channels=order.delivery.channels), order.request.options
         if options.normalize_text and not order.delivery.streamed:
             allowance.check(order.delivery.cost(tagged_seconds(order.text)))
         async with AsyncExitStack() as stack:
             try:
-                reader = await stack.enter_async_context(AsyncReader(self.tts.host, order.request, order.text))
+                reader = await stack.enter_async_context(AsyncReader(self.tts.host, request, order.text))
             except NothingToSay:
                 if not (order.may_be_silent and order.text):
                     raise

@@ -181,7 +181,9 @@ class _Connection:
         delivery = fields.delivery(self._settings)
         if options.seed is None and self._config:
             options = options.model_copy(update={"seed": self._config.request.options.seed})
-        request = Request(options, saved_voices=self._saved_voices, granularity=fields.split_granularity)
+        request = Request(
+            options, saved_voices=self._saved_voices, granularity=fields.split_granularity, channels=delivery.channels
+        )
         # An utterance with no text checks the voice or clip now, and settles it and the seed for every sentence.
         async with AsyncReader(self._gateway.tts.host, request, ()) as trial:
             request = trial.stream.script.settled(request)

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 
 from nano_tts.engines.base import Engine, EngineBroken
 from nano_tts.errors import ModelUnavailable, SynthesisFailed
+from nano_tts.stream.finishing import HELD_LOOKAHEAD, Finisher
 from nano_tts.stream.seating import Seating
 from nano_tts.stream.session import Session
 
@@ -38,21 +39,22 @@ class Dispatcher:
     """It closes its engine when it ends. `failure` says why, if that was not asked for."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self._wake = Signal()
+        self.engine: Engine = Finisher(engine, self._wake.set)
         self.failure: str | None = None
         self._seating = Seating(engine.info.max_streams, engine.width)
         self._sessions: list[Session] = []
         self._lock = threading.Lock()
-        self._wake = Signal()
         self._is_retired = self._is_closed = False
         self._process = os.getpid()
         self._thread = threading.Thread(target=self._run, name="nano-tts-engine", daemon=True)
         self._thread.start()
 
-    def add(self, session: Session) -> None:
+    def add(self, session: Session, *, is_held: bool) -> None:
         if os.getpid() != self._process:
             raise ModelUnavailable("The model's thread did not survive a fork. Make the NanoTTS after forking.")
-        session.lookahead = self.engine.lookahead if session.realtime else UNSTREAMED_LOOKAHEAD
+        lookahead = max(self.engine.lookahead, HELD_LOOKAHEAD if is_held else 0)
+        session.lookahead = lookahead if session.realtime else UNSTREAMED_LOOKAHEAD
         session.on_work = self._wake.set
         with self._lock:
             if self.failure:

@@ -74,7 +74,7 @@ class Host:
             next(replace(request, growth=None).planner(None if self._config.api_base else estimate_tokens).plan(text))
         with self._loading:
             dispatcher = self._load()
-            dispatcher.add(session)
+            dispatcher.add(session, is_held=request.is_held)
         return Script(dispatcher.engine, request, text)
 
     def await_moss(self) -> None:

@@ -32,6 +32,9 @@ class Request:
         growth: What the pronunciations may add to the text.
         voice: Its voice, if that was prepared earlier.
         relay: Lets another server's bytes through, if the text goes to it in one piece.
+        channels: How many it will be heard in, for its loudness.
+        language: Of the whole work, which then chooses the default voice in place of the first sentence's.
+        shelve: Is shown each segment in order, and returns it with a shelf to be kept on.
     """
 
     options: SpeechOptions
@@ -42,13 +45,23 @@ class Request:
     growth: Allowance | None = None
     voice: PreparedVoice | None = None
     relay: Relay | None = None
+    channels: int = 2
+    language: str | None = None
+    shelve: Callable[[Segment], Segment] | None = None
+
+    @property
+    def is_held(self) -> bool:
+        """Whether each segment's sound must be whole before it is heard."""
+        return self.shelve is not None or self.options.target_lufs is not None
 
     def planner(
         self, count_tokens: Callable[[str], int] | None, voice_language: str | None = None
     ) -> Planner | TypedPlanner:
         options = self.options
         if count_tokens is None:
-            return TypedPlanner(cast=options.cast, normalize=options.normalize_text, pack=self.pack)
+            # Packed, another server's one piece would be the whole text, which is too much to hold or level as one.
+            pack = self.pack and not self.is_held
+            return TypedPlanner(cast=options.cast, normalize=options.normalize_text, pack=pack)
         return Planner(
             count_tokens=count_tokens,
             language=options.language,
@@ -121,16 +134,18 @@ class Script:
         yield Done()
 
     def _segments(self, planned: Iterable[Piece | Pause | None]) -> Iterator[Item | None]:
-        options, follows = self._request.options, False
+        request, options, follows = self._request, self._request.options, False
         for item in planned:
             if isinstance(item, Piece):
                 language = item.language or options.language or detect_language(item.text[:400])
-                voice = self._voice_for(item.turn) if item.turn else self._own_voice(language)
-                relay = self._request.relay if item.is_last and not follows else None
+                voice = self._voice_for(item.turn) if item.turn else self._own_voice(request.language or language)
+                relay = request.relay if item.is_last and not (follows or request.is_held) else None
                 # Later ones differ by their words, not their places, so that an edit leaves the others' sound alone.
                 seed = self.seed ^ zlib.crc32(item.text.encode()) >> 1 if follows else self.seed
                 span, is_followed = (item.start, item.end), not item.is_last
-                yield Segment(item.text, item.source, span, voice, language, seed, options, follows, is_followed, relay)
+                segment = Segment(item.text, item.source, span, voice, language, seed, options, follows, is_followed)
+                segment = replace(segment, relay=relay, channels=request.channels)
+                yield request.shelve(segment) if request.shelve else segment
             else:
                 yield item and (item if item.explicit else Pause(item.seconds / options.speed, explicit=False))
             follows = follows or item is not None

@@ -60,7 +60,7 @@ class Session:
         if isinstance(item, Segment):
             job = Job(item, self._caller)
             if self._newest:
-                self._newest.next = job
+                self._newest.precede(job)
             self._newest = job
         self._items.append(job if isinstance(item, Segment) else item)
         if self.is_over:
