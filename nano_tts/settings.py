@@ -5,138 +5,113 @@ import ipaddress
 import math
 import os
 import re
-from collections.abc import Callable
-from dataclasses import Field, dataclass, field, fields
-from typing import Any, Self
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from nano_tts.engines import ENGINES, PRECISIONS
+from nano_tts.engines.base import CPU_STREAMS, GPU_STREAMS, MAX_QUEUE
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import read_pronunciations
 from nano_tts.tts import NanoTTS
 
-
-@dataclass(frozen=True)
-class _Kind:
-    """A kind of value. `read` takes it as typed or as already read, and raises `ValueError` if it is not `expected`."""
-
-    metavar: str
-    expected: str
-    read: Callable[[Any], object]
+_PREFIX = "NANO_TTS_"
 
 
-def _text(metavar: str, expected: str = "some text", pattern: str = r".+") -> _Kind:
-    def read(value: Any) -> str:
-        if not re.fullmatch(pattern, text := str(value)):
-            raise ValueError
+def _shaped(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"should be {expected}")
         return text
 
-    return _Kind(metavar, expected, read)
+    return AfterValidator(check)
 
 
-def _choice(choices: tuple[str, ...]) -> _Kind:
-    return _text("{" + ",".join(choices) + "}", f"one of {', '.join(choices)}", "|".join(choices))
+def _one_of(choices: tuple[str, ...]) -> AfterValidator:
+    return _shaped("|".join(choices), f"one of {', '.join(choices)}")
 
 
-def _number(metavar: str, expected: str, convert: Callable[[str], float], least: float, most: float = 1e9) -> _Kind:
-    def read(value: Any) -> float:
-        if not least <= (number := convert(str(value))) <= most:
-            raise ValueError
-        return number
-
-    return _Kind(metavar, expected, read)
-
-
-def _read_switch(value: Any) -> bool:
-    return ("0", "false", "no", "off", "1", "true", "yes", "on").index(str(value).lower()) >= 4
-
-
-def _read_origins(value: Any) -> tuple[str, ...]:
+def _split_origins(value: str | list[str]) -> list[str]:
     listed = (value if isinstance(value, str) else ",".join(value)).lower().split(",")
-    origins = tuple(origin.strip().rstrip("/") for origin in listed if origin.strip())
-    if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/\s*@?#]+", origin) for origin in origins):
-        raise ValueError
-    return origins
+    return [origin.strip().rstrip("/") for origin in listed if origin.strip()]
 
 
-_SWITCH = _Kind("", "true or false", _read_switch)
-_ORIGINS = _Kind("ORIGIN", "an origin such as https://example.com, or *", _read_origins)
-_COUNT = _number("N", "a whole number, 1 or more", int, 1)
-_SECONDS = _number("SECONDS", "a number of seconds above 0", float, 0.001)
-_URL = _text("URL", "an address such as http://localhost:8091", r"https?://[^/\s?#]+[^\s?#]*")
+_Text = Annotated[str, BeforeValidator(str), _shaped(r".+", "some text")]
+_Url = Annotated[str, _shaped(r"https?://[^/\s?#]+[^\s?#]*", "an address such as http://localhost:8091")]
+_Host = Annotated[str, _shaped(r"[^\s/]+", "a host name or an IP address")]
+_RootPath = Annotated[str, _shaped(r"(/|https?://)\S*", "a path such as /tts")]
+_Key = Annotated[str, _shaped(r"[!-~]+", "printable ASCII with no spaces")]
+_Login = Annotated[str, _shaped(r"[^:]+:.+", "user:password")]
+_Origin = Annotated[str, _shaped(r"\*|[a-z][a-z0-9+.-]*://[^/\s*@?#]+", "an origin such as https://example.com, or *")]
+_Origins = Annotated[tuple[_Origin, ...], NoDecode, BeforeValidator(_split_origins)]
+_Count = Annotated[int, Field(ge=1)]
+_Amount = Annotated[float, Field(gt=0, le=1e9)]
 
 
-def _flag(default: Any, kind: _Kind, help: str, *, engine: bool = False, secret: bool = False) -> Any:
-    return field(default=default, repr=not secret, metadata={"kind": kind, "help": help, "engine": engine})
+def _flag(default: Any, metavar: str | None, help: str, *, secret: bool = False) -> Any:
+    """With no `metavar`, it is a switch."""
+    return Field(default, title=metavar, description=help, repr=not secret)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class _EngineSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    engine: Annotated[str, _one_of(ENGINES)] = _flag(
+        "auto", "{" + ",".join(ENGINES) + "}", "auto is MOSS, or Piper if MOSS cannot be downloaded"
+    )
+    model: _Text | None = _flag(None, "ID_OR_DIR", "the language model's repository or folder")
+    codec: _Text | None = _flag(None, "ID_OR_DIR", "the codec's repository or folder")
+    device: _Text = _flag("auto", "DEVICE", "cpu, cuda, cuda:1, or auto: CUDA when there is one")
+    precision: Annotated[str, _one_of(PRECISIONS)] = _flag(
+        "auto", "{" + ",".join(PRECISIONS) + "}", "auto is float32 on a CPU, bfloat16 on a GPU"
+    )
+    threads: _Count | None = _flag(None, "N", "CPU threads; by default the cores available, up to 8")
+    max_streams: _Count | None = _flag(
+        None, "N", f"requests served at once: at least {CPU_STREAMS} on a CPU, {GPU_STREAMS} on a GPU"
+    )
+    max_queue: Annotated[int, Field(ge=0)] = _flag(MAX_QUEUE, "N", "requests that may wait for a turn")
+    no_cuda_graphs: bool = _flag(False, None, "run a GPU eagerly")
+    pronunciations: _Text | None = _flag(None, "FILE", "a file of lines such as 'SQL -> sequel'")
+    api_base: _Url | None = _flag(
+        None, "URL", "use another server that speaks /v1/audio/speech, and load no model", secret=True
+    )
+
+
+class Settings(_EngineSettings):
     """How to run a server. The field `max_queue` is the flag `--max-queue` and the variable `NANO_TTS_MAX_QUEUE`."""
 
-    engine: str = _flag("auto", _choice(ENGINES), "auto is MOSS, or Piper if MOSS cannot be downloaded", engine=True)
-    model: str | None = _flag(None, _text("ID_OR_DIR"), "the language model's repository or folder", engine=True)
-    codec: str | None = _flag(None, _text("ID_OR_DIR"), "the codec's repository or folder", engine=True)
-    device: str = _flag("auto", _text("DEVICE"), "cpu, cuda, cuda:1, or auto: CUDA when there is one", engine=True)
-    precision: str = _flag("auto", _choice(PRECISIONS), "auto is float32 on a CPU, bfloat16 on a GPU", engine=True)
-    threads: int | None = _flag(None, _COUNT, "CPU threads; by default the cores available, up to 8", engine=True)
-    max_streams: int | None = _flag(None, _COUNT, "requests served at once: 4 on a CPU, 16 on a GPU", engine=True)
-    max_queue: int = _flag(
-        32, _number("N", "a whole number, 0 or more", int, 0), "requests that may wait for a turn", engine=True
-    )
-    no_cuda_graphs: bool = _flag(False, _SWITCH, "run a GPU eagerly", engine=True)
-    pronunciations: str | None = _flag(None, _text("FILE"), "a file of lines such as 'SQL -> sequel'", engine=True)
-    api_base: str | None = _flag(
-        None, _URL, "use another server that speaks /v1/audio/speech, and load no model", engine=True, secret=True
-    )
-
-    host: str = _flag("127.0.0.1", _text("HOST", "a host name or an IP address", r"[^\s/]+"), "the address to bind")
-    port: int = _flag(7860, _number("PORT", "a port from 0 to 65535", int, 0, 65535), "the port to bind")
-    share: bool = _flag(False, _SWITCH, "also serve on a public link, through Gradio's tunnel")
-    root_path: str | None = _flag(
-        None, _text("PATH", "a path such as /tts", r"(/|https?://)\S*"), "the path at which a reverse proxy serves us"
-    )
-    api_key: str | None = _flag(
-        None, _text("KEY", "printable ASCII with no spaces", r"[!-~]+"), "require this Bearer key", secret=True
-    )
-    auth: str | None = _flag(
-        None, _text("USER:PASSWORD", "user:password", r"[^:]+:.+"), "require this login", secret=True
-    )
-    cors_origin: tuple[str, ...] = _flag((), _ORIGINS, "let this site's pages use the API; may be repeated")
-    max_characters: int = _flag(50_000, _COUNT, "the longest text in one request")
-    max_clip_mb: float = _flag(32, _number("MB", "a number above 0", float, 0.001), "the largest reference clip")
-    max_sockets: int = _flag(256, _COUNT, "WebSockets that may be open at once")
-    openai_defaults: bool = _flag(False, _SWITCH, "give every model name OpenAI's defaults: 24 kHz mono, and mp3")
-    public_listing: bool = _flag(False, _SWITCH, "list the models and our own presets without a key")
-    config_timeout: float = _flag(10, _SECONDS, "how long a WebSocket may take to send session.config")
-    idle_timeout: float = _flag(120, _SECONDS, "how long a WebSocket may stay silent with nothing to speak")
-    stall_timeout: float = _flag(300, _SECONDS, "how long a client may leave its audio unread")
-
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            if (value := getattr(self, setting.name)) is None:
-                continue
-            kind = setting.metadata["kind"]
-            try:
-                object.__setattr__(self, setting.name, kind.read(value))
-            except ValueError:
-                given = f", not {value!r}" if setting.repr else ""
-                message = f"{_option(setting)} ({_variable(setting)}) should be {kind.expected}{given}."
-                raise InvalidRequest(message, param=setting.name) from None
+    host: _Host = _flag("127.0.0.1", "HOST", "the address to bind")
+    port: Annotated[int, Field(ge=0, le=65535)] = _flag(7860, "PORT", "the port to bind")
+    share: bool = _flag(False, None, "also serve on a public link, through Gradio's tunnel")
+    root_path: _RootPath | None = _flag(None, "PATH", "the path at which a reverse proxy serves us")
+    api_key: _Key | None = _flag(None, "KEY", "require this Bearer key", secret=True)
+    auth: _Login | None = _flag(None, "USER:PASSWORD", "require this login", secret=True)
+    public_listing: bool = _flag(False, None, "list the models and our own presets without a key")
+    cors_origin: _Origins = _flag((), "ORIGIN", "let this site's pages use the API; may be repeated")
+    openai_defaults: bool = _flag(False, None, "give every model name OpenAI's defaults: 24 kHz mono, and mp3")
+    max_characters: _Count = _flag(50_000, "N", "the longest text in one request")
+    max_clip_mb: _Amount = _flag(32, "MB", "the largest reference clip")
+    max_sockets: _Count = _flag(256, "N", "WebSockets that may be open at once")
+    config_timeout: _Amount = _flag(10, "SECONDS", "how long a WebSocket may take to send session.config")
+    idle_timeout: _Amount = _flag(120, "SECONDS", "how long a WebSocket may stay silent with nothing to speak")
+    stall_timeout: _Amount = _flag(300, "SECONDS", "how long a client may leave its audio unread")
 
     @classmethod
     def from_args(cls, namespace: argparse.Namespace) -> Self:
         """Each setting from its flag, else its variable, else its default. Flags that the parser lacks are left be."""
-        values: dict[str, Any] = {}
-        for setting in fields(cls):
-            if hasattr(namespace, setting.name):
-                given = getattr(namespace, setting.name)
-                if (value := (os.environ.get(_variable(setting)) or None) if given is None else given) is not None:
-                    values[setting.name] = value
+        given = {name: getattr(namespace, name, field.default) for name, field in cls.model_fields.items()}
+        values = {name: value for name, value in given.items() if value is not None or not hasattr(namespace, name)}
         if _on_space():
-            values["host"] = os.environ.get("GRADIO_SERVER_NAME") or "0.0.0.0"
-            values["port"] = os.environ.get("GRADIO_SERVER_PORT") or values.get("port", 7860)
-            values["share"] = False
-        return cls(**values)
+            values |= {"host": os.environ.get("GRADIO_SERVER_NAME") or "0.0.0.0", "share": False}
+            values |= {"port": port} if (port := os.environ.get("GRADIO_SERVER_PORT")) else {}
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name, expected = str(fault["loc"][0]), re.sub(r"^.*?should |, unable to.*", "", fault["msg"])
+            shown = f", not {fault['input']!r}" if cls.model_fields[name].repr else ""
+            raise InvalidRequest(f"{_option(name)} ({_variable(name)}) should {expected}{shown}.", param=name) from None
 
     @property
     def public(self) -> bool:
@@ -179,33 +154,35 @@ class Settings:
 
 def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags that build a `NanoTTS`."""
-    _add_arguments(parser, "engine", engine=True)
+    _add_arguments(parser, "engine", list(_EngineSettings.model_fields))
 
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the rest of a server's flags. A server needs `add_engine_arguments` too."""
-    _add_arguments(parser, "server", engine=False)
+    _add_arguments(
+        parser, "server", [name for name in Settings.model_fields if name not in _EngineSettings.model_fields]
+    )
 
 
-def _add_arguments(parser: argparse.ArgumentParser, title: str, *, engine: bool) -> None:
-    settings = [setting for setting in fields(Settings) if setting.metadata["engine"] == engine]
-    group = parser.add_argument_group(title, f"Each also has a variable, such as {_variable(settings[0])}.")
-    for setting in settings:
-        kind, help = setting.metadata["kind"], setting.metadata["help"]
-        help += f" (default: {setting.default})" if setting.default else ""
-        if kind is _SWITCH:
-            group.add_argument(_option(setting), action="store_true", default=None, help=help)
+def _add_arguments(parser: argparse.ArgumentParser, title: str, names: list[str]) -> None:
+    group = parser.add_argument_group(title, f"Each also has a variable, such as {_variable(names[0])}.")
+    for name in names:
+        field = Settings.model_fields[name]
+        help = f"{field.description} (default: {field.default})" if field.default else field.description
+        if field.title is None:
+            group.add_argument(_option(name), action="store_true", default=None, help=help)
         else:
-            action = "append" if kind is _ORIGINS else "store"
-            group.add_argument(_option(setting), action=action, metavar=kind.metavar, help=help)
+            group.add_argument(
+                _option(name), action="append" if field.default == () else "store", metavar=field.title, help=help
+            )
 
 
-def _option(setting: Field[Any]) -> str:
-    return "--" + setting.name.replace("_", "-")
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
-def _variable(setting: Field[Any]) -> str:
-    return "NANO_TTS_" + setting.name.upper()
+def _variable(name: str) -> str:
+    return _PREFIX + name.upper()
 
 
 def _on_space() -> bool:

@@ -6,6 +6,7 @@ from typing import Self, Unpack
 
 from nano_tts.cores import default_threads
 from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig
+from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Options, SpeechOptions
 from nano_tts.speech import Speech
@@ -40,7 +41,7 @@ class NanoTTS:
         precision: str = "auto",
         threads: int | None = None,
         max_streams: int | None = None,
-        max_queue: int = 32,
+        max_queue: int = MAX_QUEUE,
         cuda_graphs: bool = True,
         api_base: str | None = None,
         pronunciations: Mapping[str, str] | None = None,

@@ -29,13 +29,17 @@ def test_a_flag_wins_over_its_variable(monkeypatch):
         monkeypatch.setenv(f"NANO_TTS_{name}", value)
     monkeypatch.setenv("NANO_TTS_CORS_ORIGIN", "https://A.example/, http://b.example:3000")
     origins = ("https://a.example", "http://b.example:3000")
-    assert parse("--port", "2") == Settings(port=2, threads=3, share=True, cors_origin=origins)
+    settings = parse("--port", "2")
+    assert (settings.port, settings.threads, settings.share, settings.cors_origin) == (2, 3, True, origins)
+    assert (settings.no_cuda_graphs, settings.api_key) == (False, None)
     assert parse("--cors-origin", origins[1], "--cors-origin", "*").cors_origin == (origins[1], "*")
 
 
 def test_a_command_with_no_server_ignores_the_servers_variables(monkeypatch):
     monkeypatch.setenv("NANO_TTS_PORT", "not a port")
-    assert parse("--engine", "piper", server=False) == Settings(engine="piper")
+    monkeypatch.setenv("NANO_TTS_API_KEY", "not a key")
+    settings = parse("--engine", "piper", server=False)
+    assert (settings.engine, settings.port, settings.api_key) == ("piper", 7860, None)
 
 
 @pytest.mark.parametrize(

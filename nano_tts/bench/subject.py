@@ -1,6 +1,5 @@
 """What is being measured, and the form of a result."""
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +48,7 @@ class Subject:
         if config.engine not in ("auto", "moss"):
             raise InvalidRequest("The benchmark is of the MOSS engine. Leave out --engine and --api-base.")
         files, target = fetch_checkpoints(config.model, config.codec), Target.resolve(config.device, config.precision)
-        return cls(dataclasses.replace(settings, engine="moss"), clip, repeats, files, target, config.threads)
+        return cls(settings.model_copy(update={"engine": "moss"}), clip, repeats, files, target, config.threads)
 
     @property
     def on_cpu(self) -> bool:
@@ -64,7 +63,7 @@ class Subject:
 
     def warm_tts(self, precision: str | None = None) -> NanoTTS:
         """An engine that has already spoken in the voice."""
-        tts = dataclasses.replace(self.settings, precision=precision or self.settings.precision).make_tts()
+        tts = self.settings.model_copy(update={"precision": precision or self.settings.precision}).make_tts()
         tts.warmup()
         list(self.stream(tts, SENTENCE, seed=0, frames=4))
         return tts

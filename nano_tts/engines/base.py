@@ -12,6 +12,7 @@ from nano_tts.voices import Voice
 
 CPU_STREAMS = 4
 GPU_STREAMS = 16
+MAX_QUEUE = 32
 
 
 @dataclass(frozen=True)

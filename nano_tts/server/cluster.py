@@ -5,7 +5,6 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -84,7 +83,7 @@ def _application(settings: Settings, replicas: int, max_replicas: int | None, *,
             f"This machine has room for {room} replicas, not {replicas}: each takes {threads} of its {cores} cores"
             f"{' and a GPU' if gpus else ''}. Lower --replicas or --threads."
         )
-    settings = replace(settings, threads=threads)
+    settings = settings.model_copy(update={"threads": threads})
     needs: dict[str, Any] = {"num_cpus": threads, "num_gpus": min(gpus, 1)}
     error: NanoTTSError | None = ray.get(ray.remote(max_calls=1, **needs)(_try_loading).remote(settings))
     if error:
