@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import socket
 
 from nano_tts.errors import InvalidRequest
@@ -24,6 +25,9 @@ def log_to_stderr() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+    # A stream that is cut short is left unfinished so that its client can tell, which Uvicorn calls an error.
+    expected = re.compile("without completing response|graceful shutdown exceeded")
+    logging.getLogger("uvicorn.error").addFilter(lambda record: not expected.search(str(record.msg)))
 
 
 def collect_garbage_promptly() -> None:

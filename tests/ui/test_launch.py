@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 30
 NO_TUNNEL = "def tunnel(**_): raise OSError"
 TUNNEL = "def tunnel(**_): return 'https://studio.invalid'"
 ENDLESS_LOAD = """
-import concurrent.futures, time, nano_tts.tts
+import concurrent.futures, time, nano_tts.stream.host
 nano_tts.stream.host.load_engine = lambda *_: concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 999).result()
 """
 
@@ -64,7 +64,7 @@ def test_without_its_tunnel_it_serves_locally_and_ctrl_c_ends_it_mid_stream(tiny
         log = process.stderr.read()
     assert re.search(r"cancelled: queue .* RTF", log)
     assert "private" not in log
-    assert "Traceback" not in log
+    assert not re.search("Traceback|ERROR", log)
 
 
 @needs_signals
