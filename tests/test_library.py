@@ -4,12 +4,12 @@ import asyncio
 import gc
 import itertools
 import logging
+import math
 import os
 import queue
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_type_hints
 
@@ -26,6 +26,7 @@ from nano_tts.options import Options, SpeechOptions
 from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.backends import noise
 from tests.checkpoints import write_checkpoint
+from tests.live import wait_until
 
 FRAME = 3840
 SHORT = {"voice": "Linda", "seed": 1, "max_new_frames": 6}
@@ -40,13 +41,6 @@ def tts(tiny):
 
 def joined(chunks):
     return np.concatenate([chunk.samples for chunk in chunks])
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def test_a_take_has_its_samples_codes_and_seed_and_can_be_saved(tts, tmp_path):
@@ -288,10 +282,13 @@ def test_the_async_twin(tts):
     np.testing.assert_array_equal(joined(written)[:FRAME], joined(whole)[:FRAME])
 
 
-def test_closing_or_dropping_a_stream_cancels_its_work(tiny):
+def test_closing_or_dropping_a_stream_cancels_its_work(tiny, monkeypatch):
+    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", math.inf)
+    parts = queue.SimpleQueue()
     with NanoTTS(**tiny, max_streams=1, max_queue=1) as tts:
-        playing, waiting = (tts.stream("Hello.", voice="Linda", max_new_frames=1500) for _ in range(2))
+        playing = tts.stream("Hello.", voice="Linda", max_new_frames=1500)
         next(playing)
+        waiting = tts.stream(iter(parts.get, None), voice="Linda")
         with pytest.raises(Overloaded):
             tts.stream("Hello.", voice="Linda")
         with ThreadPoolExecutor(1) as pool:
@@ -301,6 +298,7 @@ def test_closing_or_dropping_a_stream_cancels_its_work(tiny):
         del playing
         gc.collect()
         assert (tts.load.active, tts.load.queued) == (0, 0)
+    parts.put(None)
 
 
 def test_close_ends_every_thread_and_fails_what_was_unfinished(tiny):
@@ -312,7 +310,7 @@ def test_close_ends_every_thread_and_fails_what_was_unfinished(tiny):
         list(stream)
     with pytest.raises(ModelUnavailable, match="closed"):
         tts.synthesize("Hello.")
-    eventually(lambda: set(threading.enumerate()) <= before)
+    wait_until(lambda: set(threading.enumerate()) <= before)
 
 
 def test_close_wakes_a_reader_that_waits_for_text(tiny):
@@ -330,7 +328,7 @@ def test_a_closed_stream_takes_no_more_of_its_text(tts):
     tts.stream(iter(parts.get, None), **SHORT).close()
     for _ in range(10):
         parts.put("word ")
-    eventually(lambda: set(threading.enumerate()) <= before)
+    wait_until(lambda: set(threading.enumerate()) <= before)
     assert parts.qsize() >= 9
 
 

@@ -15,8 +15,10 @@ from websockets.sync.client import connect
 
 from nano_tts.cli import main
 from nano_tts.paths import bundled
+from nano_tts.runtime.cpu.backend import CpuBackend
+from nano_tts.settings import Settings
 from tests.deploy.processes import ROOT, START_SECONDS, model_flags, served
-from tests.live import wait_until
+from tests.live import live, wait_until
 
 pytest.importorskip("ray")
 
@@ -150,6 +152,20 @@ def test_service_goes_on_after_a_replica_is_killed(cluster):
     assert {cluster.client.post("/v1/audio/speech", json=SHORT).content for _ in range(10)} == {before}
     wait_until(lambda: len(replicas(cluster)) == 2, START_SECONDS)
     assert survivor in replicas(cluster)
+
+
+def test_a_replica_whose_backend_has_failed_fails_rays_health_check(tiny, home, monkeypatch):
+    from nano_tts.server import cluster
+
+    for name in ("log_to_stderr", "collect_garbage_promptly"):  # These would change the test's own process.
+        monkeypatch.setattr(cluster, name, lambda: None)
+    replica = cluster.Replica(Settings(**tiny, device="cpu", threads=1), home, is_local=False)
+    replica.check_health()
+    monkeypatch.setattr(CpuBackend, "frame", lambda *_: 1 / 0)
+    with live(replica.__serve_build_asgi_app__()) as address:
+        assert httpx.post(f"{address}/v1/audio/speech", json=SHORT, timeout=60).status_code == 503
+    with pytest.raises(RuntimeError, match="stopped working"):
+        replica.check_health()
 
 
 @pytest.mark.parametrize(

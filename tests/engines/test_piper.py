@@ -36,7 +36,8 @@ def test_it_refuses_what_needs_moss(tts, text, options):
         tts.synthesize(text, **options)
 
 
-def test_its_queue_is_bounded_and_closing_fails_what_was_unfinished():
+def test_its_queue_is_bounded_and_closing_fails_what_was_unfinished(monkeypatch):
+    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", float("inf"))
     with NanoTTS(engine="piper", max_streams=1, max_queue=1, threads=1) as tts:
         streams = [tts.stream("One. Two.") for _ in range(2)]
         next(streams[0])
@@ -45,3 +46,11 @@ def test_its_queue_is_bounded_and_closing_fails_what_was_unfinished():
             tts.stream("Three.")
     with pytest.raises(ModelUnavailable, match="closed"):
         list(streams[0])
+
+
+def test_a_word_in_another_script_is_skipped_and_named(tts):
+    text = "We met at noon, as planned.\n\nПривет.\n\nHe wrote 你好 on the wall and left."
+    speech = tts.synthesize(text)
+    assert [segment.text[:6] for segment in speech.segments] == ["We met", "He wro"]
+    assert [notice.partition(":")[0] for notice in speech.notices] == ["Skipped Привет", "Skipped 你好"]
+    assert "on the wall and left" in transcribe(speech.samples, language="en").lower()

@@ -54,3 +54,11 @@ def failing(monkeypatch):
             deliver(job, *arguments, **options)
 
     monkeypatch.setattr(Job, "deliver", deliver_or_fail)
+
+
+@pytest.fixture
+def spoken(monkeypatch):
+    """The segments that reach the engine."""
+    finish, segments = Job.finish, []
+    monkeypatch.setattr(Job, "finish", lambda job, *error: (segments.append(job.segment), finish(job, *error)))
+    return segments

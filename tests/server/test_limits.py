@@ -3,8 +3,11 @@
 import gc
 import http.client
 import json
+import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from unittest.mock import Mock
 
 import av
 import httpx
@@ -12,7 +15,10 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from nano_tts import NanoTTS
+from nano_tts.runtime.cpu.backend import CpuBackend
 from nano_tts.server.app import create_app
+from nano_tts.server.batch import MAX_HOURS
+from nano_tts.server.delivery import Delivery, whole_allowance
 from nano_tts.settings import Settings
 from tests.live import live, wait_until
 from tests.server.tools import CANCELLED, ENDLESS, SPEECH, Client, clip, data_url, error_of, receive, send, serving
@@ -127,3 +133,94 @@ def test_closing_the_service_ends_every_stream(tts):
             receive(socket)
         error_of(client.speak(), 503)
         assert client.get("/health").status_code == 503
+
+
+def test_hours_of_pauses_at_a_high_rate_are_refused_at_once_by_their_bytes(client, spoken):
+    def pauses(minutes):
+        return {"input": "Hi." + "[pause 30s]" * 2 * minutes, "max_new_frames": 1, "sample_rate": 192_000}
+
+    assert "2,765 MB" in error_of(client.post(SPEECH, json=pauses(61)), 400)["message"]
+    assert "691 MB" in client.post(f"{SPEECH}/batch", json={"items": [pauses(16)]}).json()["results"][0]["error"]
+    assert not spoken
+
+
+def test_the_byte_limits_admit_the_stated_hours_at_48_khz_stereo():
+    for hours in (MAX_HOURS, Settings().max_reply_hours):
+        whole_allowance(hours).spend(Delivery("wav", 48_000, 2, streamed=False).cost(hours * 3600))
+    assert (MAX_HOURS, Settings().max_reply_hours) == (1, 4)
+
+
+def test_a_batch_is_never_in_memory_whole(client):
+    body = {"items": [{"input": "Hi." + "[pause 5s]" * 6}] * 4, "max_new_frames": 1, "sample_rate": 192_000}
+    tracemalloc.start()
+    try:
+        with client.stream("POST", f"{SPEECH}/batch", json=body) as response:
+            assert sum(map(len, response.iter_raw())) > 120e6
+        assert tracemalloc.get_traced_memory()[1] < 60e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_what_pronunciations_add_counts_toward_the_limit(strict, spoken):
+    longer = {"pronunciations": {"a": "one two"}}
+    assert strict.speak("a a.", **longer).is_success
+    spoken.clear()
+    assert "pronunciations" in error_of(strict.speak("a. a. a. a.", **longer, stream=True), 400)["message"]
+    assert not spoken
+    items = [{"input": "a a."}] * 2
+    assert strict.post(f"{SPEECH}/batch", json={"items": items, "max_new_frames": 1, **longer}).json()["failed"] == 1
+    with strict.socket() as socket:
+        send(socket, "session.config", max_new_frames=1, **longer)
+        send(socket, "input.text", text="a a a a.")
+        send(socket, "input.done")
+        assert "pronunciations" in [receive(socket) for _ in range(2)][1]["message"]
+
+
+def test_with_no_queue_a_stalled_listener_gives_its_seat_away(tiny, monkeypatch):
+    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", float("inf"))
+    tts = NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=0)
+    with tts, serving(tts) as client, client.stream("POST", SPEECH, json=ENDLESS) as stalled:
+        error_of(client.speak(), 429)
+        monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", 0.1)
+        wait_until(lambda: client.speak().is_success)
+        assert status_of(client, stalled)["status"] == "speaking"
+
+
+@pytest.mark.parametrize("others", ["streamed", "whole", "batch"])
+def test_a_newcomer_is_served_while_long_requests_hold_every_seat(tiny, others):
+    def read_at_full_speed():
+        path, body = (f"{SPEECH}/batch", {"items": [long] * 32}) if others == "batch" else (SPEECH, long)
+        with suppress(httpx.TransportError), client.stream("POST", path, json=body) as response:
+            for _ in response.iter_raw():
+                pass
+
+    long = ENDLESS | {"stream": others == "streamed"}
+    tts = NanoTTS(**tiny, device="cpu", threads=1, max_streams=2)
+    with tts, serving(tts) as client, ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(read_at_full_speed) for _ in range(1 if others == "batch" else 2)]
+        try:
+            wait_until(lambda: tts.load.active == 2)
+            assert [client.speak(stream=stream).status_code for stream in (True, False)] == [200, 200]
+            assert client.metric("nano_tts_rtf_count") == 2, "no other request has ended"
+            assert not any(reader.done() for reader in readers)
+        finally:
+            client.service.close()
+
+
+def test_streams_need_no_thread_each(client):
+    with ExitStack() as streams:
+        for _ in range(12):
+            streams.enter_context(client.stream("POST", SPEECH, json=ENDLESS | {"max_new_frames": 20}))
+        names = [thread.name for thread in threading.enumerate()]
+        assert not {"nano-tts-text", "nano-tts-open"} & set(names)
+
+
+def test_a_backend_that_fails_for_good_fails_the_health_check_until_it_can_be_loaded_again(tiny, monkeypatch):
+    with NanoTTS(**tiny, device="cpu", threads=1) as tts, serving(tts) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(CpuBackend, "frame", Mock(side_effect=RuntimeError("CUDA error: illegal memory access")))
+            assert "CUDA error" in error_of(client.speak(), 503)["message"]
+            health = client.get("/health")
+            assert (health.status_code, health.json()["status"]) == (503, "failed")
+        assert client.speak().is_success
+        assert client.get("/health").is_success

@@ -3,7 +3,7 @@ import asyncio
 import openai
 import pytest
 
-from tests.server.tools import clip, decoded
+from tests.server.tools import SPEECH, clip, decoded, serving
 
 REQUEST = {"model": "tts-1", "voice": "alloy", "input": "Hello.", "extra_body": {"max_new_frames": 25, "seed": 1}}
 FORMATS = ["mp3", "opus", "aac", "flac", "wav", "pcm"]
@@ -67,3 +67,48 @@ def test_a_created_voice_speaks_by_its_id(api):
     assert (voice.object, voice.name) == ("audio.voice", "Me")
     own, preset = (api.audio.speech.create(**REQUEST | {"voice": name}).content for name in ({"id": voice.id}, "alloy"))
     assert own != preset
+
+
+def test_with_openai_defaults_every_model_name_gives_24_khz_mono(tts):
+    with serving(tts, openai_defaults=True) as client:
+        pcm = client.speak(model="nano-tts", response_format="pcm")
+        assert (pcm.headers["content-type"], len(pcm.content)) == ("audio/pcm;rate=24000;channels=1", 0.4 * 48_000)
+        assert client.speak().headers["content-type"] == "audio/mpeg"
+
+
+def test_an_sdk_that_asks_for_pcm_under_another_name_is_hinted_at_only_once(tts, caplog):
+    with serving(tts) as client, openai.OpenAI(base_url=f"{client.base_url}/v1", api_key="unused") as api:
+        client.speak(response_format="pcm")
+        api.audio.speech.create(**REQUEST, response_format="pcm")
+        assert "--openai-defaults" not in caplog.text
+        for _ in range(2):
+            api.audio.speech.create(**REQUEST | {"model": "nano-tts"}, response_format="pcm")
+    assert caplog.text.count("--openai-defaults") == 1
+
+
+@pytest.mark.parametrize("text", ["---", "🎉", " "])
+def test_text_with_no_words_is_a_moments_silence_under_openais_names_only(client, text):
+    response = client.speak(text, model="tts-1", response_format="pcm")
+    assert response.content == bytes(12_000)
+    assert "no words" in client.get(f"{SPEECH}/{response.headers['x-request-id']}").json()["notices"][0]
+    assert decoded(client.speak(text, model="tts-1").content)[0] < 0.5
+    assert client.speak(text).status_code == client.speak("", model="tts-1").status_code == 400
+
+
+@pytest.mark.parametrize("format", ["mulaw", "alaw"])
+@pytest.mark.parametrize("model", ["tts-1", "nano-tts"])
+def test_telephone_formats_are_8_khz_mono(client, model, format):
+    response = client.speak(model=model, response_format=format)
+    assert (response.headers["x-audio-sample-rate"], response.headers["x-audio-channels"]) == ("8000", "1")
+    assert len(response.content) == 0.4 * 8000
+
+
+def test_the_public_listing_has_models_and_presets_and_nothing_else(tts, library):
+    library.add("Grandma", clip())
+    with serving(tts, api_key="sesame") as closed, serving(tts, api_key="sesame", public_listing=True) as client:
+        for path in ("/v1/models", "/v1/audio/models", "/v1/audio/voices"):
+            assert (closed.get(path).status_code, client.get(path).status_code) == (401, 200)
+        assert "John" in client.voice_names()
+        assert "Grandma" not in client.get("/v1/audio/voices").text
+        assert "Grandma" in client.voice_names({"authorization": "Bearer sesame"})
+        assert client.speak().status_code == client.get("/metrics").status_code == 401

@@ -2,7 +2,7 @@
 
 import base64
 import re
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -91,8 +91,11 @@ def test_health_is_503_until_warm_and_requests_wait_for_it(tiny, slow_loading):
         wait_until(lambda: client.get("/health").json()["status"] == "loading")
         assert client.get("/health").status_code == 503
         assert "John" in client.voice_names()
-        threading.Timer(0.1, slow_loading.set).start()
-        assert client.speak().is_success
+        with ThreadPoolExecutor(1) as pool:
+            reply = pool.submit(client.speak)
+            wait_until(lambda: client.get("/health").json()["active"])
+            slow_loading.set()
+            assert reply.result().is_success
         health = client.get("/health").raise_for_status().json()
     expected = {"engine": "moss", "device": "cpu", "precision": "float32", "active": 0, "queued": 0}
     assert {name: health[name] for name in expected} == expected
@@ -119,6 +122,7 @@ def test_metrics_count_a_request(client):
 
 def test_open_webui_finds_models(client):
     assert "tts-1" in [model["id"] for model in client.get("/v1/audio/models").json()["models"]]
+    assert client.get("/v1/models").json()["data"][0]["id"] == "tts-1"
 
 
 def test_the_reference_has_every_field_and_loads_nothing(client):

@@ -1,16 +1,21 @@
-import time
+import gc
+import math
+import tracemalloc
+from contextlib import ExitStack
 from itertools import pairwise
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from websockets.exceptions import ConnectionClosedOK
+from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
-from nano_tts.engines.job import Job
+from nano_tts import NanoTTS
 from tests.live import wait_until
 from tests.server.tools import (
     CANCELLED,
+    ENDLESS,
     FRAME_BYTES,
+    SPEECH,
     clip,
     data_url,
     decoded,
@@ -69,9 +74,7 @@ def test_the_first_sentence_sounds_while_text_is_still_coming(socket):
     assert texts(say(socket, "another.")[0]) == ["And then another."]
 
 
-def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts, monkeypatch):
-    finish, made = Job.finish, []
-    monkeypatch.setattr(Job, "finish", lambda job, *error: (made.append(job.segment.text), finish(job, *error)))
+def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts, spoken):
     # Each sentence is 4 MB, so a client that reads nothing holds the sender up within the first few.
     with (
         serving(tts, stall_timeout=2) as client,
@@ -79,9 +82,9 @@ def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts, mo
     ):
         configure(socket, max_new_frames=1, stream_audio=False, lead_in_ms=10_000, trailing_ms=10_000)
         send(socket, "input.text", text="Here is one. " * 100)
-        wait_until(lambda: made)
+        wait_until(lambda: spoken)
         client.wait_until_idle()  # Which it is once the client has been dropped.
-        assert client.metric("nano_tts_ttfp_seconds_count") < len(made) < 16
+        assert client.metric("nano_tts_ttfp_seconds_count") < len(spoken) < 16
 
 
 WORDS = [
@@ -248,8 +251,79 @@ def test_timeouts(tts, limit, word):
             configure(socket, lead_in_ms=10_000, trailing_ms=10_000)
             send(socket, "input.text", text="Here is one. " * 10)
             send(socket, "input.done")
-            time.sleep(0.5)  # Waiting on speech is not idleness.
+            # Waiting on speech is not idleness: this socket outlasts one that is opened later and times out.
+            with client.socket() as later:
+                configure(later)
+                assert word in receive(later)["message"]
             assert len(read_utterance(socket)[0]) == 10
         assert word in receive(socket)["message"]
         with pytest.raises(ConnectionClosedOK):
             receive(socket)
+
+
+def test_a_pause_tag_that_ends_an_utterance_is_kept(socket):
+    configure(socket)
+    (bye, pause), _ = say(socket, "Bye. [pause ", "0.4s]")
+    assert (len(bye.audio), pause.audio) == (4 * FRAME_BYTES, bytes(5 * FRAME_BYTES))
+
+
+def test_an_utterance_remembers_its_language_and_hears_its_paragraphs(socket, spoken):
+    configure(socket)
+    sentences, _ = say(socket, "今日はいい天気ですね。\n\n3月5日。")
+    assert [segment.language for segment in spoken] == ["ja", "ja"]
+    assert sentences[1].audio.startswith(bytes(int(0.6 * 48_000) * 4))
+
+
+def test_an_utterance_that_has_begun_is_never_refused(tiny, monkeypatch):
+    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", 0)
+    with NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=0) as tts, serving(tts) as client:  # noqa: SIM117
+        with client.socket(compression=None, close_timeout=0.1) as socket, ExitStack() as others:
+            configure(socket)
+            send(socket, "input.text", text="Here is one. ")
+            read_sentence(socket, receive(socket))
+            wait_until(lambda: others.enter_context(client.stream("POST", SPEECH, json=ENDLESS)).is_success)
+            monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", math.inf)
+            assert client.speak().status_code == 429
+            (sentence,), _ = say(socket, "And two.")
+            assert (sentence.done["error"], len(sentence.audio)) == (False, 4 * FRAME_BYTES)
+
+
+def test_an_utterance_with_no_room_is_refused_whole_and_the_next_is_spoken(tts, socket, monkeypatch):
+    configure(socket)
+    say(socket, "Settled.")
+    with monkeypatch.context() as patch:
+        patch.setattr(tts.host.admission, "seats", -100)
+        send(socket, "input.text", text="Never. ")
+        assert receive(socket)["code"] == "overloaded"
+    assert say(socket, "Nor this.")[0] == []
+    assert texts(say(socket, "Heard.")[0]) == ["Heard."]
+
+
+def test_sockets_and_their_clips_are_bounded(tts, monkeypatch):
+    def reply_to(socket, pitch_hz):
+        configure(socket, ref_audio=data_url(clip(pitch_hz, seconds=2)))
+        send(socket, "input.done")
+        return receive(socket)
+
+    monkeypatch.setattr("nano_tts.server.websocket.MAX_KEPT_VOICE_BYTES", 1_000_000)
+    with serving(tts, max_sockets=2) as client, client.socket() as first, client.socket() as second:
+        assert reply_to(first, 220)["type"] == "session.done"
+        assert reply_to(second, 220)["type"] == "session.done", "one excerpt serves both"
+        assert reply_to(second, 330)["code"] == "overloaded"
+        with pytest.raises(InvalidStatus, match="429"):
+            client.socket()
+
+
+def test_an_idle_socket_keeps_only_its_clips_excerpt(client):
+    recording = data_url(clip(seconds=1.5) + bytes(3_000_000))
+    tracemalloc.start()
+    try:
+        with ExitStack() as sockets:
+            for _ in range(3):
+                socket = sockets.enter_context(client.socket(compression=None))
+                configure(socket, ref_audio=recording)
+                say(socket)
+            gc.collect()
+            assert tracemalloc.get_traced_memory()[0] < 4_000_000
+    finally:
+        tracemalloc.stop()
