@@ -1,10 +1,18 @@
-"""How many threads are worth running on this machine."""
+"""How many threads and streams are worth running on this machine."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 # A frame is bound by memory bandwidth, which a few cores exhaust.
 MAX_USEFUL_THREADS = 8
+
+CPU_STREAMS = 4
+"""The least that a CPU serves at once by default."""
+GPU_STREAMS = 16
+STREAMS_PER_THREAD, MAX_CPU_STREAMS = 4, 16
+# The server at rest, and a stream's caches with those of one that has lent it a seat.
+BASE_BYTES, STREAM_BYTES = 800 << 20, 150 << 20
 
 
 def default_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -18,3 +26,14 @@ def default_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         if quota > 0:
             cores = min(cores, max(quota // period, 1))
     return min(cores, MAX_USEFUL_THREADS)
+
+
+def most_streams(threads: int, cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The streams that fast cores would carry, and that the machine's or the container's memory has room for."""
+    import psutil
+
+    memory = int(psutil.virtual_memory().total)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            memory = min(memory, int((cgroup / name).read_text()))
+    return max(min(STREAMS_PER_THREAD * threads, (memory - BASE_BYTES) // STREAM_BYTES, MAX_CPU_STREAMS), CPU_STREAMS)

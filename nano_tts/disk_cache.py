@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.audio.atomic import replacing
+from nano_tts.audio.atomic import clear_abandoned_drafts, replacing
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class DiskCache:
     folder: Path
     budget: int
 
-    def read(self, name: str, stamp: str) -> NDArray[np.uint8] | None:
+    def read(self, name: str, stamp: str) -> memoryview | None:
         """The entry, mapped so that processes share it, or None if it is missing, stale or damaged."""
         path = self.folder / (name + SUFFIX)
         try:
@@ -52,17 +52,14 @@ class DiskCache:
         if sys.platform == "linux":
             with suppress(OSError):  # The kernel may have no huge pages.
                 mapping.madvise(mmap.MADV_HUGEPAGE)
-        content = np.frombuffer(mapping, np.uint8)[:-SEAL_BYTES]
-        if mapping[-SEAL_BYTES:] != _seal(name, stamp, content):
+        content = memoryview(mapping)[:-SEAL_BYTES]
+        if mapping[-SEAL_BYTES:] != _seal(name, stamp, np.frombuffer(content, np.uint8)):
             return None
-        if sys.platform == "linux":
-            with suppress(OSError):  # Checking touched every page. Only those in use need be resident.
-                mapping.madvise(mmap.MADV_DONTNEED)
         with suppress(OSError):
             os.utime(path)
         return content
 
-    def write(self, name: str, stamp: str, content: bytes | NDArray[np.uint8]) -> bool:
+    def write(self, name: str, stamp: str, content: bytes | memoryview) -> bool:
         """Whether it could be kept."""
         path, data = self.folder / (name + SUFFIX), np.frombuffer(content, np.uint8)
         try:
@@ -75,6 +72,13 @@ class DiskCache:
             log.info("Nothing can be kept in %s: %s", self.folder, error)
             return False
         return True
+
+    def remove(self, prefix: str) -> None:
+        """Drop the entries whose names start so, and any draft of one that a killed writer left."""
+        clear_abandoned_drafts(self.folder)
+        for path in self.folder.glob(f"{prefix}*{SUFFIX}"):
+            with suppress(OSError):
+                path.unlink()
 
     def _make_room(self, size: int, replaced: Path) -> None:
         entries = []

@@ -10,8 +10,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from nano_tts.cores import CPU_STREAMS, GPU_STREAMS
 from nano_tts.engines import ENGINES, PRECISIONS
-from nano_tts.engines.base import CPU_STREAMS, GPU_STREAMS, MAX_QUEUE
+from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import read_pronunciations
 from nano_tts.tts import NanoTTS

@@ -24,7 +24,7 @@ class NanoTTS:
         device: `cpu`, `cuda`, `cuda:1`, or `auto`: CUDA when there is one.
         precision: `float32`, `bfloat16`, `int8`, or `auto`: `float32` on a CPU, `bfloat16` on a GPU that has it.
         threads: CPU threads. By default, the cores that this process may use, up to 8.
-        max_streams: Requests served at once. By default, 4 on a CPU and 16 on a GPU.
+        max_streams: Requests served at once. By default, what a CPU carries, from 4 to 16, and 16 on a GPU.
         max_queue: Requests that may wait for a turn before `Overloaded` is raised.
         cuda_graphs: False runs a GPU eagerly.
         api_base: The address of another server that speaks `/v1/audio/speech`, to use in place of a local model.

@@ -10,8 +10,6 @@ from nano_tts.errors import ModelUnavailable
 from nano_tts.options import SpeechOptions
 from nano_tts.voices import Voice
 
-CPU_STREAMS = 4
-GPU_STREAMS = 16
 MAX_QUEUE = 32
 
 

@@ -10,7 +10,8 @@ from contextlib import suppress
 from cachetools import LRUCache, cached
 
 from nano_tts.audio import transcribe
-from nano_tts.engines.base import CPU_STREAMS, GPU_STREAMS, Engine, EngineBroken, EngineConfig, EngineInfo
+from nano_tts.cores import CPU_STREAMS
+from nano_tts.engines.base import Engine, EngineBroken, EngineConfig, EngineInfo
 from nano_tts.engines.job import Job
 from nano_tts.engines.segment import PreparedVoice, Segment
 from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
@@ -21,7 +22,7 @@ from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import Sampling
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.options import SpeechOptions
-from nano_tts.runtime.loading import Target, load_backend
+from nano_tts.runtime.loading import Target, encoder_stamp, load_backend
 from nano_tts.runtime.row import Frames, Row, RowSpec, VoiceSpec
 from nano_tts.runtime.scheduler import Scheduler
 from nano_tts.text.tokens import MAX_TOKENS
@@ -47,10 +48,11 @@ class MossEngine(Engine):
         self._transcribe = cached(LRUCache(64), lambda clip: clip.key, threading.Lock())(_transcribe)
 
         progress("Loading the model. The first start on a machine also compiles its kernels.", None)
-        slots = config.max_streams or (CPU_STREAMS if target.device.type == "cpu" else GPU_STREAMS)
-        backend = load_backend(files, target, slots=slots, threads=config.threads, cuda_graphs=config.cuda_graphs)
-        self._scheduler = Scheduler(backend, Prompt(backend.lm_config, self.tokenizer))
-        self.info = EngineInfo("moss", target.device.type, target.precision, backend.slots, notice=backend.notice)
+        backend = load_backend(
+            files, target, slots=config.max_streams, threads=config.threads, cuda_graphs=config.cuda_graphs
+        )
+        prompt = Prompt(backend.lm_config, self.tokenizer)
+        self._scheduler = Scheduler(backend, prompt, encoder_stamp(files, target, backend))
         self.width = backend.slots
         try:
             if self.tokenizer.size > backend.lm_config.stack.vocabulary:
@@ -60,6 +62,9 @@ class MossEngine(Engine):
         except BaseException:
             backend.close()
             raise
+        # A slow machine gets fewer seats, so that its listeners do not stutter. Unstreamed work still fills the slots.
+        seats = min(config.max_streams or max(backend.live_streams(), CPU_STREAMS), backend.slots)
+        self.info = EngineInfo("moss", target.device.type, backend.precision, seats, notice=backend.notice)
 
     def voices(self, *, saved: bool) -> list[Voice]:
         # Only fetching the default tells whether the presets that must be downloaded can be had.
@@ -127,7 +132,7 @@ class MossEngine(Engine):
         frames = options.max_new_frames or int(longest_seconds(segment.text) / backend.codec_config.frame_seconds)
         return RowSpec(
             ids,
-            VoiceSpec(reference.key, reference.samples, options.mode == "continuation") if reference else None,
+            _voice_spec(reference, continues=options.mode == "continuation") if reference else None,
             segment.seed,
             options.nq or backend.lm_config.codebooks,
             min(frames, options.max_new_tokens or frames, self._spare_rows(reference) - len(ids)),
@@ -145,8 +150,7 @@ class MossEngine(Engine):
         voice, config = None, self._scheduler.backend.lm_config
         with suppress(ModelUnavailable):  # A damaged clip is the business of the request that names it.
             if preset := self._library.first_on_disk():
-                reference = self._library.reference(preset)
-                voice = VoiceSpec(reference.key, reference.samples)
+                voice = _voice_spec(self._library.reference(preset), continues=False)
         row = Row(RowSpec(self.tokenizer.encode("Ready."), voice, seed=0, nq=config.codebooks, max_frames=2), config)
         try:
             list(self._scheduler.run(row))
@@ -192,6 +196,10 @@ def longest_seconds(text: str) -> float:
     if usual <= 1.7:
         return max(0.8 + 2 * usual, 2.4)
     return min(2.8 + 3 * usual, MAX_SEGMENT_SECONDS)
+
+
+def _voice_spec(reference: Reference, *, continues: bool) -> VoiceSpec:
+    return VoiceSpec(reference.key, reference.samples, continues, reference.derived)
 
 
 def _usual_seconds(character: str) -> float:

@@ -15,7 +15,8 @@ import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from nano_tts.audio import SAMPLE_RATE, Samples, resample
-from nano_tts.engines.base import CPU_STREAMS, Engine, EngineConfig, EngineInfo
+from nano_tts.cores import CPU_STREAMS
+from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
 from nano_tts.engines.job import Job
 from nano_tts.engines.segment import PreparedVoice
 from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed

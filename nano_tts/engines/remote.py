@@ -12,7 +12,8 @@ import httpx
 import numpy as np
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, Resampler, Samples
-from nano_tts.engines.base import GPU_STREAMS, Engine, EngineConfig, EngineInfo
+from nano_tts.cores import GPU_STREAMS
+from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
 from nano_tts.engines.dialects import MAX_CHARACTERS, RemoteVoice, can_relay, remote_voice, request_body
 from nano_tts.engines.job import FADE, Encoded, Job
 from nano_tts.engines.segment import Relay

@@ -23,7 +23,8 @@ from functools import cached_property
 import gradio
 import spaces
 
-from nano_tts.engines.base import GPU_STREAMS, EngineConfig
+from nano_tts.cores import GPU_STREAMS
+from nano_tts.engines.base import EngineConfig
 from nano_tts.engines.job import Caller, Job
 from nano_tts.engines.moss import MossEngine, deliver, failure
 from nano_tts.errors import ModelUnavailable, NanoTTSError, SynthesisFailed

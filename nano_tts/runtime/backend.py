@@ -44,12 +44,16 @@ class Backend(Protocol):
     lm_config: LMConfig
     codec_config: CodecConfig
     slots: int
+    precision: str
     notice: str | None
     """For the user, if this is slower than what the machine should have given: why, and the cure."""
     prefill_rows: int
     """The most rows for one `prefill`: few enough that live streams are not kept waiting."""
     decode_frames: int
     """The most frames of one slot for one `decode`."""
+
+    def live_streams(self) -> int:
+        """How many of its slots it could keep up with in real time, going by the work that it has done so far."""
 
     def encode(self, samples: Samples) -> Generator[None, None, Codes]:
         """Return the codes of a clip's whole frames, yielding between slices of the work."""

@@ -3,8 +3,12 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nano_tts import model, runtime
+from nano_tts.cores import CPU_STREAMS, GPU_STREAMS, most_streams
+from nano_tts.disk_cache import digest, source_digest
 from nano_tts.model.config import read_configs
 from nano_tts.model.files import ModelFiles
 from nano_tts.runtime.backend import Backend
@@ -17,34 +21,48 @@ if TYPE_CHECKING:
     from nano_tts.model.lm import LanguageModel
     from nano_tts.runtime.torch_backend import TorchBackend
 
-__all__ = ["Target", "load_backend", "load_modules", "load_plain_backend", "plain_backend"]
+__all__ = ["Target", "encoder_stamp", "load_backend", "load_modules", "load_plain_backend", "plain_backend"]
 
 log = logging.getLogger(__name__)
 
 
-def load_backend(files: ModelFiles, target: Target, *, slots: int, threads: int, cuda_graphs: bool = True) -> Backend:
-    """The tuned path on a CPU, and the plain modules on a GPU or where the tuned path cannot run."""
+def load_backend(
+    files: ModelFiles, target: Target, *, slots: int | None, threads: int, cuda_graphs: bool = True
+) -> Backend:
+    """The tuned path on a CPU, and the plain modules on a GPU or where the tuned path cannot run.
+
+    With no `slots`, it has as many as are worth having on this machine.
+    """
     notices = [target.notice] if target.notice else []
     backend: Backend | None = None
     if target.device.type == "cpu":
         try:
-            backend = CpuBackend(files, slots=slots, precision=target.precision, threads=threads)
+            backend = CpuBackend(
+                files, slots=slots or most_streams(threads), precision=target.precision, threads=threads
+            )
         except KernelsUnavailable as error:
             notices.append(
                 f"The CPU kernels could not be built ({error}), so plain PyTorch is running in float32, at about a "
                 "sixth of the speed. Reinstall numba and llvmlite, then restart."
             )
-            target = replace(target, precision="float32")
+            target, slots = replace(target, precision="float32"), slots or CPU_STREAMS
     if backend is None:
         import torch
 
         torch.set_num_threads(threads)
-        backend = load_plain_backend(files, target, slots=slots, cuda_graphs=cuda_graphs)
+        backend = load_plain_backend(files, target, slots=slots or GPU_STREAMS, cuda_graphs=cuda_graphs)
     if notices:
         backend.notice = " ".join(notices)
     if backend.notice:
         log.warning("%s", backend.notice)
     return backend
+
+
+def encoder_stamp(files: ModelFiles, target: Target, backend: Backend) -> str:
+    """All that a clip's codes depend on besides the clip: the codec's weights, and the arithmetic."""
+    sources = (path for package in (model, runtime) for path in Path(package.__path__[0]).rglob("*.py"))
+    arithmetic = type(backend).__name__, target.device.type, backend.precision, source_digest(*sources)
+    return digest(files.codec.fingerprint(), arithmetic)
 
 
 def load_plain_backend(files: ModelFiles, target: Target, *, slots: int, cuda_graphs: bool = False) -> "TorchBackend":

@@ -6,20 +6,24 @@ import numpy as np
 from cachetools import LRUCache
 
 from nano_tts.model.prompt import Codes, Prompt, PromptRows
-from nano_tts.runtime.backend import Backend, Snapshot
+from nano_tts.runtime.backend import SNAPSHOT_BYTES, Backend, Snapshot
 from nano_tts.runtime.row import Row, RowSpec
 
-# A voice's state is 10 to 35 MB, and its codes, which take longer to make again, are under 100 kB.
-STATE_BYTES = 128 << 20
+# A voice's codes take longer to make again than its state, and are under 100 kB.
 CODES_BYTES = 2 << 20
 
 
 class Prefiller:
-    def __init__(self, backend: Backend, prompt: Prompt) -> None:
+    """Voices' codes are kept on disk too if there is an `encoder_stamp`, which names all else that they depend on."""
+
+    def __init__(self, backend: Backend, prompt: Prompt, encoder_stamp: str | None) -> None:
+        self._encoder_stamp = encoder_stamp
         self._backend = backend
         self._prompt = prompt
         self._codes: LRUCache[str, Codes] = LRUCache(CODES_BYTES, lambda codes: codes.nbytes)
-        self._states: LRUCache[Hashable, Snapshot] = LRUCache(STATE_BYTES, lambda state: min(state.nbytes, STATE_BYTES))
+        self._states: LRUCache[Hashable, Snapshot] = LRUCache(
+            SNAPSHOT_BYTES, lambda state: min(state.nbytes, SNAPSHOT_BYTES)
+        )
 
     def knows(self, row: Row) -> bool:
         return _state_key(row.spec) in self._states
@@ -57,9 +61,15 @@ class Prefiller:
     def _reference_codes(self, spec: RowSpec) -> Generator[None, None, Codes]:
         if spec.voice is None:
             return np.zeros((0, spec.nq), np.int64)
-        codes = self._codes.get(spec.voice.key)
+        voice, disk_key = spec.voice, f"codes {spec.voice.key} {self._encoder_stamp}"
+        disk = voice.derived if self._encoder_stamp else None
+        if disk and (kept := disk.read(disk_key)):
+            return np.frombuffer(kept, np.int64).reshape(-1, self._backend.codec_config.quantizer.codebooks)
+        codes = self._codes.get(voice.key)
         if codes is None:
-            codes = self._codes[spec.voice.key] = yield from self._backend.encode(spec.voice.samples)
+            codes = self._codes[voice.key] = yield from self._backend.encode(voice.samples)
+        if disk:
+            disk.write(disk_key, codes.tobytes())
         return codes
 
     def _prefill(self, slot: int, rows: PromptRows) -> Iterator[None]:
@@ -76,4 +86,5 @@ class Prefiller:
 
 
 def _state_key(spec: RowSpec) -> Hashable:
-    return spec.voice and (spec.voice.key, spec.voice.continues, spec.nq)
+    # A clip that is then saved as a voice is set up afresh, so that its codes reach the disk.
+    return spec.voice and (spec.voice.key, spec.voice.continues, spec.voice.derived is None, spec.nq)

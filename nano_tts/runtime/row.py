@@ -14,6 +14,7 @@ from nano_tts.model.config import LMConfig
 from nano_tts.model.prompt import Codes
 from nano_tts.model.sampling import Sampling
 from nano_tts.runtime.backend import Snapshot
+from nano_tts.voices.derived import Derived
 
 MAX_CHUNK_FRAMES = 25
 SILENCE_RMS = 10 ** (-55 / 20)
@@ -31,6 +32,7 @@ class VoiceSpec:
     key: str
     samples: Samples = field(repr=False)
     continues: bool = False
+    derived: Derived | None = None
 
 
 @dataclass(frozen=True)

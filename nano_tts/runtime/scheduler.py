@@ -30,10 +30,10 @@ PARKED_PER_SLOT = 2
 class Scheduler:
     """It has no thread, clock or queue: its one caller says which rows to run."""
 
-    def __init__(self, backend: Backend, prompt: Prompt) -> None:
+    def __init__(self, backend: Backend, prompt: Prompt, encoder_stamp: str | None = None) -> None:
         self.backend = backend
         self.prompt = prompt
-        self._prefiller = Prefiller(backend, prompt)
+        self._prefiller = Prefiller(backend, prompt, encoder_stamp)
         self._slots: dict[Row, int] = {}
         self._parked: dict[Row, Snapshot] = {}
 

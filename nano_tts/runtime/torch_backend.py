@@ -55,7 +55,7 @@ class TorchBackend:
         self._device = device
         self._lm_cache = lm.global_stack.new_cache(slots, MAX_ROWS)
         self._codec_caches = codec.decoder.new_caches(slots, self.decode_frames)
-        self.slots = slots
+        self.slots, self.precision = slots, str(dtype).removeprefix("torch.")
         self._buckets = sorted({min(1 << power, slots) for power in range(slots.bit_length() + 1)})
         books = lm.config.codebooks
         self._choice_counts = [1 + count for count in (*range(CODEBOOK_STEP, books, CODEBOOK_STEP), books)]
@@ -82,6 +82,9 @@ class TorchBackend:
                 codes = whole(length, self.codec_config.quantizer.codebooks)
                 steps["decode", size, length] = (self._decode_step, (whole(), codes))
         self.graphs.capture(capture, steps)
+
+    def live_streams(self) -> int:
+        return self.slots
 
     def encode(self, samples: Samples) -> Generator[None, None, Codes]:
         caches, codes = self._codec.encoder.new_caches(1, ENCODE_FRAMES), []

@@ -13,7 +13,7 @@ import ray
 from fastapi import FastAPI
 from ray import serve
 
-from nano_tts.engines.base import CPU_STREAMS, GPU_STREAMS
+from nano_tts.cores import CPU_STREAMS, GPU_STREAMS
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.paths import home
 from nano_tts.server.app import create_app

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from nano_tts.cores import CPU_STREAMS
 from nano_tts.engines import Engine, EngineConfig, EngineInfo, load_engine, token_counter
-from nano_tts.engines.base import CPU_STREAMS
 from nano_tts.errors import ModelUnavailable, NanoTTSError
 from nano_tts.hub import Unreachable
 from nano_tts.stream.admission import Admission

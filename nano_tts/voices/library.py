@@ -15,6 +15,7 @@ from nano_tts.audio import Clip, read_clip
 from nano_tts.audio.clips import level, read_excerpt
 from nano_tts.audio.decoding import ClipSource
 from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.voices.derived import Derived
 from nano_tts.voices.presets import Preset, Presets
 from nano_tts.voices.references import Reference, content_key
 from nano_tts.voices.store import Store, name_in_use
@@ -56,6 +57,7 @@ class VoiceLibrary:
         folder = paths.home() if home is None else Path(home)
         self._presets = Presets(folder / "cache" / "presets", presets)
         self._store = Store(folder / "voices")
+        self._derived_folder = folder / "cache" / "voices"
         self._references: LRUCache[Hashable, Reference] = LRUCache(_CACHE_BYTES, lambda kept: kept.samples.nbytes)
         self._references_lock = threading.Lock()
 
@@ -74,8 +76,10 @@ class VoiceLibrary:
         ]
 
     def first_on_disk(self) -> Voice | None:
-        """The first preset that needs no download."""
-        return next((each.voice for each in self._presets.by_name.values() if self._presets.on_disk(each)), None)
+        """The usual default if it needs no download, or else the first preset that needs none."""
+        presets = self._presets.by_name
+        keys = sorted(presets, key=lambda key: key != _DEFAULT_PRESET_OTHERWISE)
+        return next((presets[key].voice for key in keys if self._presets.on_disk(presets[key])), None)
 
     def add(
         self,
@@ -98,11 +102,14 @@ class VoiceLibrary:
             notices += ("The transcript no longer fits the shortened clip, so it was not kept.",)
         voice = Voice(name, "saved", transcript=transcript, notices=notices)
         self._store.save(voice, excerpt.samples, consent=consent, replace=replace)
+        self._derived(name).clear()
         return voice
 
     def remove(self, name: str) -> None:
-        """Delete a saved voice. A preset that it hid comes back."""
-        if self._store.remove(fold(name).removesuffix(SAVED_SUFFIX)):
+        """Delete a saved voice, and all that was kept of it. A preset that it hid comes back."""
+        key = fold(name).removesuffix(SAVED_SUFFIX)
+        if self._store.remove(key):
+            self._derived(key).clear()
             return
         if preset := self._preset_called(fold(name)):
             raise InvalidRequest(f"{preset.voice.name} is a preset. Only saved voices can be removed.", param="name")
@@ -150,16 +157,21 @@ class VoiceLibrary:
             return self._references.setdefault(key, reference)
 
     def _prepare_saved(self, name: str, clean: bool) -> Reference:
+        derived = self._derived(name)
         if (found := self._store.load(name)) is None:
             raise _unknown(name, self.available())
         voice, excerpt = found
         # What was done to the clip was told when it was saved.
         clip = dataclasses.replace(level(Clip(excerpt)), notices=()) if clean else Clip(excerpt)
-        return Reference.of(clip, voice.transcript)
+        return Reference.of(clip, voice.transcript, derived)
 
     def _prepare_preset(self, preset: Preset, clean: bool) -> Reference:
         clip = read_clip(self._presets.clip(preset), clean=clean)
-        return Reference.of(Clip(clip.samples), preset.voice.transcript)
+        return Reference.of(Clip(clip.samples), preset.voice.transcript, Derived(self._derived_folder, preset.sha256))
+
+    def _derived(self, saved_name: str) -> Derived:
+        path, stamp = self._store.path(saved_name), self._store.stamp(saved_name)
+        return Derived(self._derived_folder, path.name, path, stamp)
 
     def _preset(self, voice: Voice) -> Preset:
         if preset := self._presets.by_name.get(fold(voice.name)):

@@ -9,24 +9,30 @@ import numpy as np
 
 from nano_tts.audio import Clip, Samples
 from nano_tts.audio.decoding import ClipSource, open_clip
+from nano_tts.voices.derived import Derived, file_stamp
 
 _MAX_HASHED_FILE_BYTES = 32_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A clip ready for the model. `key` is a hash of `samples`, [n, 2], which callers share and must not change."""
+    """A clip ready for the model. `key` is a hash of `samples`, [n, 2], which callers share and must not change.
+
+    Only a preset or a saved voice has `derived`. Nothing of a clip that came with a request is kept on disk.
+    """
 
     key: str
     samples: Samples
     transcript: str | None = None
     notices: tuple[str, ...] = ()
     shortened: bool = False
+    derived: Derived | None = None
 
     @classmethod
-    def of(cls, clip: Clip, transcript: str | None = None) -> "Reference":
+    def of(cls, clip: Clip, transcript: str | None = None, derived: Derived | None = None) -> "Reference":
         samples = np.ascontiguousarray(clip.samples)
-        return cls(hashlib.sha256(samples.data).hexdigest(), samples, transcript, clip.notices, clip.shortened)
+        key = hashlib.sha256(samples.data).hexdigest()
+        return cls(key, samples, transcript, clip.notices, clip.shortened, derived)
 
 
 def content_key(source: ClipSource) -> Hashable:
@@ -38,8 +44,3 @@ def content_key(source: ClipSource) -> Hashable:
         if status.st_size > _MAX_HASHED_FILE_BYTES:
             return file_stamp(status)
         return hashlib.sha256(file.read()).digest()
-
-
-def file_stamp(status: os.stat_result) -> Hashable:
-    """A value that changes when a file is rewritten or replaced."""
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -19,7 +19,7 @@ import numpy as np
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.audio.atomic import clear_abandoned_drafts, replacing
 from nano_tts.errors import ModelUnavailable, NanoTTSError
-from nano_tts.voices.references import file_stamp
+from nano_tts.voices.derived import file_stamp
 from nano_tts.voices.voice import Voice, VoiceExists, fold
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Store:
         for path in self._folder.glob("[!.]*.zip"):
             try:
                 with suppress(FileNotFoundError), _opened(path, path.name) as (voice, _):
-                    if path == self._path(voice.name):  # A sync tool's "conflicted copy" is no second voice.
+                    if path == self.path(voice.name):  # A sync tool's "conflicted copy" is no second voice.
                         voices.append(voice)
             except ModelUnavailable as error:
                 if error.message not in self._reported:
@@ -56,21 +56,21 @@ class Store:
         return sorted(voices, key=lambda voice: fold(voice.name))
 
     def find(self, name: str) -> Voice | None:
-        with suppress(FileNotFoundError), _opened(self._path(name), name) as (voice, _):
+        with suppress(FileNotFoundError), _opened(self.path(name), name) as (voice, _):
             return voice
         return None
 
     def stamp(self, name: str) -> Hashable | None:
         """A value that changes whenever the voice does, or None if there is no such voice."""
         with suppress(OSError):
-            return file_stamp(self._path(name).stat())
+            return file_stamp(self.path(name).stat())
         return None
 
     def load(self, name: str) -> tuple[Voice, Samples] | None:
         """The voice with its excerpt, [n, 2]."""
         import soundfile
 
-        with suppress(FileNotFoundError), _opened(self._path(name), name) as (voice, archive):
+        with suppress(FileNotFoundError), _opened(self.path(name), name) as (voice, archive):
             samples, _ = soundfile.read(io.BytesIO(archive.read(_CLIP)), dtype="float32", always_2d=True)
             return voice, samples.repeat(2 // samples.shape[1], axis=1)
         return None
@@ -91,7 +91,7 @@ class Store:
                 return True
         return False
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
         return self._folder / f"{hashlib.sha256(fold(name).encode(errors='surrogatepass')).hexdigest()[:32]}.zip"
 
     @contextmanager
@@ -109,7 +109,7 @@ class Store:
                     raise
                 except ModelUnavailable:
                     pass  # Replacing or removing is the cure for a damaged voice.
-                yield self._path(name)
+                yield self.path(name)
         except Timeout:
             raise NanoTTSError(f"Another process is holding the voices in {self._folder}. Try again.") from None
         except OSError as error:

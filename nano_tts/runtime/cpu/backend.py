@@ -1,5 +1,7 @@
 """The default backend on a CPU: float32 arithmetic over weights as narrow as they can be without loss."""
 
+import math
+import time
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 
@@ -20,6 +22,9 @@ from nano_tts.runtime.cpu.weights import load_weights
 from nano_tts.runtime.cpu.workers import Workers
 
 ENCODE_FRAMES = 8
+# In a batch, a frame with its sound costs about this many rows of a prefill. Both are bound by arithmetic.
+ROWS_PER_FRAME = 6.5
+BUSIEST_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -45,19 +50,26 @@ class CpuBackend:
 
     def __init__(self, files: ModelFiles, *, slots: int, precision: str, threads: int) -> None:
         self.lm_config, self.codec_config = read_configs(files)
-        self.slots = slots
+        self.slots, self.precision = slots, precision
         work, weights = load_work(), load_weights(files, precision, threads)
+        self._weights = weights
+        self._least_row_seconds = math.inf
         self._workers = workers = Workers(work, threads)
         self._lm = CompiledLM(Program(weights, workers), self.lm_config, slots, self.prefill_rows)
         self._encoder = Encoder(Program(weights, workers), self.codec_config, ENCODE_FRAMES)
         self._decoder = Decoder(Program(weights, workers), self.codec_config, slots * self.decode_frames)
         self._slots = [self._empty_slot() for _ in range(slots)]
 
+    def live_streams(self) -> int:
+        carried = BUSIEST_SHARE * self.codec_config.frame_seconds / (ROWS_PER_FRAME * self._least_row_seconds)
+        return min(int(carried), self.slots)
+
     def encode(self, samples: Samples) -> Generator[None, None, Codes]:
         state, codes = self._encoder.new_state(), []
         for part in frame_slices(samples, self.codec_config, ENCODE_FRAMES):
             codes.append(self._encoder.run(state, part))
             yield
+        self._weights.release("encoder.")
         return np.concatenate(codes)
 
     def reset(self, slot: int, snapshot: Snapshot | None = None) -> None:
@@ -67,7 +79,9 @@ class CpuBackend:
         return self._slots[slot].fork()
 
     def prefill(self, slot: int, rows: PromptRows) -> None:
+        started_at = time.perf_counter()
         self._lm.prefill(self._slots[slot].lm, rows)
+        self._least_row_seconds = min(self._least_row_seconds, (time.perf_counter() - started_at) / len(rows))
 
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:
         return self._lm.frame([self._slots[slot].lm for slot in batch.slots], batch)

@@ -2,6 +2,9 @@
 
 import json
 import logging
+import mmap
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,14 +42,24 @@ class Matrix:
 class Weights:
     """Named arrays in one buffer. It ends in a JSON index of them, and that index's length."""
 
-    def __init__(self, buffer: Bytes) -> None:
+    def __init__(self, content: memoryview) -> None:
+        self._buffer = buffer = np.frombuffer(content, np.uint8)
+        self._file = content.obj if isinstance(content.obj, mmap.mmap) and content.readonly else None
         index_bytes = int.from_bytes(buffer[-8:].tobytes(), "little")
         self._places: dict[str, list[int]] = json.loads(buffer[-8 - index_bytes : -8].tobytes())
-        self._buffer = buffer
+        self.release("")  # Checking the file touched all of it.
 
     def __getitem__(self, name: str) -> Bytes:
         start, end = self._places[name]
         return self._buffer[start:end]
+
+    def release(self, prefix: str) -> None:
+        """Let go of the arrays whose names start so, until they are next read. The system may still cache them."""
+        if self._file and sys.platform != "win32":
+            places = [place for name, place in self._places.items() if name.startswith(prefix)]
+            start, end = places[0][0] - places[0][0] % mmap.PAGESIZE, places[-1][1]
+            with suppress(OSError):
+                self._file.madvise(mmap.MADV_DONTNEED, start, end - start)
 
     def matrix(self, name: str) -> Matrix:
         inputs, outputs, storage = self[f"{name}.sizes"].view(np.int64).tolist()
@@ -66,10 +79,10 @@ def load_weights(files: ModelFiles, precision: str, threads: int) -> Weights:
 
     from nano_tts.runtime.cpu.packing import pack  # It needs PyTorch.
 
-    buffer = _join(pack(files, precision, threads))
-    if not cache.write(name, stamp, buffer):
+    content = _join(pack(files, precision, threads)).data
+    if not cache.write(name, stamp, content):
         log.warning("%s cannot be written to, so every start will convert the weights again.", cache.folder)
-    return Weights(buffer)
+    return Weights(content)
 
 
 def _join(arrays: dict[str, Bytes]) -> Bytes:
