@@ -9,12 +9,12 @@ from pathlib import Path
 
 from nano_tts.settings import Settings, add_engine_arguments
 
-QUICK = ("single", "plain", "concurrent", "int8", "memory", "fidelity")
+QUICK = ("single", "plain", "concurrent", "crowded", "unstreamed", "int8", "restart", "clip", "memory", "fidelity")
 SLOW = ("soak", "scaling")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--ref-audio", type=Path, metavar="CLIP", help="the clip to clone (default: a bundled voice)")
+    parser.add_argument("--ref-audio", type=Path, metavar="CLIP", help="the clip to clone (default: 4 s of a preset)")
     parser.add_argument("--only", nargs="+", choices=QUICK + SLOW, metavar="PART", help=", ".join(QUICK + SLOW))
     parser.add_argument("--all", action="store_true", help="add the parts that take minutes: soak and scaling")
     parser.add_argument("--repeats", type=int, default=5, choices=range(1, 101), metavar="N", help="(default: 5)")
@@ -23,13 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nano_tts.bench import fidelity, memory, speed
-    from nano_tts.bench.subject import Figure, Subject
+    from nano_tts.bench import batching, fidelity, memory, speed, starting
+    from nano_tts.bench.subject import Figure, Subject, empty_home
 
     parts = {
         "single": speed.single,
         "plain": speed.plain,
-        "concurrent": speed.concurrent,
+        "concurrent": batching.listeners,
+        "crowded": batching.crowded,
+        "unstreamed": batching.unstreamed,
+        "restart": starting.restart,
+        "clip": starting.new_clip,
         "int8": speed.int8,
         "memory": memory.peak,
         "fidelity": fidelity.distances,
@@ -38,9 +42,10 @@ def run(args: argparse.Namespace) -> int:
     }
     subject = Subject.new(Settings.from_args(args), args.ref_audio, args.repeats)
     figures: list[Figure] = []
-    for name in args.only or (QUICK + SLOW if args.all else QUICK):
-        print(f"Measuring: {name}", file=sys.stderr)
-        figures += parts[name](subject)
+    with empty_home():
+        for name in args.only or (QUICK + SLOW if args.all else QUICK):
+            print(f"Measuring: {name}", file=sys.stderr)
+            figures += parts[name](subject)
 
     machine = {
         "machine": platform.machine(),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nano_tts.audio import Samples
 from nano_tts.bench.subject import LONG_SENTENCE, Figure, Subject
 from nano_tts.engines.moss import samplings
-from nano_tts.model.prompt import Prompt, PromptRows
+from nano_tts.model.prompt import Codes, Prompt, PromptRows
 from nano_tts.model.sampling import FREE, Sampling
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.options import SpeechOptions
@@ -37,16 +37,26 @@ def distances(subject: Subject) -> list[Figure]:
         rows = np.concatenate([prompt.prefix(codes), prompt.suffix(tokenizer.encode(LONG_SENTENCE), codes[:0])])
         free = np.full((FRAMES, 1 + codes.shape[1]), FREE)
         choices, exact = run_frames(backend, rows, free, samplings(SpeechOptions.parse({}))[1])
+        sound = _decode(backend, codes)
 
     figures = []
     for precision in ("bfloat16", "int8") if subject.on_cpu else ("bfloat16",):
         with load(precision) as backend:
             logits = run_frames(backend, rows, choices)[1]
+            error = error_decibels(sound, _decode(backend, codes))
         divergence, agreement = compare(exact[:, 1:], logits[:, 1:])
         limit = 0.01 if precision == "int8" else None
         figures.append(Figure(f"mean KL from float32, {precision}", divergence, "nats", limit))
         figures.append(Figure(f"top-1 agreement with float32, {precision}", 100 * agreement, "%"))
+        if precision == "int8":
+            figures.append(Figure("the codec's error against its sound, int8", error, "dB", -45))
     return figures
+
+
+def _decode(backend: Backend, codes: Codes) -> Samples:
+    backend.reset(0)
+    starts = range(0, len(codes), backend.decode_frames)
+    return np.concatenate([backend.decode({0: codes[start : start + backend.decode_frames]})[0] for start in starts])
 
 
 def run_frames(

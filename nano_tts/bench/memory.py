@@ -2,23 +2,34 @@
 
 import multiprocessing
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
+import httpx
 import psutil
 
-from nano_tts.audio import SAMPLE_RATE, encode
-from nano_tts.bench.subject import LONG_SENTENCE, SENTENCE, Figure, Subject
+from nano_tts.bench.subject import LONG_SENTENCE, SENTENCE, Figure, Subject, empty_home
+from nano_tts.errors import ModelUnavailable
+from nano_tts.voices import VoiceLibrary
 
 MEGABYTE = 1e6
+LONG_FRAMES = 375
+_T = TypeVar("_T")
 
 
 def peak(subject: Subject) -> list[Figure]:
-    return _in_fresh_process(_peak, subject)
+    def figure(run: str, limit: float) -> Figure:
+        megabytes = _in_fresh_process(_peak, subject) / MEGABYTE
+        detail = "loading, then up to 30 s of speech"
+        return Figure(f"peak memory, {run} run", megabytes, "MB", limit if subject.on_cpu else None, detail)
+
+    with empty_home():
+        return [figure("first", 950), figure("second", 600), _server(subject)]
 
 
 def soak(subject: Subject) -> list[Figure]:
@@ -29,18 +40,38 @@ def scaling(subject: Subject) -> list[Figure]:
     return _in_fresh_process(_scaling, subject)
 
 
-def _peak(subject: Subject) -> list[Figure]:
+def _peak(subject: Subject) -> int:
     with subject.warm_tts() as tts:
-        for _ in subject.stream(tts, LONG_SENTENCE, seed=0, frames=375):
+        for _ in subject.stream(tts, LONG_SENTENCE, seed=0, frames=LONG_FRAMES):
             pass
-    limit = 950 if subject.on_cpu else None
-    return [Figure("peak resident memory", _peak_bytes() / MEGABYTE, "MB", limit, "loading, then up to 30 s of speech")]
+    return _peak_bytes(psutil.Process())
+
+
+def _server(subject: Subject) -> Figure:
+    command = [*subject.command("serve"), "--host=127.0.0.1", "--port=0"]
+    VoiceLibrary().add("Bench", subject.clip)
+    request = {"input": LONG_SENTENCE, "voice": "Bench", "stream": True, "max_new_frames": LONG_FRAMES}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            address = next(
+                filter(None, (re.search(r"http://127[\d.]+:\d+", line) for line in server.stdout or ())), None
+            )
+            if not address:
+                raise ModelUnavailable("The server did not start. Run nano-tts serve to see why.")
+            with httpx.Client(base_url=address[0], timeout=600, trust_env=False) as client:
+                client.get("/").raise_for_status()
+                while client.get("/health").json()["status"] in ("idle", "loading"):
+                    time.sleep(0.2)
+                client.post("/v1/audio/speech", json=request | {"response_format": "pcm"}).raise_for_status()
+            megabytes = _peak_bytes(psutil.Process(server.pid)) / MEGABYTE
+        finally:
+            server.kill()
+    return Figure("peak memory, the server with its page", megabytes, "MB", 750 if subject.on_cpu else None)
 
 
 def _soak(subject: Subject) -> list[Figure]:
-    samples = subject.reference().samples
     # Each clip is a different 1.5 to 2.5 s of the reference.
-    clips = [encode(np.roll(samples, 997 * n, 0)[: int((1.5 + n / 100) * SAMPLE_RATE)], "wav") for n in range(100)]
+    clips = [subject.wav(1.5 + number / 100, shift=number) for number in range(100)]
 
     def speak(number: int) -> None:
         for _ in tts.stream(SENTENCE, ref_audio=clips[number * 37 % 100], seed=number, max_new_frames=3):
@@ -71,7 +102,7 @@ def _scaling(subject: Subject) -> list[Figure]:
     ]
 
 
-def _in_fresh_process(part: Callable[[Subject], list[Figure]], subject: Subject) -> list[Figure]:
+def _in_fresh_process(part: Callable[[Subject], _T], subject: Subject) -> _T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(part, subject).result()
 
@@ -80,12 +111,14 @@ def _resident_bytes() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
-def _peak_bytes() -> int:
+def _peak_bytes(process: psutil.Process) -> int:
     if sys.platform == "win32":
-        return int(psutil.Process().memory_info().peak_wset)
+        return int(process.memory_info().peak_wset)
     if sys.platform == "linux":
         # Linux's getrusage would carry over the parent's peak.
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Elsewhere a process knows only its own peak, so another's present size stands in for it.
+    is_self = process == psutil.Process()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if is_self else int(process.memory_info().rss)

@@ -1,8 +1,18 @@
 """What is being measured, and the form of a result."""
 
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from nano_tts.audio import SAMPLE_RATE, Samples, encode
 from nano_tts.engines.moss_files import fetch_checkpoints
 from nano_tts.errors import InvalidRequest
 from nano_tts.model.files import ModelFiles
@@ -12,6 +22,7 @@ from nano_tts.stream import SpeechStream
 from nano_tts.tts import NanoTTS
 from nano_tts.voices import Reference, VoiceLibrary
 
+SHORT_SENTENCE, SHORT_FRAMES = "Hello there, how are you?", 25
 SENTENCE = "The quick brown fox jumps over the lazy dog."
 # About ten seconds of speech, and within the budget of a first piece.
 LONG_SENTENCE = (
@@ -19,7 +30,7 @@ LONG_SENTENCE = (
     "come slowly home one after another in the last light of the day."
 )
 FRAMES = 125
-BUNDLED_VOICE = "Linda"
+BUNDLED_VOICE, CLIP_SECONDS = "Linda", 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Figure:
 @dataclass(frozen=True)
 class Subject:
     settings: Settings
-    clip: Path | None
+    clip: Path | bytes
     repeats: int
     files: ModelFiles
     target: Target
@@ -48,22 +59,60 @@ class Subject:
         if config.engine not in ("auto", "moss"):
             raise InvalidRequest("The benchmark is of the MOSS engine. Leave out --engine and --api-base.")
         files, target = fetch_checkpoints(config.model, config.codec), Target.resolve(config.device, config.precision)
-        return cls(settings.model_copy(update={"engine": "moss"}), clip, repeats, files, target, config.threads)
+        library = VoiceLibrary()
+        source = clip or _wav(library.reference(library.find(BUNDLED_VOICE, saved=False)).samples, CLIP_SECONDS)
+        return cls(settings.model_copy(update={"engine": "moss"}), source, repeats, files, target, config.threads)
 
     @property
     def on_cpu(self) -> bool:
         return self.target.device.type == "cpu"
 
     def stream(self, tts: NanoTTS, text: str, seed: int, frames: int | None = None) -> SpeechStream:
-        return tts.stream(text, voice=BUNDLED_VOICE, ref_audio=self.clip, seed=seed, max_new_frames=frames)
+        return tts.stream(text, ref_audio=self.clip, seed=seed, max_new_frames=frames)
+
+    def first_sound_seconds(self, tts: NanoTTS, **options: Any) -> float:
+        started_at = time.perf_counter()
+        with tts.stream(SENTENCE, **options) as stream:
+            next(stream)
+            return time.perf_counter() - started_at
 
     def reference(self) -> Reference:
-        library = VoiceLibrary()
-        return library.reference(self.clip or library.find(BUNDLED_VOICE))
+        return VoiceLibrary().reference(self.clip)
 
-    def warm_tts(self, precision: str | None = None) -> NanoTTS:
+    def wav(self, seconds: float, shift: int) -> bytes:
+        """The clip, looped or cut to a length. Each `shift` makes one that is new to the engine."""
+        return _wav(np.roll(self.reference().samples, 997 * shift, 0), seconds)
+
+    def warm_tts(self, **settings: Any) -> NanoTTS:
         """An engine that has already spoken in the voice."""
-        tts = self.settings.model_copy(update={"precision": precision or self.settings.precision}).make_tts()
+        changes = {name: value for name, value in settings.items() if value is not None}
+        tts = self.settings.model_copy(update=changes).make_tts()
         tts.warmup()
         list(self.stream(tts, SENTENCE, seed=0, frames=4))
         return tts
+
+    def command(self, name: str) -> list[str]:
+        """A `nano-tts` command with the same engine."""
+        values = {key: getattr(self.settings, key) for key in ("engine", "model", "codec", "device", "precision")}
+        flags = [f"--{key}={value}" for key, value in values.items() if value] + [f"--threads={self.threads}"]
+        return [sys.executable, "-m", "nano_tts", name, *flags, *["--no-cuda-graphs"] * self.settings.no_cuda_graphs]
+
+
+@contextmanager
+def empty_home() -> Iterator[None]:
+    """Keeps the user's voices and settings, and downloads, out of this process and of those that it starts."""
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="nano-tts-bench-", ignore_cleanup_errors=True) as folder:
+        for name in [name for name in before if name.startswith("NANO_TTS_")]:
+            del os.environ[name]
+        os.environ.update(NANO_TTS_HOME=folder, HF_HUB_OFFLINE="1")
+        try:
+            yield
+        finally:
+            for name in os.environ.keys() - before.keys():
+                del os.environ[name]
+            os.environ.update(before)
+
+
+def _wav(samples: Samples, seconds: float) -> bytes:
+    return encode(np.resize(samples, (int(seconds * SAMPLE_RATE), 2)), "wav")

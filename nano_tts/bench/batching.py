@@ -1,0 +1,117 @@
+"""Many rows at once: several listeners, and one long text that nobody is listening to."""
+
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from nano_tts.audio import FRAME_SECONDS, SAMPLE_RATE
+from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SHORT_FRAMES, SHORT_SENTENCE, Figure, Subject
+from nano_tts.bench.timing import timed
+from nano_tts.options import SpeechOptions
+from nano_tts.stream import SpeechStream
+from nano_tts.tts import NanoTTS
+
+# Paragraphs, so that each sentence is a piece of its own.
+LONG_TEXT = "\n\n".join([LONG_SENTENCE] * 16)
+# By then every seat's holder is past its set-up.
+SETTLING_SECONDS = 3.0
+NEWCOMER_LIMIT_SECONDS = 1.5
+# The least that the page's player holds before it starts.
+PLAYER_BUFFER_SECONDS = 0.08
+
+
+def listeners(subject: Subject) -> list[Figure]:
+    with subject.warm_tts(max_streams=8) as tts, ThreadPoolExecutor(8) as pool:
+        return [
+            *_streams(subject, tts, pool, "four", 4, 0.25),
+            *_streams(subject, tts, pool, "eight", 8, 0.15),
+            _newcomer(subject, tts, pool),
+        ]
+
+
+def unstreamed(subject: Subject) -> list[Figure]:
+    def speak(seed: int) -> float:
+        started_at = time.perf_counter()
+        speech = tts.synthesize(LONG_TEXT, ref_audio=subject.clip, seed=seed, max_new_frames=FRAMES)
+        assert speech.codes is not None
+        return (time.perf_counter() - started_at) / len(speech.codes)
+
+    with subject.warm_tts() as tts:
+        return [timed(subject, "one frame, a long text unstreamed", speak, 0.14, most_repeats=3)]
+
+
+def crowded(subject: Subject) -> list[Figure]:
+    """A newcomer, when every seat is held by a long text that is being read as fast as it comes."""
+
+    def whole_reply(seed: int) -> float:
+        started_at = time.perf_counter()
+        tts.synthesize(SHORT_SENTENCE, ref_audio=subject.clip, seed=seed, max_new_frames=SHORT_FRAMES)
+        return time.perf_counter() - started_at
+
+    def first_sound(seed: int) -> float:
+        return subject.first_sound_seconds(tts, seed=seed, ref_audio=subject.clip)
+
+    figures = []
+    with subject.warm_tts() as tts, ThreadPoolExecutor(seats := tts.host.admission.seats) as pool:
+        for holders, realtime in (("streams", True), ("whole replies", False)):
+            options = SpeechOptions.parse({"ref_audio": subject.clip, "seed": 0, "max_new_frames": FRAMES})
+            streams = [tts.start(LONG_TEXT, options, realtime=realtime) for _ in range(seats)]
+            listeners = [pool.submit(_listen, stream) for stream in streams]
+            time.sleep(SETTLING_SECONDS)
+            for name, measure in (("first sound", first_sound), ("a short reply", whole_reply)):
+                times = [measure(seed) for seed in range(subject.repeats)]
+                limit = NEWCOMER_LIMIT_SECONDS if measure is first_sound else None
+                detail = f"the worst; the median is {statistics.median(times):.2f} s"
+                figures.append(Figure(f"{name}, behind {seats} {holders}", max(times), "s", limit, detail))
+            for stream in streams:
+                stream.close()
+            ran_dry = [listener.result()[1] for listener in listeners]
+            if realtime:
+                figures.append(Figure("of those streams, those that ran dry", sum(ran_dry), "streams", 0))
+    return figures
+
+
+def _listen(stream: SpeechStream) -> tuple[float, bool]:
+    """The seconds of sound, and whether a player would have run out of it."""
+    seconds, began_at, ran_dry = 0.0, None, False
+    for chunk in stream:
+        now = time.perf_counter()
+        began_at = began_at or now
+        ran_dry |= now > began_at + PLAYER_BUFFER_SECONDS + seconds
+        seconds += len(chunk.samples) / SAMPLE_RATE
+    return seconds, ran_dry
+
+
+def _streams(
+    subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor, word: str, count: int, limit: float
+) -> list[Figure]:
+    dry: list[int] = []
+
+    def listen(seed: int) -> tuple[float, bool]:
+        return _listen(subject.stream(tts, LONG_SENTENCE, seed=seed, frames=FRAMES))
+
+    def together(number: int) -> float:
+        started_at = time.perf_counter()
+        seconds, ran_dry = zip(*pool.map(listen, range(count * number, count * (number + 1))), strict=True)
+        dry.extend(ran_dry)
+        return float((time.perf_counter() - started_at) * FRAME_SECONDS / sum(seconds))
+
+    frame = timed(subject, f"one frame, {word} streams at once", together, limit)
+    return [frame, Figure(f"of {word} streams, those that ran dry", sum(dry), "streams", 0, f"of {len(dry)} in all")]
+
+
+def _newcomer(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor) -> Figure:
+    def join(seed: int) -> float:
+        others = [subject.stream(tts, LONG_SENTENCE, seed=number, frames=FRAMES) for number in range(3)]
+        for stream in others:
+            next(stream)
+        playing = [pool.submit(list, stream) for stream in others]
+        # A different moment each time, from when the others have hardly any lead to when they are well ahead.
+        time.sleep(0.05 + 0.37 * (seed % 5))
+        seconds = subject.first_sound_seconds(tts, seed=seed, ref_audio=subject.clip)
+        for stream, future in zip(others, playing, strict=True):
+            stream.close()
+            future.result()
+        return seconds
+
+    return timed(subject, "first sound while three others play", join, 4.0, per_frame=False)
