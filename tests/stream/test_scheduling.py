@@ -331,7 +331,7 @@ def test_a_stalled_listener_gives_way_even_when_there_is_no_queue(rig):
 
 
 def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig, monkeypatch):
-    monkeypatch.setattr("nano_tts.runtime.prefill.STATE_BYTES", 1)
+    monkeypatch.setattr("nano_tts.runtime.prefill.SNAPSHOT_BYTES", 1)
     rig = rig()
     snapshots, stream = rig.spy("snapshot"), rig.submit(60, 20)
     rig.step(10)
