@@ -1,13 +1,15 @@
 """`NanoTTS`: the one way from text to speech, behind the page, the API and the command line alike."""
 
 import os
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Self, Unpack
 
 from nano_tts.cores import default_threads
 from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig
 from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
+from nano_tts.narration import Narration, Progress, Source, Split, narrate
 from nano_tts.options import Options, SpeechOptions
 from nano_tts.speech import Speech
 from nano_tts.stream import AsyncReader, AsyncSpeechStream, Host, Load, Request, SpeechStream, Status, blocking
@@ -98,6 +100,55 @@ class NanoTTS:
     def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Unpack[Options]) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
         return AsyncSpeechStream(AsyncReader(self.host, Request(SpeechOptions.parse(options)), text))
+
+    def narrate(
+        self,
+        source: Source,
+        output: str | os.PathLike[str],
+        *,
+        split: Split | None = None,
+        chapters: str | None = None,
+        encoding: str | None = None,
+        format: str | None = None,
+        sample_rate: int | None = None,
+        channels: int | None = None,
+        subtitles: str | os.PathLike[str] | None = None,
+        retake: str | Sequence[str] = (),
+        fresh: bool = False,
+        on_progress: Callable[[Progress], None] | None = None,
+        **options: Unpack[Options],
+    ) -> Narration:
+        """Speak a document, given as its path or its bytes, into a file. Subtitles become a voice-over.
+
+        What is spoken is kept for that output, so calling it again speaks only what is missing or was edited.
+
+        Args:
+            split: `chapters` or `lines` makes `output` a folder, with a file for each.
+            chapters: Only these, as in "2-5" or "1,7-".
+            encoding: The text's, where it cannot be detected.
+            format, sample_rate, channels: By default, those that the extension names, and in a folder, WAV's.
+            subtitles: An .srt or .vtt file to write, or just "srt" or "vtt" for one beside the audio.
+            retake: Words, or several sets of them. The piece that holds them is spoken anew, with another seed.
+            fresh: Reuse nothing.
+            on_progress: Is told how far it has got. What it raises ends the work, and what is finished stays kept.
+        """
+        return narrate(
+            self.host,
+            self.config,
+            source,
+            Path(output),
+            SpeechOptions.parse(options),
+            split=split,
+            chapters=chapters,
+            encoding=encoding,
+            format=format,
+            sample_rate=sample_rate,
+            channels=channels,
+            subtitles=subtitles,
+            retake=[retake] if isinstance(retake, str) else retake,
+            fresh=fresh,
+            on_progress=on_progress,
+        )
 
     def prepare(self, text: str | Iterable[str], **options: Unpack[Options]) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""

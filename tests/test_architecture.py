@@ -22,6 +22,7 @@ LAYERS = [
     "settings",
     "__init__",
     "tts",
+    "narration",
     "stream",
     "captions",
     "speech",
@@ -88,7 +89,7 @@ def test_the_exported_names():
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (nano_tts.NanoTTS, "astream close load prepare speakable_voices start status stream synthesize warmup"),
+        (nano_tts.NanoTTS, "astream close load narrate prepare speakable_voices start status stream synthesize warmup"),
         (nano_tts.SpeechStream, "close join notices truncated voice"),
         (nano_tts.AsyncSpeechStream, "aclose close notices seed stream truncated"),
     ],

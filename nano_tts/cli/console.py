@@ -6,12 +6,13 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
+from nano_tts.narration import Progress
 from nano_tts.tts import NanoTTS
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -60,6 +61,29 @@ def showing_status(tts: NanoTTS, *, quiet: bool = False) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+
+
+@contextmanager
+def showing_progress(tts: NanoTTS, *, quiet: bool, has_bar: bool = True) -> Iterator[Callable[[Progress], None]]:
+    """Show the loading, and from the first call of what is yielded, a bar with the time left."""
+    with ExitStack() as stack:
+        stack.enter_context(showing_status(tts, quiet=quiet))
+        bar = None
+
+        def show(progress: Progress) -> None:
+            nonlocal bar
+            if bar is None:
+                stack.close()
+                layout = "{l_bar}{bar}| {elapsed}{postfix}" if progress.total else None
+                style = {"desc": "Speaking", "miniters": 0, "bar_format": layout}
+                bar = stack.enter_context(
+                    progress_bar(progress.total, "characters", quiet=quiet or not has_bar, **style)
+                )
+            if progress.seconds_left is not None:
+                bar.set_postfix_str(f"{tqdm.format_interval(progress.seconds_left)} left", refresh=False)
+            bar.update(progress.done - bar.n)
+
+        yield show
 
 
 class _Warnings(logging.Handler):

@@ -25,20 +25,7 @@ def read_arguments(words: list[str], encoding: str | None) -> str:
     return decode_text(os.fsencode(text), encoding) if re.search("[\udc80-\udcff]", text) else text
 
 
-def read_file(name: str, encoding: str | None) -> Document:
-    """A document in any format, from a file or from all of standard input."""
-    document = read_document(_source(name), encoding)
-    for notice in document.notices:
-        console.tell(f"note: {notice}")
-    return document
-
-
-def read_lines(name: str, encoding: str | None) -> str:
-    """A text file with every line in its place."""
-    return read_text(_source(name), encoding)
-
-
-def _source(name: str) -> str | bytes:
+def file_source(name: str) -> str | bytes:
     return sys.stdin.buffer.read() if name == STDIN else name
 
 
@@ -47,7 +34,7 @@ def read_stdin(encoding: str | None) -> Document | Iterator[str]:
     if sys.stdin.isatty():
         console.tell(f"Type the text. End it with {'Ctrl+Z and Enter' if sys.platform == 'win32' else 'Ctrl+D'}.")
     elif stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
-        return read_file(STDIN, encoding)
+        return read_document(file_source(STDIN), encoding)
     return _decode_arriving(_blocks(), encoding)
 
 

@@ -1,27 +1,25 @@
 """`nano-tts say`: text from an argument, a file or standard input, spoken into a file or a pipe."""
 
 import argparse
+import errno
 import itertools
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from nano_tts.audio import FILE_FORMATS, format_for_path
-from nano_tts.audio.formats import checked_format
-from nano_tts.captions import CAPTION_FORMATS
+from nano_tts.audio import FILE_FORMATS
 from nano_tts.cli import console
-from nano_tts.cli.batch import Batch, numbered_lines
-from nano_tts.cli.output import Output
-from nano_tts.cli.reading import STDIN, checked_encoding, read_arguments, read_file, read_lines, read_stdin
+from nano_tts.cli.reading import STDIN, checked_encoding, file_source, read_arguments, read_stdin
 from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
-from nano_tts.documents import Chapter, Document
+from nano_tts.documents import Chapter, Document, read_document, read_text
 from nano_tts.errors import InvalidRequest
+from nano_tts.narration import Destination, Narration, speak
+from nano_tts.narration.batch import numbered_lines
+from nano_tts.narration.book import picked
 from nano_tts.options import SpeechOptions
 from nano_tts.settings import Settings, add_engine_arguments
-from nano_tts.stream.blocking import spoken_parts
 from nano_tts.text.characters import is_cjk
 from nano_tts.tts import NanoTTS
 
@@ -42,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     output = parser.add_argument_group("output")
     output.add_argument("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams")
-    output.add_argument("--output-dir", metavar="DIR", type=Path, help="where --batch writes 0001.wav, 0002.wav, ...")
+    output.add_argument("--output-dir", metavar="DIR", type=Path, help="a file for each line, or each chapter")
     output.add_argument("--format", choices=FILE_FORMATS, help="where no extension names it (default: wav)")
     output.add_argument("--sample-rate", metavar="HZ", type=int, help="(default: 48000; mulaw and alaw: 8000)")
     output.add_argument("--channels", type=int, choices=(1, 2), help="(default: 2; mulaw and alaw: 1)")
@@ -53,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a .srt or .vtt file, or to write one beside the audio, just srt (the default) or vtt",
     )
+    output.add_argument("--retake", action="append", metavar="WORDS", help="speak anew the piece that holds them")
+    output.add_argument("--fresh", action="store_true", help="reuse nothing from earlier runs of --file or --batch")
     output.add_argument("--dry-run", action="store_true", help="list the pieces and chapters, and load no model")
     output.add_argument("-q", "--quiet", action="store_true", help="show only notices and errors")
     add_speech_arguments(parser)
@@ -60,84 +60,116 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    _check_flags(args)
+    options = speech_options(args)
+    with console.showing_warnings(), Settings.from_args(args).make_tts() as tts:
+        if args.dry_run:
+            _rehearse(tts, options, args)
+            return 0
+        output = args.output_dir or _audio_path(args)
+        narration = _say(tts, options, args, output)
+        for notice in narration.notices:
+            console.tell(f"note: {notice}")
+        for number, error in narration.failures.items():
+            console.tell(f"error: line {number}: {error}")
+        if not args.quiet:
+            console.tell(_summary(tts, narration, args, output))
+    return 1 if narration.failures else 0
+
+
+def _check_flags(args: argparse.Namespace) -> None:
     if sum((bool(args.text), args.file is not None, args.batch is not None)) > 1:
         raise InvalidRequest("Give the text in one way only: as an argument, with --file, or with --batch.")
     if args.chapters is not None and args.file is None:
         raise InvalidRequest("--chapters picks from a document. Name one with --file.")
-    options = speech_options(args)
-    with console.showing_warnings(), Settings.from_args(args).make_tts() as tts:
-        if args.batch is not None:
-            return _say_lines(tts, options, args)
-        if args.output_dir:
-            raise InvalidRequest("--output-dir is for --batch. Name a single file with -o.")
-        output = _output(args, _audio_path(args))
-        text, chapters = _text(args, options)
-        if args.dry_run:
-            for piece in _pieces(tts, text, options, args):
-                print(piece)
-            if args.chapters or len(chapters) > 1:
-                _list_chapters(chapters)
-        else:
-            _say(tts, text, options, output, quiet=args.quiet)
-    return 0
-
-
-def _say(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, output: Output, *, quiet: bool) -> None:
-    # The output is opened first, so that a bad path is refused before the model loads.
-    with output.open() as write:
-        with console.showing_status(tts, quiet=quiet):
-            stream = tts.start(text, options, realtime=not output.audio, pack=not output.subtitles)
-        total = len(text) if isinstance(text, str) else None
-        is_typed = total is None and os.isatty(0)  # The bar would be drawn over the typing.
-        bar = console.progress_bar(total, "characters", quiet=quiet or is_typed, desc="Speaking", miniters=0)
-        with stream, bar:
-            for part in spoken_parts(stream):
-                write(part)
-                bar.update(stream.report.characters_spoken - bar.n)
-    for notice in stream.notices:
-        console.tell(f"note: {notice}")
-    if not quiet and (engine := tts.status.info):
-        voice = f", voice {stream.voice}" if stream.voice else ""
-        seed = "" if "seed" in engine.unsupported else f", seed {stream.seed}"
-        written = " and ".join(map(str, filter(None, (output.audio or "standard output", output.subtitles))))
-        console.tell(f"Wrote {written}: {stream.report.audio_seconds:.1f} s, engine {engine.name}{voice}{seed}.")
-
-
-def _say_lines(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> int:
-    if args.output or not (args.output_dir or args.dry_run):
+    if args.batch is not None and (args.output or not (args.output_dir or args.dry_run)):
         raise InvalidRequest("--batch writes a file for each line. Name their folder with --output-dir, not -o.")
-    if args.subtitles and args.subtitles not in CAPTION_FORMATS:
-        raise InvalidRequest("With --batch, each line has its own subtitles. Use --subtitles srt or --subtitles vtt.")
-    lines = numbered_lines(read_lines(args.batch, args.encoding))
-    if args.dry_run:
-        for number, text in lines.items():
+    if args.output_dir and (args.output or (args.file is None and args.batch is None)):
+        raise InvalidRequest("--output-dir is for --batch, or for the chapters of --file. Name a single file with -o.")
+    if args.retake and not _is_kept(args):
+        raise InvalidRequest("--retake is for --file or --batch, written to files. Anything else is always a new take.")
+
+
+def _is_kept(args: argparse.Namespace) -> bool:
+    """Whether it is a whole work, written to files. `--file -` is spoken as it arrives, unless it needs chapters."""
+    is_whole = args.file not in (None, STDIN) or args.batch is not None or args.chapters or args.output_dir
+    return bool(is_whole) and args.output != "-"
+
+
+def _say(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace, output: Path | None) -> Narration:
+    if output and _is_kept(args):
+        source = file_source(args.file if args.batch is None else args.batch)
+        with console.showing_progress(tts, quiet=args.quiet) as show:
+            return tts.narrate(
+                source,
+                output,
+                split="lines" if args.batch is not None else "chapters" if args.output_dir else None,
+                chapters=args.chapters,
+                encoding=args.encoding,
+                format=args.format,
+                sample_rate=args.sample_rate,
+                channels=args.channels,
+                subtitles=args.subtitles,
+                retake=args.retake or (),
+                fresh=args.fresh,
+                on_progress=show,
+                **{name: getattr(options, name) for name in options.model_fields_set},
+            )
+    destination, text = _destination(args, output), _text(args)
+    is_typed = not isinstance(text, str | Document) and os.isatty(0)  # The bar would be drawn over the typing.
+    with console.showing_progress(tts, quiet=args.quiet, has_bar=not is_typed) as show:
+        return speak(tts.host, text, destination, options, chapters=args.chapters, on_progress=show)
+
+
+def _summary(tts: NanoTTS, narration: Narration, args: argparse.Namespace, output: Path | None) -> str:
+    if args.batch is not None:
+        spoken, unchanged = narration.lines_spoken, narration.lines_unchanged
+        return f"{output}: {spoken} spoken, {unchanged} already done, {len(narration.failures)} failed."
+    engine = tts.status.info
+    assert engine
+    voice = f", voice {narration.voice}" if narration.voice else ""
+    seed = "" if narration.seed is None or "seed" in engine.unsupported else f", seed {narration.seed}"
+    names = [*([] if output else ["standard output"]), *map(str, narration.files)]
+    written = f"{len(names)} file{'s' * (len(names) > 1)} in {output}" if args.output_dir else " and ".join(names)
+    summary = f"Wrote {written}: {narration.seconds:.1f} s, engine {engine.name}{voice}{seed}."
+    if reused := narration.pieces_reused:
+        summary += f" Pieces: {narration.pieces_spoken} spoken, {reused} kept from before (--fresh speaks them anew)."
+    return summary
+
+
+def _rehearse(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> None:
+    def pieces(text: str | Iterable[str], *, by_sentence: bool = False) -> list[str]:
+        # Text given in parts is planned a sentence at a time, as it is for subtitles.
+        parts = [text] if (args.subtitles or by_sentence) and isinstance(text, str) else text
+        return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
+
+    if args.batch is not None:
+        for number, line in numbered_lines(read_text(file_source(args.batch), args.encoding)).items():
             try:
-                print(*(f"{number}\t{piece}" for piece in _pieces(tts, text, options, args)), sep="\n")
+                print(*(f"{number}\t{piece}" for piece in pieces(line)), sep="\n")
             except InvalidRequest as error:
                 raise InvalidRequest(f"line {number}: {error}") from None
-        return 0
-    extension = FILE_FORMATS[args.format or "wav"].extension
-    outputs = {number: _output(args, args.output_dir / f"{number:04}{extension}") for number in lines}
-    return Batch(tts, options, args.output_dir, quiet=args.quiet).run(lines, outputs)
+        return
+    if not args.output_dir:
+        _destination(args, _audio_path(args))
+    if not isinstance(source := _text(args), Document):
+        print(*pieces(source), sep="\n")
+        return
+    for notice in source.notices:
+        console.tell(f"note: {notice}")
+    document = picked(source, args.chapters, options)
+    has_chapters, is_plain = len(document.chapters) > 1, not options.normalize_text
+    print(*pieces(document.plain_text if is_plain else document.text, by_sentence=has_chapters and is_plain), sep="\n")
+    if args.chapters or has_chapters:
+        _list_chapters(document.chapters)
 
 
-def _pieces(tts: NanoTTS, text: str | Iterable[str], options: SpeechOptions, args: argparse.Namespace) -> list[str]:
-    # Text given in parts is planned a sentence at a time, as it is for subtitles.
-    parts = [text] if args.subtitles and isinstance(text, str) else text
-    return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
-
-
-def _text(args: argparse.Namespace, options: SpeechOptions) -> tuple[str | Iterable[str], Sequence[Chapter]]:
-    """What to speak, and the chapters that make it up if it is a document's."""
+def _text(args: argparse.Namespace) -> str | Iterable[str] | Document:
     if args.text not in ([], [STDIN]):
-        return read_arguments(args.text, args.encoding), ()
-    is_piped = args.file in (None, STDIN) and args.chapters is None
-    source = read_stdin(args.encoding) if is_piped else read_file(args.file, args.encoding)
-    if not isinstance(source, Document):
-        return source, ()
-    if args.chapters is not None:
-        source = replace(source, chapters=source.pick(args.chapters))
-    return source.text if options.normalize_text else source.plain_text, source.chapters
+        return read_arguments(args.text, args.encoding)
+    if args.file in (None, STDIN) and args.chapters is None and not args.output_dir:
+        return read_stdin(args.encoding)
+    return read_document(file_source(args.file), args.encoding)
 
 
 def _list_chapters(chapters: Sequence[Chapter]) -> None:
@@ -161,22 +193,19 @@ def _audio_path(args: argparse.Namespace) -> Path | None:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def _output(args: argparse.Namespace, audio: Path | None) -> Output:
-    format = args.format or (format_for_path(audio) if audio else "wav")
-    spec = checked_format(format, args.sample_rate, args.channels, to_file=audio is not None)
-    output = Output(
-        audio, _subtitles_path(args.subtitles, audio), format, *spec.layout(args.sample_rate, args.channels)
-    )
-    for source in (args.file, args.batch, args.ref_audio):
-        output.protect(source)
-    return output
+def _destination(args: argparse.Namespace, audio: Path | None) -> Destination:
+    destination = Destination.checked(audio or _send, args.subtitles, args.format, args.sample_rate, args.channels)
+    destination.protect(args.file, args.ref_audio)
+    if not (audio or args.dry_run) and sys.stdout.isatty():
+        raise InvalidRequest("-o - would write audio to the terminal. Pipe it to a player, or name a file with -o.")
+    return destination
 
 
-def _subtitles_path(given: str | None, audio: Path | None) -> Path | None:
-    if given is None:
-        return None
-    if given in CAPTION_FORMATS and audio:
-        return audio.with_suffix(f".{given}")
-    if Path(given).suffix[1:].lower() not in CAPTION_FORMATS:
-        raise InvalidRequest(f"--subtitles should name a file that ends in .srt or .vtt, not {given!r}.")
-    return Path(given)
+def _send(data: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # How Windows says that the reader has gone.
+            raise BrokenPipeError from error
+        raise

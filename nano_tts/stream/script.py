@@ -35,6 +35,7 @@ class Request:
         channels: How many it will be heard in, for its loudness.
         language: Of the whole work, which then chooses the default voice in place of the first sentence's.
         shelve: Is shown each segment in order, and returns it with a shelf to be kept on.
+        goes_alone: Says which pieces take no more sentences, in place of the rule that the first does not.
     """
 
     options: SpeechOptions
@@ -48,6 +49,7 @@ class Request:
     channels: int = 2
     language: str | None = None
     shelve: Callable[[Segment], Segment] | None = None
+    goes_alone: Callable[[Piece], bool] | None = None
 
     @property
     def is_held(self) -> bool:
@@ -71,6 +73,7 @@ class Request:
             normalize=options.normalize_text,
             pack=self.pack,
             growth=self.growth,
+            goes_alone=self.goes_alone,
         )
 
 

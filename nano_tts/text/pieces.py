@@ -72,14 +72,19 @@ def divided(sentence: Piece, count_tokens: CountTokens) -> Iterator[Piece]:
         )
 
 
-def packed(items: Iterable[Piece | Pause], count_tokens: CountTokens) -> Iterator[Piece | Pause]:
-    """Neighbours joined up to the budget. The first piece takes no more than it must, so that sound starts early."""
+def packed(
+    items: Iterable[Piece | Pause], count_tokens: CountTokens, goes_alone: Callable[[Piece], bool] | None = None
+) -> Iterator[Piece | Pause]:
+    """Neighbours joined up to the budget. The first piece takes no more than it must, so that sound starts early.
+
+    `goes_alone`, which is shown each piece that could take more, says instead which do not.
+    """
     bound = _joined(items, count_tokens, lambda piece: piece.precedes_short or is_short(piece.words))
-    for item in bound:
+    for item in () if goes_alone else bound:
         yield item
         if isinstance(item, Piece):
             break
-    yield from _joined(bound, count_tokens, lambda _: True)
+    yield from _joined(bound, count_tokens, lambda piece: not (goes_alone and goes_alone(piece)))
 
 
 def _joined(

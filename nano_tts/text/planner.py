@@ -3,7 +3,7 @@
 Each stage is a generator, so the first piece is ready before the rest of the text has been looked at.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, pairwise
 
@@ -49,6 +49,7 @@ class Planner:
         normalize: bool = True,
         pack: bool = True,
         growth: Allowance | None = None,
+        goes_alone: Callable[[Piece], bool] | None = None,
     ) -> None:
         self._count_tokens = count_tokens
         self._language = check_language(language or "auto")
@@ -59,6 +60,7 @@ class Planner:
         self._structure = Structure()
         self._normalize = normalize
         self._pack = pack
+        self._goes_alone = goes_alone
         self._growth = growth if pronunciations else None
         self._position = 0
         self._unspoken = ""
@@ -96,7 +98,7 @@ class Planner:
             yield Piece(text, text, start, end, is_last=True)
             return
         pieces = self._pieces(_looking_ahead(chain.from_iterable(map(self._read, found)), end))
-        yield from map(_trimmed, packed(pieces, self._count_tokens) if self._pack else pieces)
+        yield from map(_trimmed, packed(pieces, self._count_tokens, self._goes_alone) if self._pack else pieces)
 
     def _is_one_piece(self, text: str) -> bool:
         if len(text) > _MAX_PIECE_CHARACTERS or not has_speech(text) or self._count_tokens(text) > MAX_TOKENS:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from nano_tts import NanoTTS
+from nano_tts.stream import blocking
 from tests.cli.tools import CLIPS, STEADY, assert_refused, names, posix_only, running, samples
 from tests.live import wait_until
 
@@ -44,16 +44,15 @@ def test_each_line_sounds_as_it_does_alone_and_is_named_by_its_number(cli, batch
 
 
 def test_lines_are_in_flight_together(batch, monkeypatch):
-    start, three_started = NanoTTS.start, threading.Barrier(3, timeout=60)
+    start, arrivals, three_started = blocking.start, [], threading.Barrier(3, timeout=60)
 
-    def start_in_threes(tts, text, *arguments, **options):
-        stream = start(tts, text, *arguments, **options)
-        if text:
-            three_started.wait()
+    def start_in_threes(*arguments):
+        stream = start(*arguments)
+        arrivals.append(three_started.wait())
         return stream
 
-    monkeypatch.setattr(NanoTTS, "start", start_in_threes)
-    assert len(batch("--max-streams", 3, "--max-queue", 0, lines=["One."] * 9)) == 9
+    monkeypatch.setattr(blocking, "start", start_in_threes)
+    assert len(batch("--max-streams", 3, "--max-queue", 0, lines=["One."] * 9)) == len(arrivals) == 9
 
 
 def test_only_what_was_edited_lost_or_damaged_is_spoken_again(batch):
@@ -64,8 +63,6 @@ def test_only_what_was_edited_lost_or_damaged_is_spoken_again(batch):
 
     Path("out/0001.wav").unlink()
     Path("out/0003.wav").write_bytes(Path("out/0003.wav").read_bytes()[:-4])
-    with open("out/.nano-tts/finished", "ab") as journal:
-        journal.write(b"\ntorn\xff")
     assert batch() == ["0001.wav", "0003.wav"]
 
     Path("words.txt").write_text("night -> nite")

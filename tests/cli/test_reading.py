@@ -62,10 +62,11 @@ def test_piped_bytes_that_are_not_one_text_are_refused(content):
 
 
 def test_a_redirected_file_is_spoken_as_the_named_file_is(cli, no_model, monkeypatch):
-    Path("in.txt").write_text("One. Two. Three.")
+    Path("in.txt").write_text("It rose all through the night. It fell all through the day. It slept.")
+    pieces = "It rose all through the night.\nIt fell all through the day. It slept.\n"
     with open("in.txt") as file:
         monkeypatch.setattr(sys, "stdin", file)
-        assert cli("say", "--dry-run").out == cli("say", "--dry-run", "--file", "in.txt").out == "One.\nTwo. Three.\n"
+        assert cli("say", "--dry-run").out == cli("say", "--dry-run", "--file", "in.txt").out == pieces
 
 
 BOOK = epub(

@@ -89,6 +89,7 @@ def test_bad_input_is_refused_in_one_line_before_any_model_loads(cli, no_model, 
     ],
 )
 def test_a_failure_leaves_existing_files_as_they_were(cli, monkeypatch, flags, free_bytes, message, status):
+    cli("say", "Hi.", *STEADY, "-o", "out.wav")  # Or the full disk would first be met by the weights' cache.
     for name in ("out.srt", "out.wav"):
         Path(name).write_text("old")
     fill_disk_after(monkeypatch, free_bytes)
@@ -110,7 +111,7 @@ def test_a_dry_run_prints_the_pieces_and_writes_nothing(cli, no_model):
     result = cli("say", "--dry-run", text, "--pronunciations", "words.txt")
     assert (result.status, result.out, result.err) == (0, "sequel costs five dollars. Good. Bye.\n", "")
     assert cli("say", "--dry-run", text, "--subtitles", "srt").out == "SQL costs five dollars.\nGood.\nBye.\n"
-    assert cli("say", "--dry-run", "It is 3.", "--language", "es").out == "It is 3.\n"
+    assert cli("say", "--dry-run", "It is 3.", "--language", "es").out == "It is tres.\n"
     assert names() == ["words.txt"]
 
 

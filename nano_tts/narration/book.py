@@ -1,0 +1,132 @@
+"""A text with chapters, into one file with marks or a file for each.
+
+It is one request, so that voice tags carry on from chapter to chapter, and the seats never drain between two.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from operator import add
+
+from nano_tts.audio import Tags
+from nano_tts.documents import Chapter, Document
+from nano_tts.engines.segment import Segment
+from nano_tts.narration.destination import Destination, Track
+from nano_tts.narration.folder import Folder
+from nano_tts.narration.keeping import Packing, Shelves
+from nano_tts.narration.narrator import Narration, Narrator
+from nano_tts.narration.progress import Meter
+from nano_tts.options import SpeechOptions
+from nano_tts.speech import Chunk
+from nano_tts.stream.blocking import spoken_parts
+from nano_tts.text.characters import fold
+from nano_tts.text.hidden import shown
+from nano_tts.text.turns import Turns
+
+
+def picked(document: Document, numbers: str | None, options: SpeechOptions) -> Document:
+    """With only the chapters that `numbers` name, each beginning in the voice that it has in the whole."""
+    if numbers is None:
+        return document
+    wanted = {chapter.number for chapter in document.pick(numbers)}
+    chapters, turns, turn, heard = [], Turns(options.cast), None, None
+    for chapter in document.chapters:
+        tag = "" if turn == heard else f"[voice {turn.voice}]\n\n" if turn else "</voice>\n\n"
+        *_, (turn, _) = turns.split(fold(shown(chapter.text)))
+        if chapter.number in wanted:
+            chapters.append(replace(chapter, text=tag + chapter.text))
+            heard = turn
+    return replace(document, chapters=tuple(chapters))
+
+
+def texts_of(document: Document, options: SpeechOptions) -> list[str]:
+    return [chapter.text if options.normalize_text else chapter.plain_text for chapter in document.chapters]
+
+
+def narrate_text(narrator: Narrator, text: str | Iterable[str], destination: Destination) -> Narration:
+    with destination.open() as track:
+        return replace(_speak(narrator, text, (), lambda _: track), files=destination.files)
+
+
+def narrate_book(narrator: Narrator, document: Document, destination: Destination) -> Narration:
+    with destination.open(Tags(document.title, document.author, document.cover)) as track:
+
+        def begin(index: int) -> Track:
+            if len(document.chapters) > 1:
+                track.mark_chapter(document.chapters[index].title)
+            return track
+
+        return replace(_speak_chapters(narrator, document, begin), files=destination.files)
+
+
+def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, whole: Sequence[Chapter]) -> Narration:
+    """`whole` is all of the book's chapters, of which the folder may hold others from an earlier run."""
+    destinations = {chapter.number: folder.destination(chapter.number, chapter.title) for chapter in whole}
+    files = []
+
+    @contextmanager
+    def writing(chapter: Chapter) -> Iterator[Track]:
+        destination = destinations[chapter.number]
+        tags = Tags(chapter.title, document.author, document.cover, document.title, chapter.number)
+        with folder.draft(destination).open(tags) as track:
+            yield track
+        folder.publish(destination, unless_same=True)
+        files.extend(destination.files)
+
+    with folder.claimed(), ExitStack() as stack:
+
+        def begin(index: int) -> Track:
+            stack.close()
+            return stack.enter_context(writing(document.chapters[index]))
+
+        narration = _speak_chapters(narrator, document, begin)
+    return replace(narration, files=files, notices=narration.notices + folder.leftovers(destinations.values(), "book"))
+
+
+def _speak_chapters(narrator: Narrator, document: Document, begin: Callable[[int], Track]) -> Narration:
+    texts = texts_of(document, narrator.request.options)
+    return _speak(narrator, "".join(texts), list(accumulate(map(len, texts[:-1]))), begin)
+
+
+def _speak(
+    narrator: Narrator, text: str | Iterable[str], breaks: Sequence[int], begin: Callable[[int], Track]
+) -> Narration:
+    """`breaks` are where chapters after the first begin in the text. `begin` gives a chapter's track, by its index."""
+    keeper, request = narrator.keeper, narrator.request
+    shelves, packing = keeper and Shelves(keeper), keeper and Packing(keeper)
+    chapter_of_piece: list[int] = []
+
+    def shelve(segment: Segment) -> Segment:
+        chapter_of_piece.append(bisect_right(breaks, sum(segment.span) // 2))
+        return shelves.shelve(segment) if shelves else segment
+
+    if breaks and not request.options.normalize_text:  # Its pieces would run on from one chapter into the next.
+        request = replace(request, pack=False)
+    if keeper and packing and isinstance(text, str):
+        narrator.find_retakes([text], replace(request, goes_alone=Packing(keeper).goes_alone))
+        options = request.options.model_copy(update={"seed": keeper.seed()})
+        request = replace(request, options=options, goes_alone=packing.goes_alone)
+    if keeper or (breaks and not request.realtime):
+        request = replace(request, shelve=shelve)
+
+    with ExitStack() as stack:
+        if packing:
+            stack.callback(packing.save)
+        stream = stack.enter_context(narrator.speaking(text, request))
+        meter = Meter(len(text) if isinstance(text, str) else None, narrator.on_progress)
+        chapter, track, written, offset = None, None, 0.0, 0.0
+        for part in spoken_parts(stream):
+            if isinstance(part, Chunk):
+                index = chapter_of_piece[part.piece_index] if chapter_of_piece else 0
+                if index != chapter or not track:
+                    chapter, track = index, begin(index)
+                    offset = written - track.seconds
+                track.write(part.samples)
+                written = offset + track.seconds
+            elif track:
+                track.caption(part, partial(add, -offset))
+            meter.reach(stream.report.characters_spoken)
+    return Narration([], written, stream.voice, stream.seed, stream.truncated, stream.notices)

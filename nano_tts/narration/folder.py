@@ -1,0 +1,76 @@
+"""A folder of numbered files, which one run has to itself."""
+
+import filecmp
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nano_tts.audio import FILE_FORMATS
+from nano_tts.errors import InvalidRequest
+from nano_tts.narration.destination import Destination
+
+_NUMBERED = re.compile(r"\d{4,}(?: .*)?\.\w+")
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*]')  # On any system.
+_MAX_TITLE_CHARACTERS = 60
+
+
+class Folder:
+    """Each file is made among the drafts, so that the folder itself holds only whole ones. `form` is their format."""
+
+    def __init__(self, path: Path, form: Destination, sources: Iterable[object]) -> None:
+        self.path = path
+        self.form = form
+        self._sources = tuple(sources)
+        self._drafts = path / ".nano-tts" / "drafts"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and clear away what a killed one left unfinished."""
+        from filelock import FileLock, Timeout
+
+        try:
+            self._drafts.parent.mkdir(parents=True, exist_ok=True)
+            held = FileLock(self._drafts.parent / "lock", blocking=False).acquire()
+        except Timeout:
+            raise InvalidRequest(f"Another run is writing to {self.path}. Wait, or choose another folder.") from None
+        except OSError as error:
+            raise InvalidRequest(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.") from error
+        with held:
+            self._drafts.mkdir(exist_ok=True)
+            try:
+                yield
+            finally:
+                shutil.rmtree(self._drafts, ignore_errors=True)
+
+    def destination(self, number: int, title: str = "") -> Destination:
+        words = " ".join(_UNSAFE.sub(" ", title).split())[:_MAX_TITLE_CHARACTERS]
+        name = f"{number:04} {words}".rstrip(". ") + FILE_FORMATS[self.form.format].extension
+        destination = self.form.moved(self.path / name)
+        destination.protect(*self._sources)
+        return destination
+
+    def draft(self, destination: Destination) -> Destination:
+        return destination.moved(self._drafts / destination.files[0].name)
+
+    def has(self, destination: Destination) -> bool:
+        """Whether its files are already just what their drafts are."""
+        pairs = zip(self.draft(destination).files, destination.files, strict=True)
+        filecmp.clear_cache()
+        return all(path.is_file() and filecmp.cmp(draft, path, shallow=False) for draft, path in pairs)
+
+    def publish(self, destination: Destination, *, unless_same: bool) -> bool:
+        """Put its drafts in place. Returns whether that was needed."""
+        is_needed = not (unless_same and self.has(destination))
+        for draft, path in zip(self.draft(destination).files, destination.files, strict=True):
+            os.replace(draft, path) if is_needed else draft.unlink()
+        return is_needed
+
+    def leftovers(self, wanted: Iterable[Destination], work: str) -> list[str]:
+        """A notice of the numbered files that are none of those wanted, if there are any."""
+        names = {path.name for destination in wanted for path in destination.files}
+        others = sorted({path.name for path in self.path.iterdir() if _NUMBERED.fullmatch(path.name)} - names)
+        more = f" and {len(others) - 1} more" if others[1:] else ""
+        return [f"Not from this {work}, and left as found in {self.path}: {others[0]}{more}."] if others else []

@@ -1,0 +1,131 @@
+"""What every kind of narration shares: its requests, several at a time if need be, and its result."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
+from nano_tts.narration.keeping import Keeper
+from nano_tts.narration.progress import Progress
+from nano_tts.narration.retakes import Quotes
+from nano_tts.stream import Host, Request, SpeechStream, blocking
+from nano_tts.stream.script import Script
+from nano_tts.text import Piece, detect_language
+
+_SAMPLES, _SAMPLE_CHARACTERS = 9, 400
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@dataclass
+class Narration:
+    """What was written, and what the user should be told.
+
+    Attributes:
+        files: All that the work now consists of, captions included.
+        seed: None where each line or cue drew its own.
+        pieces_spoken, pieces_reused: How many were made in this run, and how many were kept from an earlier one.
+        lines_spoken, lines_unchanged, failures: Of a batch. A line that fails does not stop the rest.
+    """
+
+    files: list[Path] = field(default_factory=list)
+    seconds: float = 0.0
+    voice: str | None = None
+    seed: int | None = None
+    truncated: bool = False
+    notices: list[str] = field(default_factory=list)
+    pieces_spoken: int = 0
+    pieces_reused: int = 0
+    lines_spoken: int = 0
+    lines_unchanged: int = 0
+    failures: dict[int, NanoTTSError] = field(default_factory=dict)
+
+
+@dataclass
+class Narrator:
+    """One run. With no `keeper`, nothing is kept or reused."""
+
+    host: Host
+    request: Request
+    keeper: Keeper | None = None
+    retake: Sequence[str] = ()
+    on_progress: Callable[[Progress], None] | None = None
+    _streams: set[SpeechStream] = field(default_factory=set, init=False)
+    _stopped: threading.Event = field(default_factory=threading.Event, init=False)
+
+    def find_retakes(self, texts: Iterable[str], request: Request) -> None:
+        """Refuses a quote that does not stand for one piece, before anything is spoken."""
+        if self.keeper and self.retake:
+            self.keeper.retakes = Quotes(self.retake, (each for text in texts for each in self._pieces(text, request)))
+
+    def check(self, text: str | None = None) -> list[str]:
+        """Refuses a bad option or voice once, and not for each line. Returns the notices that hold for them all."""
+        voice = Script(self.host.engine(), self.request, text or ()).voice
+        return list(voice.notices) if voice else []
+
+    @contextmanager
+    def speaking(self, text: str | Iterable[str], request: Request) -> Iterator[SpeechStream]:
+        """The block raises if the stream was cancelled, so that no part is taken for the whole."""
+        with blocking.start(self.host, request, text) as stream:
+            self._streams.add(stream)
+            try:
+                if self._stopped.is_set():
+                    stream.close()
+                yield stream
+            finally:
+                self._streams.discard(stream)
+            if stream.report.outcome == "cancelled":
+                raise SynthesisFailed("The request was cancelled before it finished.")
+
+    @contextmanager
+    def side_by_side(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[Iterator[_Result]]:
+        """The results in order, made no further ahead than keeps the seats full. Leaving cancels the rest."""
+        seats = self.host.engine().info.max_streams
+        pool = ThreadPoolExecutor(seats, thread_name_prefix="nano-tts-narration")
+
+        def results() -> Iterator[_Result]:
+            begun: deque[Future[_Result]] = deque()
+            for item in items:
+                begun.append(pool.submit(work, item))
+                if len(begun) > 4 * seats:
+                    yield begun.popleft().result()
+            while begun:
+                yield begun.popleft().result()
+
+        try:
+            yield results()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            self._stopped.set()
+            for stream in self._streams.copy():
+                stream.close()
+            pool.shutdown()
+
+    def _pieces(self, text: str, request: Request) -> Iterator[Piece]:
+        try:
+            planned = self.host.planner(replace(request, shelve=lambda segment: segment)).plan(text)
+            yield from (item for item in planned if isinstance(item, Piece))
+        except InvalidRequest:  # It is told when that text's turn comes.
+            return
+
+
+def main_language(text: str) -> str:
+    """By samples from all through it, so that neither a title page nor an edit decides the default voice."""
+    starts = range(0, len(text), max(len(text) // _SAMPLES + 1, _SAMPLE_CHARACTERS))
+    found = [detect_language(text[start : start + _SAMPLE_CHARACTERS]) for start in starts]
+    return max(found, key=found.count, default="en")
+
+
+def numbered_repeats(texts: Iterable[str]) -> list[tuple[str, int]]:
+    """Each text, and how often it has come before: a name for it that edits to the others leave alone."""
+    times: dict[str, int] = {}
+    names = []
+    for text in texts:
+        names.append((text, times.get(text, 0)))
+        times[text] = names[-1][1] + 1
+    return names

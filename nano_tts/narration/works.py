@@ -1,0 +1,123 @@
+"""From a source and an output to the kind of narration that they call for, with its defaults."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, get_args
+
+from nano_tts.captions import CAPTION_FORMATS
+from nano_tts.documents import Document, read_document, read_text
+from nano_tts.engines import EngineConfig
+from nano_tts.errors import InvalidRequest
+from nano_tts.narration.batch import narrate_lines, numbered_lines
+from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text, picked
+from nano_tts.narration.destination import Destination
+from nano_tts.narration.folder import Folder
+from nano_tts.narration.keeping import Keeper
+from nano_tts.narration.narrator import Narration, Narrator, main_language
+from nano_tts.narration.progress import Progress
+from nano_tts.narration.voice_over import narrate_cues
+from nano_tts.options import USUAL_LUFS, SpeechOptions
+from nano_tts.stream import Host, Request
+
+Source = str | os.PathLike[str] | bytes
+Split = Literal["chapters", "lines"]
+_MAX_QUOTED_CHARACTERS = 60
+
+
+def narrate(
+    host: Host,
+    config: EngineConfig,
+    source: Source,
+    output: Path,
+    options: SpeechOptions,
+    *,
+    split: Split | None,
+    chapters: str | None,
+    encoding: str | None,
+    format: str | None,
+    sample_rate: int | None,
+    channels: int | None,
+    subtitles: str | os.PathLike[str] | None,
+    retake: Sequence[str],
+    fresh: bool,
+    on_progress: Callable[[Progress], None] | None,
+) -> Narration:
+    """See `NanoTTS.narrate`."""
+    if split not in (None, *get_args(Split)):
+        raise InvalidRequest(f"split should be 'chapters' or 'lines', not {split!r}.", param="split")
+    if split and subtitles is not None and subtitles not in CAPTION_FORMATS:
+        raise InvalidRequest("In a folder, each file has its own subtitles. Use --subtitles srt or --subtitles vtt.")
+    if split == "lines" and chapters is not None:
+        raise InvalidRequest("A list of lines has no chapters to pick from.", param="chapters")
+    audio, format = (output / "each", format or "wav") if split else (output, format)
+    destination = Destination.checked(audio, subtitles, format, sample_rate, channels)
+    destination.protect(source, options.ref_audio)
+    folder = Folder(output, destination, (source, options.ref_audio))
+    request = _request(options, destination, is_book=split == "chapters")
+
+    with closing(Keeper(host, config, output, options, fresh=fresh)) as keeper:
+        narrator = Narrator(host, request, keeper, retake, on_progress)
+        if split == "lines":
+            narration = narrate_lines(narrator, numbered_lines(read_text(source, encoding)), folder)
+        else:
+            document = read_document(source, encoding)
+            try:
+                narration = _narrate_document(narrator, document, chapters, folder if split else destination)
+            except InvalidRequest as error:
+                raise _located(error, picked(document, chapters, options), source, encoding) from None
+        narration.notices += keeper.notices
+        return replace(narration, pieces_spoken=keeper.spoken, pieces_reused=keeper.reused)
+
+
+def speak(
+    host: Host,
+    source: str | Iterable[str] | Document,
+    destination: Destination,
+    options: SpeechOptions,
+    *,
+    chapters: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Narration:
+    """A new take of a text, which may be still arriving, or of a document. Nothing is kept."""
+    narrator = Narrator(host, _request(options, destination, is_book=False), on_progress=on_progress)
+    if isinstance(source, Document):
+        return _narrate_document(narrator, source, chapters, destination)
+    return narrate_text(narrator, source, destination)
+
+
+def _request(options: SpeechOptions, destination: Destination, *, is_book: bool) -> Request:
+    """A book's defaults are set here."""
+    if (is_book or destination.format == "m4b") and options.loudness is None:
+        options = options.model_copy(update={"loudness": USUAL_LUFS})
+    is_piped = not isinstance(destination.audio, Path)
+    return Request(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
+
+
+def _narrate_document(narrator: Narrator, whole: Document, chapters: str | None, to: Destination | Folder) -> Narration:
+    options = narrator.request.options
+    document = picked(whole, chapters, options)
+    narrator.request = replace(narrator.request, language=options.language or main_language(whole.plain_text))
+    if isinstance(to, Destination):
+        narration = narrate_cues(narrator, whole.cues, to) if whole.cues else narrate_book(narrator, document, to)
+    elif whole.cues:
+        raise InvalidRequest("Subtitles have no chapters, and make one file. Name it with -o.")
+    else:
+        narration = narrate_chapters(narrator, document, to, whole.chapters)
+    return replace(narration, notices=[*whole.notices, *narration.notices])
+
+
+def _located(error: InvalidRequest, document: Document, source: Source, encoding: str | None) -> InvalidRequest:
+    """An error that gives a line of the text as it was read, made to give the file's line, or else the chapter."""
+    if not (match := re.match(r"Line (\d+)(?=: )", error.message)):
+        return error
+    lines = [(chapter, line) for chapter in document.chapters for line in chapter.text.removesuffix("\n").split("\n")]
+    chapter, line = lines[min(int(match[1]), len(lines)) - 1]
+    place = f"Chapter {chapter.number}, at {line.strip()[:_MAX_QUOTED_CHARACTERS]!r}"
+    if document.format == "text" and (isinstance(source, bytes) or Path(source).is_file()):
+        typed = enumerate(read_text(source, encoding).split("\n"), start=1)
+        place = next((f"Line {number}" for number, each in typed if line.strip() in each), place)
+    return type(error)(place + error.message[match.end() :], param=error.param)
