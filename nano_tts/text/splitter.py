@@ -1,6 +1,6 @@
 """Splits text into sentences as it arrives.
 
-The scanner takes one character at a time, however the text was delivered, so the way it was cut cannot matter.
+The scanner decides one character at a time, however the text was delivered, so the way it was cut cannot matter.
 Every decision looks at a bounded stretch of text, so time is linear.
 """
 
@@ -29,6 +29,8 @@ _LETTERS_PER_CJK = 3
 _MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
 _LAST_CHARACTERS = _MARKS | frozenset(digits + SUPERSCRIPTS)  # A note's number may follow the full stop.
 _OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<(?:break|voice)[^<>]*$|【\d[^】]*$|\]\([^()]*$", re.IGNORECASE)
+# Letters that fold to themselves, or any one character.
+_PART = re.compile("(?P<word>[A-Za-zÀ-ÖØ-öø-ÿĀ-ıĹ-ľŁ-ňŌ-žΑ-ΡΣ-ώА-яء-غف-ي가-힣]{1,40})|.", re.DOTALL)
 _ITEM_NUMBER = re.compile(r"[\s#>*•]*(?:\d{1,3}|[a-h])\.\)?\**")
 
 
@@ -104,18 +106,43 @@ class _Scanner:
 
     def _take(self, runs: Iterable[Run]) -> Iterator[Stretch]:
         for run in runs:
-            # A hidden span goes whole with the first character that stands in for it.
-            units = run.typed if run.typed == run.shown else [run.typed]
-            for typed, char in zip_longest(units, run.shown, fillvalue=""):
-                self._typed.append(typed)
-                self._shown.append("" if (self._previous, typed) == ("\r", "\n") else char.replace("\r", "\n"))
+            if run.typed != run.shown:
+                # A hidden span goes whole with the first character that stands in for it.
+                yield from self._add(zip_longest([run.typed], run.shown, fillvalue=""))
+                continue
+            for part in _PART.finditer(run.typed):
+                if not (part["word"] and self._skip(part[0])):
+                    yield from self._add(zip(part[0], part[0], strict=True))
+
+    def _add(self, characters: Iterable[tuple[str, str]]) -> Iterator[Stretch]:
+        for typed, char in characters:
+            self._typed.append(typed)
+            self._shown.append("" if (self._previous, typed) == ("\r", "\n") else char.replace("\r", "\n"))
+            if self._shown[-1]:
                 # A soft hyphen that ends a line shows as a hyphen, and no word ends there.
-                if self._shown[-1]:
-                    plain = "-\n" if self._previous == "\xad" and char in "\r\n" else fold_character(char)
-                    self._plain += plain
-                    self._typed_ends += [len(self._typed)] * len(plain)
-                self._previous = char
-                yield from self._scan(is_final=False)
+                plain = "-\n" if self._previous == "\xad" and char in "\r\n" else fold_character(char)
+                self._plain += plain
+                self._typed_ends += [len(self._typed)] * len(plain)
+            self._previous = char
+            yield from self._scan(is_final=False)
+
+    def _skip(self, word: str) -> bool:
+        """Takes plain letters all at once, if no decision can hang on them. Most of any text is such."""
+        layout = self._layout
+        is_long = self._letters + len(word) >= _LETTERS_FOR_SPACE
+        if self._is_waiting or is_long or layout.line.endswith("\n"):
+            return False
+        if max(self._cursor, len(layout.line)) + len(word) >= _MAX_CHARACTERS:
+            return False
+        self._typed.append(word)
+        self._shown.append(word)
+        self._typed_ends += [len(self._typed)] * len(word)
+        self._plain += word
+        layout.line += word
+        self._cursor += len(word)
+        self._letters += len(word)
+        self._previous = word[-1]
+        return True
 
     def _scan(self, *, is_final: bool) -> Iterator[Stretch]:
         while self._cursor < len(self._plain):
