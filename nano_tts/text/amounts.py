@@ -51,7 +51,7 @@ class Amounts:
         self._samples = {locale.cldr.plural_form(sample): sample for sample in reversed(_SAMPLES)}
         self._genitive = re.compile(rf"\b(?i:{locale.genitive}) $")
         self.unit = rf"(?:{any_of({*_UNITS, *self._units})})(?!{_LETTER}|\d|(?<=\b\w)')"
-        self.currency = rf"(?<!{_LETTER})(?:{any_of({*_CURRENCIES, *self._currencies})})(?!{_LETTER})"
+        self.currency = rf"(?:(?<!{_LETTER})|(?=\W))(?:{any_of({*_CURRENCIES, *self._currencies})})(?!{_LETTER})"
 
     def rules(self) -> list[tuple[str, Replacement]]:
         locale = self._locale

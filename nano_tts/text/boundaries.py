@@ -9,6 +9,7 @@ import re
 from nano_tts.text.abbreviations import BEFORE_NAMES, BEFORE_NUMBERS, LEADING, MONTH, is_trailing
 from nano_tts.text.characters import CJK, CLOSERS, is_cjk
 from nano_tts.text.markup import BULLET, CITATION, FENCE, HEADING, NOTE_NUMBER, NUMBERED
+from nano_tts.text.rules import word_set
 from nano_tts.text.vocabulary import COMMON_WORDS
 
 STOPS = ".!?;؟۔।॥։።"
@@ -16,12 +17,7 @@ CJK_STOPS = "。！？"
 CLAUSE_MARKS = ",;:،؛"
 CJK_CLAUSE_MARKS = "，；："
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_OPENERS = _words("""
+_OPENERS = word_set("""
     A An The This That These Those There Here I It He She We You They His Her Its Our Your Their My And But So Or Yet
     Then Now If When While What Why How Who Where In On At For As After Before However Please Do Is Are Was Let
     Yes No Not Some Many Most All Each Every Everyone Nobody Next Thanks Thank See Call Don
@@ -31,10 +27,10 @@ _TIME_OF_DAY = re.compile(r"[\d ][ap]\.m$", re.IGNORECASE)
 _OPENING_TIME = re.compile(r"(?:At|By|Around|After|Before|Until) [\d:.]+ ?[AaPp]\.[Mm]$")
 # What goes on from a time with a capital: "5 p.m. Monday", "5 p.m. EST".
 _AFTER_TIME = re.compile(r"[A-Z]{2,4}|[A-Z][a-z]{2,5}day|Eastern|Central|Mountain|Pacific|New")
-_LINKING_WORDS = _words("a an the of to in on at by for from with and or")
+_LINKING_WORDS = word_set("a an the of to in on at by for from with and or")
 _ANY_COMMON_WORD = _LINKING_WORDS.union(*COMMON_WORDS.values())
 _WITH_ORDINAL_DOT = frozenset().union(*(COMMON_WORDS[code] for code in ("de", "da", "cs", "pl", "hu", "tr")))
-_COMMON_NOUNS = _words("Seite Kapitel Zimmer Preis Termin Platz Stock Tag")
+_COMMON_NOUNS = word_set("Seite Kapitel Zimmer Preis Termin Platz Stock Tag")
 
 _ENDING = re.compile(rf"([{STOPS}]+)([{re.escape(CLOSERS)}]*)(?:{CITATION}|{NOTE_NUMBER})*$")
 _LAST_WORD = re.compile(rf"(?:[^\W{CJK}]|['.°/@]|(?<=\.)-|-(?=\w\b))*$")
@@ -73,7 +69,7 @@ def ends_at_space(before: str, ahead: str) -> bool | None:
     next_char = following[1][:1] or following[2]
 
     def next_is_not_lower_case() -> bool | None:
-        return not (next_char.islower() or next_char.isdigit() or next_char in "€$£%") if next_char else None
+        return not (next_char.islower() or next_char.isdigit() or next_char in "€$£%–") if next_char else None
 
     if marks == ";":
         return "\u0370" <= word[-1:] <= "\u03ff"  # The Greek question mark.

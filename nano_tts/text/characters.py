@@ -23,12 +23,12 @@ _REPLACED = {
     "\u2029": "\n\n",
     "―": "—",
     "⁄": "/",
-    "〜": "~",
+    **dict.fromkeys("〜∼", "~"),
     "˚": "°",
 }
 # Compatibility folding would change what these mean or how they are spelt.
 _KEPT = frozenset(CJK_MARKS + SUPERSCRIPTS + "°ºªำຳ")
-_SPOKEN_SYMBOL = re.compile("[℃℉№\u2e80-\u2fdf\u3300-\u33ff]")
+_SPOKEN_SYMBOL = re.compile("[℃℉№〒\u2e80-\u2fdf\u3300-\u33ff]")
 _SILENT_MARK = re.compile("[\u034f\u115f\u1160\u20d0-\u20ff\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _CJK = re.compile(f"[{CJK}]")
 _SPEECH = re.compile(rf"[^\W_{SUPERSCRIPTS}]")

@@ -7,17 +7,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from nano_tts.text.rules import word_set
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_WITH_CONTENT = _names("think thinking thought thoughts reasoning scratchpad script style head svg template rt")
-_BLOCKS = _names("""
+_WITH_CONTENT = word_set("think thinking thought thoughts reasoning scratchpad script style head svg template rt")
+_BLOCKS = word_set("""
     p div section article header footer main nav aside details summary blockquote pre ul ol li dl dt dd table thead
     tbody tfoot tr caption figure figcaption h1 h2 h3 h4 h5 h6 hr center html body form
 """)
-_INLINE = _names("""
+_INLINE = word_set("""
     a b i u s q em strong span small big mark code kbd samp var tt cite abbr dfn del ins sub font img picture source
     video audio iframe input button label meta link wbr ruby speak emphasis prosody answer response output
 """)

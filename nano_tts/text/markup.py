@@ -6,10 +6,12 @@ Text arrives a sentence at a time, so no rule may count on seeing both marks of 
 import html
 import re
 import unicodedata
+from itertools import groupby
 
+from nano_tts.text.abbreviations import BEFORE_NUMBERS
 from nano_tts.text.addresses import ADDRESS
 from nano_tts.text.characters import CJK, CJK_MARKS, CLOSERS, SUPERSCRIPTS, fold, has_cjk
-from nano_tts.text.rules import Rules
+from nano_tts.text.rules import Rules, any_of, word_set
 
 FENCE = re.compile(r" *(?:`{3,}|~{3,})[^`\n]*$", re.MULTILINE)
 HEADING = re.compile(rf" *#{{1,6}}(?: |(?=[{CJK}]))")
@@ -24,11 +26,12 @@ _NAMED_CITATION = (
 )
 _BRACKETED = r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])\d{1,3}){0,9}\]"
 CITATION = rf"{_NAMED_CITATION}|{_BRACKETED}"
+_LABELS = sorted(BEFORE_NUMBERS | word_set("ver Ver rev Rev min max approx str chap Chap para"), key=len)
+_AFTER_NO_LABEL = "".join(rf"(?<!\b(?:{any_of(labels)})\.)" for _, labels in groupby(_LABELS, key=len))
 # A footnote's number that has lost its raised type, as in "in winter.12". Not that of "Fig.12".
 NOTE_NUMBER = (
-    r"(?:(?<=[a-z]{4}[.!?])|(?<=\b[a-z]{2}[.!?])|(?<=\b[a-z]{3}[.!?])|(?<=[a-z][.!?][\"')])|(?<=\)\.))"
-    r"(?<!\b(?:no|pp|ch|ca|nr|kl|op)\.)(?<!\b(?:fig|vol|ver|art|sec|rev|ext|tel|min|max)\.)(?<!approx\.)"
-    rf"[1-9]\d{{0,2}}(?:[,–-]\d{{1,3}}){{0,3}}|(?<=[.,;!?\"])(?:[{SUPERSCRIPTS}]+|\^\d{{1,3}})"
+    r"(?=\d)(?:(?<=[a-z]{2}[.!?])|(?<=[a-z][.!?][\"')])|(?<=\)\.))"
+    rf"{_AFTER_NO_LABEL}[1-9]\d{{0,2}}(?:[,–-]\d{{1,3}}){{0,3}}|(?<=[.,;!?\"])(?:[{SUPERSCRIPTS}]+|\^\d{{1,3}})"
 )
 
 _QUOTE_MARKS = re.compile(r"^ *(?:> *)+(?![ \d=])|^(?:> )+", re.MULTILINE)
@@ -60,7 +63,7 @@ _INLINE = Rules(
     ),
     (
         rf"(?:{NOTE_NUMBER})(?= [A-Z\"]| ?$)|(?<=[a-z]{{4}}[,;])\d\d?(?= (?:and|but|or|which|the|as) )"
-        r"|(?<=[a-z]{4})\^\d+|\^(?=(?:st|nd|rd|th|e|er)\b)",
+        r"|(?<=[a-z]{4})\^(?![23]\b)\d+|\^(?=(?:st|nd|rd|th|e|er)\b)",
         "",
     ),
     (r"(?<=\dm|[ kc]m)\^([23])\b", lambda m: "²³"[int(m[1]) - 2]),
@@ -68,7 +71,8 @@ _INLINE = Rules(
     (rf"!?\[([^\[\]]*)\]{_LINK_TARGET}", r"\1"),  # Again, for an image inside a link.
     (r"(?<!\w)\[([^\[\]]+)\]\[[^\[\]]*\]", r"\1"),
     (r"<((?:https?://|[\w.+-]+@)[^<>\s]+)>", r"\1"),
-    (r"</?([^\W\d][\w -]{0,30})(?<! )>|<\|([\w ]{1,30})\|>", r" \1\2 "),  # A name in brackets, as in List<String>.
+    # A name in brackets, as in List<String>.
+    (r"</?(?![\w ]{0,30} (?:and|or) )([^\W\d][\w -]{0,30})(?<! )>|<\|([\w ]{1,30})\|>", r" \1\2 "),
     (r"(?<=\d)( ?)\*\1(?=\d)", r"\1×\1"),
     (r"\*+|`+|~~+", ""),
 )

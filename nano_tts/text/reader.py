@@ -74,9 +74,7 @@ class Reader:
         names = locale.cldr.months["format"]
         months = {short.rstrip(".").lower(): names["wide"][n] for n, short in names["abbreviated"].items()}
         month = rf"(?i:{any_of(short for short, name in months.items() if short != name.lower())})"
-        ordinal = (
-            rf"{locale.month}|{locale.after_ordinal}|\d\d?\. |[a-zß-ÿčřšžśżşı]" if locale.has_ordinal_dot else "(?!)"
-        )
+        ordinal = rf"{locale.month}|{locale.after_ordinal}|\d\d?\. " if locale.after_ordinal else "(?!)"
 
         def expand(match: re.Match[str]) -> str:
             return words[match[0].replace(" ", "")] + (full_stop(match) or " " * after(match, 1).isalnum())
@@ -187,6 +185,7 @@ class Reader:
         return [
             (r"(?<=\d) ?[-–] ?(?=[\d.,+×÷ -]{1,30}[=≥≤≠])", locale.word(minus)),
             (r"(?<=\d) ?/ ?(?=[\d.,]+ ?=)", " ÷ "),
+            (r"(?<=\d)—+(?=\d)", "–"),
             (r"(?<=\d) ?x ?(?=\d)", " × "),
             (r"(?<=\d)° (?=[CF]\b)", "°"),
             (rf"({number})(\.?{sign}?)({_DASH})(?=(?:{amounts.currency})?(-?{number}))", self._range),
@@ -238,7 +237,7 @@ class Reader:
         return [
             (" ?(?:<-+>|[-=]+>|<-+|[←→↔⇒]) ?", "，" if not self.locale.gap else ", "),
             (r"<=|>=|!=", lambda m: {"<": "≤", ">": "≥", "!": "≠"}[m[0][0]]),
-            (r"(?<=\D{2}) > (?=[^\W\d_a-z]{2})(?<![A-Za-z] > )", self.locale.pause),  # A path through menus.
+            (r"(?<=[^\W\d]{2}) > (?=[^\W\da-zа-я]\w)", self.locale.pause),  # A path through menus.
             (rf" ?({any_of(symbols)})\1? ?", lambda m: self.locale.word(symbols[m[1]])),
             (f"[{SUPERSCRIPTS}]", ""),
             (r" +", " "),

@@ -34,6 +34,10 @@ def table(entries: str) -> dict[str, str]:
     return {key: value for keys, _, value in pairs for key in keys.split()}
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def before(match: re.Match[str], length: int = 40) -> str:
     """The text just before a match. Looking no further keeps time linear."""
     return match.string[max(0, match.start() - length) : match.start()]

@@ -22,13 +22,14 @@ CASES = [
     ("---\nJust a rule.\n---\nText.", "Just a rule. Text."),
     ('A <b>bo</b>ld <a title="x > y. Z" href=z>link</a>.<script>let a = "b. c";</script>', "A bold link."),
     ("<answer>Yes.</answer> <img src=x onerror=alert(1)>", "Yes."),
-    ("If a <b and c> d, stop.", "If a b and c d, stop."),
+    ("If a <b and c> d, stop.", "If a is less than b and c is greater than d, stop."),
     ("Sales rose【4:0†report. Final.pdf】 last year.[citation needed] Good.", "Sales rose last year. Good."),
     (
         "It fell in winter.12 Nobody was hurt.[3] It was rebuilt.[^4]",
         "It fell in winter. Nobody was hurt. It was rebuilt.",
     ),
     ("It has parks [3]. It grew.<sup>4</sup> It is big.² Yes[cite: 1, 2].", "It has parks. It grew. It is big. Yes."),
+    ("It is radius^2 on pag.12", "It is radius squared on pag.twelve"),
     ("See Fig.3 Above, where a[1] is [1, 2].", "See figure three Above, where a[one] is [one, two]."),
 ]
 PARTS = ["<think>", "</think>", "<!--", "-->", "<p>", '<a b="', "---\n", "a: b\n", *'<>"\n .', "Go", "[1]"]

@@ -121,6 +121,7 @@ QUANTITIES = Rules(
     (rf"(?<![A-Za-z])({NUMBER})([ -]?){_UNIT}", _unit),
     (rf"(?:(?<=illion )|(?<=thousand ))(?![a-z]\b)({any_of(UNITS)})\b", lambda m: _name(UNITS[m[1]], is_one=False)),
     (r"(?<![\d,])(\d[\d,]{0,11})(?:st|nd|rd|th|ST|ND|RD|TH)\b", lambda m: ordinal(int(m[1].replace(",", "")))),
+    (r"\b(\d\d)ers\b", lambda m: number(m[1]).removesuffix("e") + "ers"),  # The 49ers.
     (r"(?<=[A-Za-z])-(?=\d)", " "),
     (r"\b(\d\d?)(\d0)p\b", r"\1 \2 p"),  # 1080p
     (r"(?<!\d)(?<!\d,)(?<!\.)(?:1[4-9]|20)\d\d(?!\d|[.,]\d)", _year_or_count),

@@ -28,7 +28,7 @@ def _hyphen(match: re.Match[str]) -> str:
     is_counted = re.match(rf"[\d.,]+(?:[ -]?(?:{any_of(UNITS)})(?!\w)| [a-z]+s\b| people)", after(match))
     is_score = max(len(first), len(last)) <= 3 and re.search(_SCORED, before(match) + after(match, 16))
     is_name = re.search(_NAMED, before(match)) and not is_counted
-    is_falling = re.search(r"\bfrom $", before(match)) or re.match(r"\d+ BC", after(match))
+    is_falling = re.search(r"\b(?:from|pages) $", before(match)) or re.match(r"\d+ BC", after(match))
     if not is_name and (is_score or is_falling or is_range(first.replace(",", ""), last.replace(",", ""))):
         return f"{first} to "
     return first + (", " if " " in dash else " ")
@@ -110,7 +110,7 @@ SYMBOLS = Rules(
     (r">=", "≥"),
     (r"(?<=[\w) ])!=", "≠"),
     (r"(?<=[\w)]{2}) > (?=[A-Z]\w)", ", "),  # A path through menus.
-    (r"(?<=[\w)])(?<!\bthe)( ?)([<>])\1(?=[\w(])|([≤≥])", lambda m: f" is {_COMPARISONS[m[2] or m[3]]} "),
+    (r"(?<=[\w)])(?<!\bthe) ?([<>]) ?(?=[\w(])|([≤≥])", lambda m: f" is {_COMPARISONS[m[1] or m[2]]} "),
     (r"(?<![^ ])[<>](?![^ ,.])", lambda m: _COMPARISONS[m[0]]),
     (r"[<>]", " "),
     (r"=+", " equals "),

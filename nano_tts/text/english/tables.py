@@ -1,6 +1,6 @@
 """What English calls units, currencies, months and abbreviations."""
 
-from nano_tts.text.rules import any_of, table
+from nano_tts.text.rules import any_of, table, word_set
 
 # A name is "singular|plural" where adding an s will not do.
 UNITS = table("""
@@ -59,7 +59,7 @@ ABBREVIATIONS = table("""
 ROADS = table(
     "Ave = Avenue; Blvd = Boulevard; Rd = Road; Ln = Lane; Hwy = Highway; Ct = Court; Expy = Expressway; Pkwy = Parkway"
 )
-_RULERS = """
+RULERS = word_set("""
     Abbas Abdullah Adrian Afonso Ahmed Albert Alexander Alfonso Anne Baldwin Basil Benedict Boniface Boris Carl Carlos
     Casimir Catherine Charles Christian Clement Cleopatra Conrad Constantine Cosimo David Edward Elizabeth Emmanuel
     Eric Faisal Felipe Ferdinand Francis Frederick Frederik George Gregory Gustaf Gustav Haakon Harald Harold Hassan
@@ -67,8 +67,7 @@ _RULERS = """
     Martin Mary Maximilian Mehmed Michael Mohammed Moctezuma Montezuma Muhammad Murad Napoleon Nebuchadnezzar Nicholas
     Olaf Otto Paul Pedro Peter Philip Pius Ptolemy Rama Richard Robert Rudolf Sargon Selim Seti Sigismund Stephen
     Suleiman Thomas Umberto Urban Victor Wilhelm Willem William Xerxes
-"""
-RULERS = frozenset(_RULERS.split())
+""")
 BEFORE_NUMBER = table("""
     No. no. No = number; Nos. = numbers; Fig. fig. = figure; Vol. vol. = volume; Ch. ch. = chapter; p. = page;
     pp. = pages; Eq. eq. = equation; Ext. ext. = extension; ca. c. = circa
@@ -93,7 +92,7 @@ SYMBOL_NAMES = {
     "¶": "paragraph",
     "€": "euros",
     "£": "pounds",
-    "$": "dollars",
+    "$": "dollar",
 }
 MARK_NAMES = table("""
     . = dot; / = slash; @ = at; _ = underscore; - = dash; : = colon; ? = question mark; = = equals; & = and; # = hash;

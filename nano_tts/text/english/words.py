@@ -23,9 +23,8 @@ def _abbreviation(words: str, match: re.Match[str]) -> str:
 
 def _title_or_road(match: re.Match[str]) -> str:
     title, road = {"Dr": ("Doctor", "Drive"), "St": ("Saint", "Street")}[match[1]]
-    if re.search(
-        r"\b\d+(?:st|nd|rd|th) $" if match[1] == "Dr" else r"\b\d+\w{0,2} (?:[A-Z]\w*\.? ){0,3}$", before(match)
-    ):
+    address = r"\b\d+(?:st|nd|rd|th) $" if match[1] == "Dr" else r"\b\d+\w{0,2} (?:[A-Z]\w*\.? ){0,3}$"
+    if re.search(address, before(match)):
         is_title = bool(re.search(r"\b\d+ $", before(match)) and re.match(" [A-Z]", after(match)))
     elif re.match(r" ?(?![NS][EW]\b)[A-Z]", after(match)):
         is_title = True

@@ -49,8 +49,7 @@ class Locale:
     after_time: str = "(?!)"
     before_code: str = "(?!)"  # A pattern for words such as "phone", after which digits are said one by one.
     decimals_as_number: int = 0  # Up to this many decimals are said as one number.
-    has_ordinal_dot: bool = False
-    after_ordinal: str = "(?!)"  # A pattern for capitalised nouns, before which a leading "2." numbers no list.
+    after_ordinal: str = ""  # Where ordinals have a dot, a pattern for words before which "2." numbers no list.
     gap: str = " "  # Between words.
     pause: str = ", "  # Between the groups of a code.
     # Pairs of a pattern and a template. They see the text as typed; then with dates and times written out and digits
@@ -119,7 +118,7 @@ class Locale:
     def compile(self, rules: list[list[str]]) -> list[tuple[str, Replacement]]:
         """Each of these shorthands is one group of a pattern."""
         shorthands = {
-            "<N>": r"(?<!\d)(?<!\d[.,])(\d+)(?![.,]?\d)",
+            "<N>": r"(?<![\dA-Za-z])(?<!\d[.,])(\d+)(?![.,]?\d)",
             "<DAY>": r"(?<!\d)(?<!\d[.,])(3[01]|[12]\d|0?[1-9])(?!\d)",
             "<MM>": r"(?<!\d)(1[0-2]|0?[1-9])(?!\d)",
             "<YEAR>": r"(?<!\d)(?<!\d[.,])(1\d{3}|20\d\d)(?![.,]?\d)",
