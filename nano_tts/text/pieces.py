@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import cached_property
 
 from nano_tts.text.characters import CJK, CJK_MARKS, CLOSERS, has_cjk, has_speech
 from nano_tts.text.pauses import Pause, is_short
@@ -55,9 +56,11 @@ def divided(sentence: Piece, count_tokens: CountTokens) -> Iterator[Piece]:
     words, source = sentence.words, sentence.source
     if sentence.language:
         words, source = _with_gap(words), _with_gap(source)
-    found = divide(words, lambda part: count_tokens(with_final_mark(part) if sentence.language else part))
-    spans = [(start, end) for start, end in found if has_speech(words[start:end])]
-    cuts = [0, *_align(words, source, [end for _, end in spans[:-1]]), len(source)]
+    alignment = _Alignment(words, source)
+    counted = (lambda part: count_tokens(with_final_mark(part))) if sentence.language else count_tokens
+    # A full stop inside a number that has been spelled out would make two numbers of it.
+    spans = [span for span in divide(words, counted, alignment.is_between_typed) if has_speech(words[slice(*span)])]
+    cuts = [0, *(alignment.in_source(end) for _, end in spans[:-1]), len(source)]
     typed = [sentence.start + (sentence.end - sentence.start) * cut // len(source) for cut in cuts]
     for index, (start, end) in enumerate(spans):
         is_final = index == len(spans) - 1
@@ -111,16 +114,36 @@ def _with_gap(sentence: str) -> str:
     return sentence if _UNSPACED.match(sentence.rstrip('"')[-1:]) else sentence + " "
 
 
-def _align(text: str, source: str, cuts: list[int]) -> list[int]:
-    """Where each cut in normalised text falls in its source. Within a rewritten stretch, it is in proportion."""
-    if text == source or not cuts:
-        return cuts
-    atoms, source_atoms = list(_ATOM.finditer(text)), list(_ATOM.finditer(source))
-    blocks = SequenceMatcher(None, [atom[0] for atom in atoms], [atom[0] for atom in source_atoms]).get_opcodes()
-    source_starts = [atom.start() for atom in source_atoms] + [len(source)]
-    source_start_at = {
-        atoms[index].start(): source_starts[low + (high - low) * (index - first) // (last - first)]
-        for _, first, last, low, high in blocks
-        for index in range(first, last)
-    }
-    return [next((source_start_at[at] for at in range(cut, -1, -1) if at in source_start_at), 0) for cut in cuts]
+class _Alignment:
+    """Relates places in normalised text to its source. It compares the two only if it is asked."""
+
+    def __init__(self, text: str, source: str) -> None:
+        self._text = text
+        self._source = source
+
+    def in_source(self, cut: int) -> int:
+        """Within a rewritten stretch, it is in proportion."""
+        return self._place(cut)[0]
+
+    def is_between_typed(self, cut: int) -> bool:
+        """False inside a rewritten stretch."""
+        return self._place(cut)[1]
+
+    def _place(self, cut: int) -> tuple[int, bool]:
+        if self._text == self._source:
+            return cut, True
+        return next((self._atoms[at] for at in range(cut, -1, -1) if at in self._atoms), (0, True))
+
+    @cached_property
+    def _atoms(self) -> dict[int, tuple[int, bool]]:
+        atoms, typed = list(_ATOM.finditer(self._text)), list(_ATOM.finditer(self._source))
+        blocks = SequenceMatcher(None, [atom[0] for atom in atoms], [atom[0] for atom in typed]).get_opcodes()
+        starts = [atom.start() for atom in typed] + [len(self._source)]
+        return {
+            atoms[index].start(): (
+                starts[low + (high - low) * (index - first) // (last - first)],
+                kind == "equal" or index == first,
+            )
+            for kind, first, last, low, high in blocks
+            for index in range(first, last)
+        }

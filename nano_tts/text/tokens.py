@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from itertools import product
 
 from nano_tts.text.characters import CJK, HAN, is_combining
 from nano_tts.text.vocabulary import COMMON_WORDS
@@ -51,18 +52,22 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(tokens) + len(rest.encode(errors="replace"))
 
 
-def divide(text: str, count_tokens: CountTokens) -> Iterator[tuple[int, int]]:
-    """The start and end of each part of a sentence, each within `MAX_TOKENS`."""
+def divide(text: str, count_tokens: CountTokens, may_cut: Callable[[int], bool]) -> Iterator[tuple[int, int]]:
+    """The start and end of each part of a sentence, each within `MAX_TOKENS`.
+
+    It is cut where `may_cut` says no only if there is no other place.
+    """
     start = 0
     while start < len(text):
         rest = text[start : start + MAX_TOKENS * _MAX_CHARACTERS_PER_TOKEN]
         fits = count_tokens(rest.strip()) <= MAX_TOKENS
-        length = len(rest) if fits and start + len(rest) == len(text) else _best_cut(rest, count_tokens)
+        is_all = fits and start + len(rest) == len(text)
+        length = len(rest) if is_all else _best_cut(rest, count_tokens, may_cut, start)
         yield start, start + length
         start += length
 
 
-def _best_cut(text: str, count_tokens: CountTokens) -> int:
+def _best_cut(text: str, count_tokens: CountTokens, may_cut: Callable[[int], bool], offset: int) -> int:
     def fits(length: int) -> bool:
         return count_tokens(text[:length].strip()) <= MAX_TOKENS
 
@@ -74,8 +79,9 @@ def _best_cut(text: str, count_tokens: CountTokens) -> int:
     # Neither side should be a scrap, which the model says badly.
     scrap = max(1, longest // 5)
     latest = min(longest + 1, len(text) - scrap)
-    for pattern in _CUTS:
+    for is_choosy, pattern in product((True, False), _CUTS):
         cuts = [match.end() for match in pattern.finditer(text, 0, latest + 12) if scrap <= match.end() <= latest]
+        cuts = [cut for cut in cuts if not is_choosy or may_cut(offset + cut)]
         # Half a word can take more tokens than all of it, so being shorter is no proof of fitting.
         if cut := next(filter(fits, reversed(cuts)), None):
             return cut

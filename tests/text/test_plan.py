@@ -179,6 +179,13 @@ def test_a_divided_sentence_divides_its_source_at_the_same_place():
     assert [piece.source for piece in pieces(f"{first} {second}", count_tokens=count_words)] == [first, second]
 
 
+@pytest.mark.parametrize("before", range(60, 75, 3))
+def test_a_sentence_is_not_divided_inside_a_number(before):
+    result = texts("word " * before + "$7,777,777.77 " + "word " * 30, count_tokens=count_words)
+    assert len(result) == 2
+    assert any(texts("$7,777,777.77")[0].rstrip(".") in text for text in result)
+
+
 def test_the_first_piece_does_not_wait_for_the_rest():
     counted = []
     first = next(plan(f"{SENTENCE} " * 1000, count_tokens=lambda text: counted.append(text) or count_words(text)))
