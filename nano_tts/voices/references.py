@@ -30,7 +30,7 @@ class Reference:
 
     @classmethod
     def of(cls, clip: Clip, transcript: str | None = None, derived: Derived | None = None) -> "Reference":
-        samples = np.ascontiguousarray(clip.samples)
+        samples = np.array(clip.samples, order="C")  # A copy, since a view would keep all that was decoded.
         key = hashlib.sha256(samples.data).hexdigest()
         return cls(key, samples, transcript, clip.notices, clip.shortened, derived)
 
