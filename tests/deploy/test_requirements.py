@@ -61,7 +61,8 @@ def test_the_dependencies_are_what_the_source_imports():
     modules -= {*sys.stdlib_module_names, "nano_tts", "ray", "spaces"}
     distributions = packages_distributions()
     imported = {canonicalize_name(distributions[module][0]) for module in modules}
-    assert imported <= set(DEPENDENCIES)
+    # Gradio starts Uvicorn for us, which has no WebSockets without the other.
+    assert imported | {"uvicorn", "websockets"} == set(DEPENDENCIES)
 
 
 def test_the_install_scripts_torch_is_one_that_the_project_and_the_lock_accept():
