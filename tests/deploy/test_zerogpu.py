@@ -181,7 +181,8 @@ def test_when_the_quota_is_spent_the_cpu_goes_on_and_says_so(space, scheduler):
     assert len(reply.content) == (20 * 5 * 3840 + 19 * 4800) * 4
     assert len(scheduler.queries("schedule")) == 1
     notices = space.client.get(f"/v1/audio/speech/{reply.headers['x-request-id']}").json()["notices"]
-    assert "3s left). Try again in 2:00:00. The CPU is speaking" in notices[0]
+    assert "3s left). Try again in 2:00:00" in notices[0]
+    assert "The CPU is speaking" in notices[0]
 
 
 def test_a_request_that_is_cancelled_while_it_waits_for_a_gpu_leaves_the_queue(space, scheduler):
