@@ -3,9 +3,11 @@
 `piper-tts` is under the GPL. Only this module imports it, and only when this engine is chosen.
 """
 
+import itertools
 import json
 import re
 import threading
+import weakref
 import unicodedata
 from collections import deque
 from collections.abc import Sequence
@@ -17,7 +19,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from nano_tts.audio import SAMPLE_RATE, Samples, resample
 from nano_tts.cores import CPU_STREAMS
 from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
-from nano_tts.engines.job import Job
+from nano_tts.engines.job import Caller, Job
 from nano_tts.engines.segment import PreparedVoice
 from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
 from nano_tts.hub import Progress, Repository, locate, no_progress
@@ -44,6 +46,8 @@ UNSUPPORTED = {
 # ONNX Runtime cannot seed one call. Without Piper's noise, a request gives the same sound every time.
 STEADY = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.8)
 _MAX_WORDS_NAMED = 5
+# Listeners with this much in hand take turns with unstreamed jobs.
+_AMPLE_LEAD_SECONDS = 5.0
 
 
 class PiperEngine(Engine):
@@ -55,6 +59,8 @@ class PiperEngine(Engine):
         self._models: dict[str, PiperVoice] = {}
         self._loading = threading.Lock()
         self._unspoken: dict[Job, deque[list[str]]] = {}  # The phonemes of each job's sentences.
+        self._turns = itertools.count(1)
+        self._spoke_at: weakref.WeakKeyDictionary[Caller, int] = weakref.WeakKeyDictionary()
         model = self._model("Linda", progress)
         progress("Warming up", None)
         list(model.synthesize("Ready.", STEADY))
@@ -77,7 +83,8 @@ class PiperEngine(Engine):
         self._unspoken = {job: rest for job, rest in self._unspoken.items() if not job.is_over}
         if not jobs:
             return False
-        job = min(jobs, key=lambda job: (job.lead_seconds, job.made_seconds))
+        job = min(jobs, key=lambda job: (min(job.lead_seconds, _AMPLE_LEAD_SECONDS), self._spoke_at.get(job.caller, 0)))
+        self._spoke_at[job.caller] = next(self._turns)
         model = self._model(job.segment.voice.name or "")
         try:
             if job not in self._unspoken:

@@ -58,7 +58,7 @@ class Upstream:
         if url.scheme not in ("http", "https") or not url.host:
             raise InvalidRequest("api_base should be an address such as http://localhost:8091.", param="api_base")
         key, seconds = os.environ.get("NANO_TTS_API_BASE_KEY"), os.environ.get("NANO_TTS_API_BASE_TIMEOUT")
-        if seconds and not re.fullmatch(r"\d*\.?\d*[1-9]\d*", seconds):
+        if seconds and not (re.fullmatch(r"[0-9]*\.?[0-9]+", seconds) and float(seconds)):
             raise InvalidRequest(f"NANO_TTS_API_BASE_TIMEOUT should be a number of seconds above 0, not {seconds!r}.")
         self.address = url.netloc.decode()  # Without any password, since errors and the page show it.
         self._silence_seconds = float(seconds or SILENCE_SECONDS)

@@ -101,7 +101,7 @@ def _gather(first: Job) -> list[Job]:
     while len(jobs) < CALL_SEGMENTS and not first.is_over:
         if following := jobs[-1].next:
             jobs, has_waited = [*jobs, following], False
-        elif has_waited and not GATHER_LEAD_SECONDS < first.lead_seconds < math.inf:
+        elif has_waited and not (jobs[-1].segment.is_followed and GATHER_LEAD_SECONDS < first.lead_seconds < math.inf):
             break
         else:
             time.sleep(GATHER_SECONDS)

@@ -41,8 +41,8 @@ class Replica:
         collect_garbage_promptly()
 
     def check_health(self) -> None:
-        """Ray replaces a replica for which this raises."""
-        if self._tts.status.state == "failed":
+        """Ray replaces a replica for which this raises. It was built warm, so if it is loading, it has failed."""
+        if self._tts.status.state != "ready":
             raise RuntimeError(self._tts.status.message)
 
     def __serve_build_asgi_app__(self) -> FastAPI:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -54,3 +56,12 @@ def test_a_word_in_another_script_is_skipped_and_named(tts):
     assert [segment.text[:6] for segment in speech.segments] == ["We met", "He wro"]
     assert [notice.partition(":")[0] for notice in speech.notices] == ["Skipped Привет", "Skipped 你好"]
     assert "on the wall and left" in transcribe(speech.samples, language="en").lower()
+
+
+def test_a_long_stream_takes_turns_with_a_whole_reply(tts):
+    with tts.stream("Here is one more.\n\n[pause 9s]" * 200) as stream, ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(sum, (1 for _ in stream))
+        tts.synthesize("Hello there.")
+        assert stream.report.pieces_spoken < 100
+        stream.close()
+        reading.result()

@@ -107,7 +107,7 @@ def test_a_server_that_streams_no_wav_is_asked_for_pcm():
 
 
 def test_a_server_that_hangs_is_named_in_time(monkeypatch):
-    monkeypatch.setenv("NANO_TTS_API_BASE_TIMEOUT", "0.2")
+    monkeypatch.setenv("NANO_TTS_API_BASE_TIMEOUT", "0.20")
     monkeypatch.setattr("nano_tts.engines.upstream._LOOKUP_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
