@@ -4,6 +4,8 @@ import { requestJson } from "./api.js";
 import { $, make, reporting, say, setItems, setText } from "./dom.js";
 
 const TYPING_PAUSE_MS = 300;
+const DOCUMENTS = ".epub,.docx,.pdf,.html,.htm,.xhtml,.md,.markdown,.txt,.srt,.vtt,text/plain";
+const WITHOUT_ENCODING = ["epub", "docx", "pdf"];
 
 export class TextPanel {
   #box = $("#text textarea");
@@ -27,7 +29,7 @@ export class TextPanel {
       if (target.value) this.#showExample(target.value, target.selectedOptions[0].lang);
     };
 
-    const picker = make("input", { type: "file", accept: ".txt,.md,.markdown,text/plain,text/markdown" });
+    const picker = make("input", { type: "file", accept: DOCUMENTS });
     picker.onchange = () => {
       this.#open(picker.files[0]);
       picker.value = "";
@@ -72,9 +74,10 @@ export class TextPanel {
     $("#encoding").value = encoding;
     // Detection can be wrong, or give up. Either way the choice is then at hand.
     $("#encoding-field").hidden = false;
-    const { text } = await requestJson(`studio/text?${new URLSearchParams({ encoding })}`, { body: file });
+    const { text, format, notices } = await requestJson(`studio/text?${new URLSearchParams({ encoding })}`, { body: file });
+    $("#encoding-field").hidden = WITHOUT_ENCODING.includes(format);
     this.text = text;
-    say(`Opened ${file.name}.`);
+    say([`Opened ${file.name}.`, ...notices].join(" "));
   });
 
   #changed() {
