@@ -7,8 +7,8 @@ import itertools
 import json
 import re
 import threading
-import weakref
 import unicodedata
+import weakref
 from collections import deque
 from collections.abc import Sequence
 
