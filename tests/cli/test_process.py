@@ -79,6 +79,17 @@ def test_an_interruption_keeps_the_old_file_and_leaves_no_draft(number):
     assert (names(), Path("out.wav").read_text()) == (["out.wav"], "old")
 
 
+@posix_only
+def test_a_killed_narration_goes_on_from_what_it_had_finished(cli):
+    Path("in.txt").write_text("".join(f"Again, {number} times.\n\n" for number in range(40)))
+    command = ("say", "--file", "in.txt", "--voice", "Linda", "-o", "out.wav")
+    with running(*command) as process:
+        wait_until(lambda: any(path.stat().st_size > 500_000 for path in Path().iterdir()))
+        process.kill()
+    assert re.search(r"[1-9]\d* spoken, [1-9]\d* kept from before", cli(*command).err)
+    assert names() == ["in.txt", "out.wav"]
+
+
 def test_an_interruption_that_lands_in_a_finaliser_is_not_lost(cli, monkeypatch):
     class Interrupted:
         def __del__(self):
@@ -133,7 +144,7 @@ def test_a_terminal_is_shown_progress():
     with terminal() as (device, shown), running("say", "Again and again. " * 100, *STEADY, stderr=device) as process:
         text = shown()
         assert process.wait() == 0
-    assert re.search(r"Speaking: +[1-9]\d%", text)
+    assert re.search(r"Speaking: +[1-9]\d%.*\d\d:\d\d left", text)
     assert "Wrote speech.wav" in text
 
 

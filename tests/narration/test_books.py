@@ -35,7 +35,7 @@ def test_a_folder_has_a_file_for_each_chapter_with_captions_of_its_own(narrate):
     assert [len(samples(path)) / 48_000 for path in narration.files[::2]] == pytest.approx([2.4, 1.4, 1.8])
     assert "00:00:01,400 --> 00:00:01,800\nIt slept." in narration.files[-1].read_text()
     written = [path.read_bytes() for path in narration.files]
-    again = narrate(BOOK, "out", split="chapters", subtitles="srt", chapters="3")
+    again = narrate(BOOK, "out", split="chapters", subtitles="srt", chapters=3)
     assert (again.said, again.notices) == ([], narration.notices)
     assert [path.read_bytes() for path in narration.files] == written
 
