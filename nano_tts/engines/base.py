@@ -27,6 +27,8 @@ class EngineConfig:
     max_queue: int
     cuda_graphs: bool
     api_base: str | None
+    warms_up: bool = True
+    """False when a request is already waiting, which a warm-up would only delay."""
 
 
 @dataclass(frozen=True)

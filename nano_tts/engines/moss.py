@@ -57,8 +57,9 @@ class MossEngine(Engine):
         try:
             if self.tokenizer.size > backend.lm_config.stack.vocabulary:
                 raise ModelUnavailable(f"{files.tokenizer} has more tokens than the model. Use the model's own.")
-            progress("Warming up", None)
-            self._rehearse()
+            if config.warms_up:
+                progress("Warming up", None)
+                self._rehearse()
         except BaseException:
             backend.close()
             raise

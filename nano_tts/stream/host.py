@@ -73,7 +73,7 @@ class Host:
             # Text with nothing to say is refused before any model is loaded.
             next(replace(request, growth=None).planner(None if self._config.api_base else estimate_tokens).plan(text))
         with self._loading:
-            dispatcher = self._load()
+            dispatcher = self._load(warms_up=False)
             dispatcher.add(session, is_held=request.is_held)
         return Script(dispatcher.engine, request, text)
 
@@ -109,7 +109,7 @@ class Host:
         info = self.status.info
         return self._config.engine == "auto" and (info is None or info.name == "piper")
 
-    def _load(self) -> Dispatcher:
+    def _load(self, *, warms_up: bool = True) -> Dispatcher:
         with self._loading:
             self._check_open()
             if (dispatcher := self._dispatcher) and not dispatcher.failure:
@@ -117,7 +117,7 @@ class Host:
             self._report("Loading the model", None)
             self._dispatcher = dispatcher = None
             try:
-                return self._install(load_engine(self._config, self._voices, self._report))
+                return self._install(load_engine(replace(self._config, warms_up=warms_up), self._voices, self._report))
             except BaseException as error:
                 self._status = Status("failed", str(error))
                 raise

@@ -39,9 +39,9 @@ def kept(home):
 def test_a_restart_encodes_nothing_and_sounds_the_same(tiny, home, encoded, voice, options):
     NanoTTS().voices.add("Me", CLIP)
     before = restarted(tiny, voice=voice, **options)
-    assert len(encoded) == 2  # This voice, and the warm-up's.
+    assert len(encoded) == 1
     assert restarted(tiny, voice=voice, **options) == before
-    assert len(encoded) == 2
+    assert len(encoded) == 1
 
 
 def test_a_clip_that_comes_with_a_request_is_kept_only_once_it_is_saved(tiny, home, encoded):

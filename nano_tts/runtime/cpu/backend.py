@@ -61,6 +61,8 @@ class CpuBackend:
         self._slots = [self._empty_slot() for _ in range(slots)]
 
     def live_streams(self) -> int:
+        if self._least_row_seconds == math.inf:
+            return self.slots
         carried = BUSIEST_SHARE * self.codec_config.frame_seconds / (ROWS_PER_FRAME * self._least_row_seconds)
         return min(int(carried), self.slots)
 
