@@ -25,7 +25,7 @@ def test_cores_and_a_containers_memory_set_the_most(tmp_path, threads, limit, st
 
 
 @pytest.mark.parametrize(
-    ("slice_seconds", "asked", "seats"), [(0.001, None, 8), (0.055, None, 6), (5, None, 4), (5, 12, 12), (0.001, 1, 1)]
+    ("slice_seconds", "asked", "seats"), [(0.001, None, 8), (0.049, None, 6), (5, None, 4), (5, 12, 12), (0.001, 1, 1)]
 )
 def test_a_slow_machine_gets_fewer_seats_but_never_under_four(tiny, monkeypatch, slice_seconds, asked, seats):
     clock = SimpleNamespace(perf_counter=itertools.count(step=slice_seconds).__next__)

@@ -22,9 +22,8 @@ from nano_tts.runtime.cpu.weights import load_weights
 from nano_tts.runtime.cpu.workers import Workers
 
 ENCODE_FRAMES = 8
-# In a batch, a frame with its sound costs about this many rows of a prefill. Both are bound by arithmetic.
-ROWS_PER_FRAME = 6.5
-BUSIEST_SHARE = 0.9
+# Among eight live streams, a frame and its sound were measured to cost this many rows of a prefill at its fastest.
+ROWS_PER_FRAME = 8.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class CpuBackend:
     def live_streams(self) -> int:
         if self._least_row_seconds == math.inf:
             return self.slots
-        carried = BUSIEST_SHARE * self.codec_config.frame_seconds / (ROWS_PER_FRAME * self._least_row_seconds)
+        carried = self.codec_config.frame_seconds / (ROWS_PER_FRAME * self._least_row_seconds)
         return min(int(carried), self.slots)
 
     def encode(self, samples: Samples) -> Generator[None, None, Codes]:
