@@ -13,6 +13,7 @@ from nano_tts.text import check_language
 Mode = Literal["voice_clone", "continuation"]
 MAX_FRAMES = 1500
 MAX_VOICES = 16
+MAX_RETAKES = 10
 USUAL_LUFS = -18.0
 _Name = Annotated[str, Field(max_length=200, pattern=r"\S")]
 
@@ -52,6 +53,13 @@ class SpeechOptions(Fields):
     loudness: float | None = Field(
         None, ge=-40, le=-10, description="Levels every piece to this many LUFS: -18 with a cast and for a book."
     )
+    word_timestamps: bool = Field(False, description="Finds when each word is said, by listening with Whisper.")
+    retakes: int | None = Field(
+        None,
+        ge=0,
+        le=MAX_RETAKES,
+        description="Listens to each piece, and makes a faulty one again up to this often: 2 for a book on MOSS.",
+    )
     language: str | None = Field(None, description="Overrides language detection when numbers are spelled out.")
     pronunciations: dict[str, str] | None = Field(None, max_length=10_000, description="Words, and what to say.")
     nq: int | None = Field(None, ge=1, description="Codebooks to use: all by default. Fewer is faster and rougher.")
@@ -75,6 +83,10 @@ class SpeechOptions(Fields):
     def target_lufs(self) -> float | None:
         """The loudness to level to, if any. Voices differ too much for a cast to do without."""
         return USUAL_LUFS if self.loudness is None and self.cast else self.loudness
+
+    @property
+    def is_listened_to(self) -> bool:
+        return self.word_timestamps or bool(self.retakes)
 
     @field_validator("ref_audio", mode="plain")
     @classmethod
@@ -108,6 +120,8 @@ class Options(TypedDict, total=False):
     seed: int | None
     speed: float
     loudness: float | None
+    word_timestamps: bool
+    retakes: int | None
     language: str | None
     pronunciations: Mapping[str, str] | None
     nq: int | None

@@ -29,7 +29,7 @@ LAYERS = [
     "engines",
     "options",
 ]
-LAYERS += ["runtime", "voices", "model", "documents", "disk_cache"]
+LAYERS += ["runtime", "listening", "voices", "model", "documents", "disk_cache"]
 
 
 def imported_parts(path):
@@ -90,8 +90,8 @@ def test_the_exported_names():
     ("kind", "names"),
     [
         (nano_tts.NanoTTS, "astream close load narrate prepare speakable_voices start status stream synthesize warmup"),
-        (nano_tts.SpeechStream, "close join notices truncated voice"),
-        (nano_tts.AsyncSpeechStream, "aclose close notices seed stream truncated"),
+        (nano_tts.SpeechStream, "close join notices truncated voice words"),
+        (nano_tts.AsyncSpeechStream, "aclose close notices seed stream truncated words"),
     ],
 )
 def test_the_public_methods(kind, names):

@@ -44,9 +44,18 @@ def transcribe(samples: Samples, *, language: str | None = None) -> str:
         return ""
     code = language.replace("_", "-").split("-")[0].lower() if language else None
     with _lock, _quiet():
-        processor, model = _load(os.environ.get("NANO_TTS_WHISPER") or DEFAULT_MODEL)
+        processor, model = _load(model_name())
         texts = [_hear(processor, model, passage, code) for passage in passages]
     return ("" if code in _UNSPACED_LANGUAGES else " ").join(filter(None, texts))
+
+
+def model_name() -> str:
+    return os.environ.get("NANO_TTS_WHISPER") or DEFAULT_MODEL
+
+
+def model_folder(name: str) -> Path:
+    """Where the files of the Whisper called `name` are, after any download."""
+    return _fetch(Repository(name, _FILES)) if is_repository_id(name) else locate(name, ["config.json"]).parent
 
 
 def _passages(samples: Samples) -> Iterator[Samples]:
@@ -72,7 +81,7 @@ def _hear(processor: Any, model: Any, samples: Samples, language: str | None) ->
 def _load(name: str) -> tuple[Any, Any]:
     """The processor and the model. Transformers is given a folder: with a name it would go online every time."""
     try:
-        folder = _fetch(Repository(name, _FILES)) if is_repository_id(name) else locate(name, ["config.json"]).parent
+        folder = model_folder(name)
         from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
         model = WhisperForConditionalGeneration.from_pretrained(folder, dtype="float32")

@@ -31,6 +31,8 @@ def add_speech_arguments(parser: argparse.ArgumentParser) -> None:
         elif field.default is True:
             help = help.removeprefix("False ").capitalize()
             group.add_argument(_flag(f"no_{name}"), dest=name, action="store_false", default=None, help=help)
+        elif field.default is False:
+            group.add_argument(_flag(name), action="store_true", default=None, help=help)
         else:
             default = "" if field.default is None else f" (default: {field.default})"
             group.add_argument(_flag(name), metavar=_METAVARS.get(name, "N"), help=(help + default).strip())

@@ -87,7 +87,9 @@ def can_relay(relay: Relay, segment: Segment, profile: Profile) -> bool:
 def request_body(segment: Segment, voice: RemoteVoice, relay: Relay | None) -> dict[str, Any]:
     """Only fields that were checked here. Without `relay`, it asks for a stream, whose speed we change ourselves."""
     kind = voice.profile.kind
-    unsent = {"voice", "ref_audio", "ref_text", "cast", "loudness"} | (set() if relay else {"speed"})
+    unsent = {"voice", "ref_audio", "ref_text", "cast", "loudness", "word_timestamps", "retakes"} | (
+        set() if relay else {"speed"}
+    )
     body = segment.options.model_dump(exclude_unset=True, exclude_none=True, exclude=unsent)
     body |= relay.fields if relay else {"stream": True}
     if relay and relay.layout and kind == "nano-tts":

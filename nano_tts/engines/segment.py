@@ -69,4 +69,4 @@ class Segment:
     @property
     def is_held(self) -> bool:
         """Whether its sound must be whole before any of it is heard."""
-        return self.shelf is not None or self.options.target_lufs is not None
+        return self.shelf is not None or self.options.target_lufs is not None or bool(self.options.retakes)

@@ -99,6 +99,7 @@ class _Batch:
             "seed": entry.seed,
             "truncated": entry.report.truncated,
             "notices": entry.report.notices,
+            **entry.timed_words(),
             "usage": usage(order.text, entry),
         }
 

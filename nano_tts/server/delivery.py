@@ -59,9 +59,15 @@ async def samples_of(sounds: AsyncIterator[Samples | Encoded], first: Samples) -
 async def encoded(
     parts: AsyncIterator[Samples], delivery: Delivery, entry: Entry, allowance: Allowance
 ) -> AsyncGenerator[bytes, None]:
-    """Blocks of at most `MAX_BLOCK_BYTES`, none empty. A whole take is spent from `allowance`."""
+    """Blocks of at most `MAX_BLOCK_BYTES`, none empty. A whole take is spent from `allowance`.
+
+    But in a stream an empty part gives an empty block, which lets its reader look for other news.
+    """
     if delivery.streamed:
         async for data in _streamed(parts, delivery):
+            if data is None:
+                yield b""
+                continue
             for start in range(0, len(data), MAX_BLOCK_BYTES):
                 yield data[start : start + MAX_BLOCK_BYTES]
         return
@@ -77,7 +83,7 @@ async def encoded(
         asyncio.get_running_loop().run_in_executor(None, recording.discard)
 
 
-async def _streamed(parts: AsyncIterator[Samples], delivery: Delivery) -> AsyncIterator[bytes]:
+async def _streamed(parts: AsyncIterator[Samples], delivery: Delivery) -> AsyncIterator[bytes | None]:
     is_light = FORMATS[delivery.format].codec is None and delivery.sample_rate <= SAMPLE_RATE
 
     async def run(work: Callable[..., _T], *arguments: Samples) -> _T:
@@ -85,6 +91,8 @@ async def _streamed(parts: AsyncIterator[Samples], delivery: Delivery) -> AsyncI
 
     encoder = await run(lambda: Encoder(delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels))
     async for samples in parts:
+        if not len(samples):
+            yield None
         for start in range(0, len(samples), _MAX_BLOCK_SAMPLES):
             yield await run(encoder.encode, samples[start : start + _MAX_BLOCK_SAMPLES])
             await asyncio.sleep(0)  # Pauses are always ready, and a quick client never makes us wait.

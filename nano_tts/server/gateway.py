@@ -11,6 +11,7 @@ from fastapi import Request as HttpRequest
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.engines.job import Encoded
 from nano_tts.limits import Allowance
+from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Access
 from nano_tts.server.delivery import Delivery, encoded, samples_of
 from nano_tts.server.errors import ShuttingDown
@@ -20,6 +21,7 @@ from nano_tts.server.supervisor import Supervisor
 from nano_tts.settings import Settings
 from nano_tts.speech import Chunk
 from nano_tts.stream import AsyncReader, Request
+from nano_tts.stream.events import Words
 from nano_tts.text import NothingToSay, tagged_seconds
 from nano_tts.tts import NanoTTS
 
@@ -28,12 +30,16 @@ _WORDLESS_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Order:
-    """A whole text, how to speak it, and how to deliver it. With `may_be_silent`, text with no words is no error."""
+    """A whole text, how to speak it, and how to deliver it. With `may_be_silent`, text with no words is no error.
+
+    With `as_events`, an empty block says that there are new words in the request's report.
+    """
 
     text: str
     request: Request
     delivery: Delivery
     may_be_silent: bool
+    as_events: bool = False
 
 
 class Gateway:
@@ -76,20 +82,22 @@ class Gateway:
             except NothingToSay:
                 if not (order.may_be_silent and order.text):
                     raise
-                events: AsyncIterator[object] = _silence(entry, options.seed)
+                events: AsyncIterator[object] = _silence(entry, options)
             else:
                 events, stream = reader, reader.stream
                 entry.report, entry.seed, entry.voice = stream.report, stream.seed, stream.voice
             async for event in events:
                 if isinstance(event, Chunk | Encoded):
                     yield event.samples if isinstance(event, Chunk) else event
+                elif isinstance(event, Words) and order.as_events:
+                    yield np.zeros((0, 2), np.float32)
         if entry.report.outcome == "cancelled":
             raise ShuttingDown
 
 
-async def _silence(entry: Entry, seed: int | None) -> AsyncIterator[Chunk]:
+async def _silence(entry: Entry, options: SpeechOptions) -> AsyncIterator[Chunk]:
     """Chat clients send each line of a reply apart, `---` included, and drop the rest of it on any error."""
-    entry.seed = seed or 0
+    entry.seed, entry.report.words = options.seed or 0, [] if options.word_timestamps else None
     entry.report.notice("The text has no words or numbers, so it is a moment's silence.")
     entry.report.add_sound(_WORDLESS_SECONDS)
     entry.report.end("done")

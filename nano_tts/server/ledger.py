@@ -10,18 +10,24 @@ from cachetools import TTLCache
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from nano_tts.errors import NanoTTSError, SynthesisFailed
+from nano_tts.listening import on_the_wire
 from nano_tts.server.errors import ClientGone, NotFound, describe, explain
 from nano_tts.stream import Report
 
 _KEPT_SECONDS = 300
 _KEPT_COUNT = 1000
+_KEPT_BYTES = 64 * 2**20
+_WORD_BYTES = 200  # A `Word` in memory, without its letters.
 _TTFP_BUCKETS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _RTF_BUCKETS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 5)
 
 
 @dataclass
 class Entry:
-    """One request, without its text, clip or sound. `size_bytes` is known only for audio that is made whole."""
+    """One request, without its clip or sound, and of its text only what `words` and `notices` hold.
+
+    `size_bytes` is known only for audio that is made whole.
+    """
 
     characters: int
     id: str = field(default_factory=lambda: f"speech_{secrets.token_urlsafe(18)}")
@@ -50,7 +56,18 @@ class Entry:
             "truncated": report.truncated,
             "notices": list(report.notices),
             "error": self.error,
+            **self.timed_words(),
         }
+
+    def timed_words(self) -> dict[str, Any]:
+        return {} if self.report.words is None else {"words": on_the_wire(self.report.words)}
+
+    @property
+    def kept_bytes(self) -> int:
+        """What it counts for in the ledger: never so little that too many are kept, nor so much that it cannot be."""
+        words, notices = self.report.words or [], self.report.notices
+        letters = sum(len(word.text) for word in words) + sum(map(len, notices))
+        return min(max(_WORD_BYTES * len(words) + 4 * letters, _KEPT_BYTES // _KEPT_COUNT), _KEPT_BYTES)
 
 
 class Ledger:
@@ -58,7 +75,9 @@ class Ledger:
 
     def __init__(self) -> None:
         self._open: dict[str, Entry] = {}
-        self._ended: TTLCache[str, Entry] = TTLCache(_KEPT_COUNT, _KEPT_SECONDS)
+        self._ended: TTLCache[str, Entry] = TTLCache(
+            _KEPT_BYTES, _KEPT_SECONDS, getsizeof=lambda entry: entry.kept_bytes
+        )
         self.registry = registry = CollectorRegistry()
         self._ttfp = Histogram(
             "nano_tts_ttfp_seconds", "From a request to its first sound.", buckets=_TTFP_BUCKETS, registry=registry

@@ -16,6 +16,8 @@ from nano_tts.server.errors import TooLarge
 from nano_tts.settings import Settings
 from nano_tts.text import Granularity
 
+MAX_RETAKES = 3
+
 
 class AudioFields(Fields):
     """The fields that every route which speaks takes, beside those of `SpeechOptions`."""
@@ -91,7 +93,10 @@ def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
         if not isinstance(clip, str):
             raise InvalidRequest("ref_audio should be a string: a base64 data URL.", param="ref_audio")
         values["ref_audio"] = checked_clip(decode_data_url(clip), settings, "ref_audio")
-    return SpeechOptions.parse(values)
+    options = SpeechOptions.parse(values)
+    if (options.retakes or 0) > MAX_RETAKES:
+        raise InvalidRequest(f"retakes: the value should be at most {MAX_RETAKES} over the API.", param="retakes")
+    return options
 
 
 def checked_clip(clip: bytes, settings: Settings, param: str) -> bytes:

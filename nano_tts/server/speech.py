@@ -14,6 +14,7 @@ from fastapi import APIRouter, Request, Response
 from nano_tts import stream
 from nano_tts.audio import FORMATS, FRAME_SECONDS
 from nano_tts.errors import NanoTTSError
+from nano_tts.listening import on_the_wire
 from nano_tts.server.access import Role
 from nano_tts.server.delivery import Delivery, whole_allowance
 from nano_tts.server.errors import describe
@@ -52,12 +53,12 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         if delivery.format == "pcm" and not relay.layout and "OpenAI/" in request.headers.get("user-agent", ""):
             hint_once()
         async with gateway.supervisor.watch(request.receive):
-            order = Order(fields.input, spoken, delivery, fields.is_openai(settings))
-            return await _respond(gateway, order, as_events=relay.as_events)
+            order = Order(fields.input, spoken, delivery, fields.is_openai(settings), relay.as_events)
+            return await _respond(gateway, order)
 
     @route_twice(router, "GET", "/audio/speech/{request_id}")
     async def get_speech(request: Request, request_id: str) -> Response:
-        """Progress, timings, truncation and notices for the reply with this `x-request-id`, during it and after."""
+        """Progress, timings, notices and words for the reply with this `x-request-id`, during it and after."""
         await gateway.access.admit(request)
         return Json(gateway.ledger.find(request_id).describe(), headers={"cache-control": "no-store"})
 
@@ -68,7 +69,7 @@ def usage(text: str, entry: Entry) -> dict[str, int]:
     return {"input_tokens": read, "output_tokens": made, "total_tokens": read + made}
 
 
-async def _respond(gateway: Gateway, order: Order, *, as_events: bool) -> Response:
+async def _respond(gateway: Gateway, order: Order) -> Response:
     delivery, entry = order.delivery, Entry(len(order.text))
     blocks = gateway.speak(order, entry, whole_allowance(gateway.settings.max_reply_hours))
     # The status is decided only once there is sound, so that a request that makes none is never a 200.
@@ -82,7 +83,7 @@ async def _respond(gateway: Gateway, order: Order, *, as_events: bool) -> Respon
     }
     if entry.relayed_headers:
         headers |= entry.relayed_headers
-    elif as_events:
+    elif order.as_events:
         headers["content-type"] = "text/event-stream; charset=utf-8"
         blocks = _events(first, blocks, order, entry)
         first = await anext(blocks)
@@ -96,11 +97,17 @@ async def _respond(gateway: Gateway, order: Order, *, as_events: bool) -> Respon
 async def _events(
     first: bytes, blocks: AsyncGenerator[bytes, None], order: Order, entry: Entry
 ) -> AsyncGenerator[bytes, None]:
+    block: bytes | None = first
+    words_sent = 0
     async with aclosing(blocks):
-        yield _delta(first, order.delivery)
         try:
-            async for block in blocks:
-                yield _delta(block, order.delivery)
+            while block is not None:
+                if block:
+                    yield _delta(block, order.delivery)
+                elif words := (entry.report.words or [])[words_sent:]:
+                    words_sent += len(words)
+                    yield _event("speech.audio.words", words=on_the_wire(words))
+                block = await anext(blocks, None)
         except NanoTTSError as error:
             yield _event("speech.audio.error", error=describe(error))
             return

@@ -1,25 +1,29 @@
 """The speaking half of a WebSocket: one utterance, which is one session, sent a sentence at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import base64
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.errors import NanoTTSError
-from nano_tts.server.delivery import Delivery, encoded, whole_allowance
+from nano_tts.listening import on_the_wire
+from nano_tts.server.delivery import MAX_BLOCK_BYTES, Delivery, encoded, whole_allowance
 from nano_tts.server.errors import ClientGone, describe, explain
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.ledger import Entry
 from nano_tts.server.schema import SessionFields, growth_allowance
 from nano_tts.speech import Chunk
-from nano_tts.stream import AsyncReader, Request
+from nano_tts.stream import AsyncReader, Report, Request
 from nano_tts.stream.events import SentenceEnd, SentenceStart
 
 Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
+_MAX_JSON_AUDIO_BYTES = MAX_BLOCK_BYTES // 2  # Base64 makes it a third longer.
 
 
 @dataclass
@@ -104,10 +108,10 @@ class Utterance:
         self._sentences += 1
         self._in_sentence = True
         layout = {"format": delivery.format, "sample_rate": delivery.sample_rate, "channels": delivery.channels}
-        await self._send_event(
-            "audio.start", {**index, "sentence_text": start.text, **layout, "seed": reader.stream.seed}
-        )
-        entry, sent_bytes = Entry(len(start.text), report=start.report), 0
+        has_words = self.config.request.options.word_timestamps
+        opening = {**index, "sentence_text": start.text, **layout, "seed": reader.stream.seed}
+        await self._send_event("audio.start", opening | ({"word_timestamps": True} if has_words else {}))
+        entry, sent_bytes, chunks = Entry(len(start.text), report=start.report), 0, _JsonChunks(delivery)
         parts = self._samples(reader)
         blocks = encoded(parts, delivery, entry, whole_allowance(self._gateway.settings.max_reply_hours))
         with suppress(_Cancelled):
@@ -117,8 +121,15 @@ class Utterance:
                         async for block in blocks:
                             if self.is_cancelled:
                                 raise _Cancelled
-                            await self._send(block)
+                            if has_words:
+                                for chunk in chunks.of_audio(block):
+                                    await self._send_event("audio.chunk", index | chunk)
+                            else:
+                                await self._send(block)
                             sent_bytes += len(block)
+                    if has_words:
+                        lead_in_seconds = self.config.fields.lead_in_ms / 1000
+                        await self._send_event("audio.chunk", index | chunks.of_words(start.report, lead_in_seconds))
             except ClientGone:
                 raise
             except NanoTTSError as error:
@@ -141,12 +152,48 @@ class Utterance:
                 config.request = reader.stream.script.settled(config.request)
                 if event.error:
                     raise event.error
-                yield _silence(config.fields.trailing_ms)
+                if config.fields.trailing_ms:
+                    yield _silence(config.fields.trailing_ms)
                 return
         raise _Cancelled
 
     async def _send_event(self, kind: str, fields: dict[str, Any]) -> None:
         await self._send({"utterance_index": self.index, **fields, "type": kind})
+
+
+class _JsonChunks:
+    """One sentence as vLLM-Omni sends it with `word_timestamps`: PCM in JSON, then an empty chunk with the words."""
+
+    def __init__(self, delivery: Delivery) -> None:
+        self._delivery = delivery
+        self._ids = count()
+        self._sent_bytes = 0
+
+    def of_audio(self, block: bytes) -> Iterator[dict[str, Any]]:
+        for at in range(0, len(block), _MAX_JSON_AUDIO_BYTES):
+            start_ms, audio = self._sent_ms, block[at : at + _MAX_JSON_AUDIO_BYTES]
+            self._sent_bytes += len(audio)
+            yield self._chunk(start_ms, audio, None)
+
+    def of_words(self, report: Report, lead_in_seconds: float) -> dict[str, Any]:
+        """Null says that listening failed, and an empty list that there was nothing to hear."""
+        if report.words is None:
+            return self._chunk(0, b"", None if report.pieces_spoken else [])
+        return self._chunk(0, b"", on_the_wire(word.shifted(lead_in_seconds) for word in report.words))
+
+    @property
+    def _sent_ms(self) -> int:
+        return round(1000 * self._sent_bytes / (2 * self._delivery.channels * self._delivery.sample_rate))
+
+    def _chunk(self, start_ms: int, audio: bytes, timestamps: object) -> dict[str, Any]:
+        return {
+            "chunk_id": next(self._ids),
+            "chunk_start_ms": start_ms,
+            "chunk_end_ms": self._sent_ms,
+            "sample_rate": self._delivery.sample_rate,
+            "audio_b64": base64.b64encode(audio).decode(),
+            "timestamps": timestamps,
+        }
 
 
 class _Cancelled(BaseException):

@@ -179,6 +179,9 @@ class _Connection:
             raise InvalidRequest("Send input.done before a new session.config.", param="type")
         fields, options = SessionFields.parse(message), read_options(message, self._settings)
         delivery = fields.delivery(self._settings)
+        if options.word_timestamps and not (delivery.streamed and delivery.format == "pcm"):
+            cure = "word_timestamps needs stream_audio to be true, and response_format to be pcm."
+            raise InvalidRequest(cure, param="word_timestamps")
         if options.seed is None and self._config:
             options = options.model_copy(update={"seed": self._config.request.options.seed})
         request = Request(

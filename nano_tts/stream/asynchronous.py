@@ -9,6 +9,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Self, TypeVar
 
+from nano_tts.listening import Word
 from nano_tts.speech import Chunk
 from nano_tts.stream.blocking import SpeechStream, add_next, check_text, checked_part, feed_from_thread, parts_of
 from nano_tts.stream.events import Done, Event
@@ -112,6 +113,10 @@ class AsyncSpeechStream:
     @property
     def notices(self) -> list[str]:
         return self.stream.notices
+
+    @property
+    def words(self) -> list[Word]:
+        return self.stream.words
 
     def __aiter__(self) -> Self:
         return self

@@ -4,15 +4,17 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextvars import copy_context
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from nano_tts.engines.segment import Segment
 from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
+from nano_tts.listening import Word
 from nano_tts.speech import Chunk, Speech, SpokenSegment
 from nano_tts.stream.dispatcher import Signal
-from nano_tts.stream.events import Done, Event, SegmentEnd
+from nano_tts.stream.events import Done, Event, SegmentEnd, Words
 from nano_tts.stream.host import Host
 from nano_tts.stream.script import Request, Script, Text
 from nano_tts.stream.session import Item, Session
@@ -54,6 +56,11 @@ class SpeechStream:
         """What the listener should know, in plain words: a shortened clip, a piece cut off."""
         return list(self.report.notices)
 
+    @property
+    def words(self) -> list[Word]:
+        """With `word_timestamps`, the words so far. Each piece's come a moment after its sound, and all by the end."""
+        return list(self.report.words or ())
+
     def __iter__(self) -> Self:
         return self
 
@@ -69,8 +76,7 @@ class SpeechStream:
         ends = [event for event in events if isinstance(event, SegmentEnd)]
         codes = [part for end in ends for part in end.codes]
         segments = [
-            SpokenSegment(end.segment.source, end.segment.voice.name, max(end.start - offset, 0), end.end - offset)
-            for end in ends
+            _since(offset, spoken) for spoken in map(spoken_segment, events) if spoken and spoken.end > offset - 1e-6
         ]
         whole_codes = np.concatenate(codes) if codes else None
         return Speech(np.concatenate(parts), self.seed, self.truncated, self.notices, whole_codes, segments=segments)
@@ -96,10 +102,28 @@ class SpeechStream:
 def spoken_parts(stream: SpeechStream) -> Iterator[Chunk | SpokenSegment]:
     """The stream's sound, with each segment's words and times after its last chunk."""
     for event in stream._events():
-        if isinstance(event, SegmentEnd):
-            yield SpokenSegment(event.segment.source, event.segment.voice.name, event.start, event.end)
+        if spoken := spoken_segment(event):
+            yield spoken
         elif isinstance(event, Chunk):
             yield event
+
+
+def spoken_segment(event: Event) -> SpokenSegment | None:
+    """The segment that `event` is the last to be about, if it is."""
+    if isinstance(event, Words):
+        end, words = event.of, event.words or ()
+    elif isinstance(event, SegmentEnd) and not event.segment.options.word_timestamps:
+        end, words = event, ()
+    else:
+        return None
+    return SpokenSegment(end.segment.source, end.segment.voice.name, end.start, end.end, words, end.doubt)
+
+
+def _since(seconds: float, segment: SpokenSegment) -> SpokenSegment:
+    """Timed from `seconds`, without what was said before."""
+    segment = segment.shifted(-seconds)
+    words = tuple(replace(word, start=max(word.start, 0)) for word in segment.words if word.end >= 0)
+    return replace(segment, start=max(segment.start, 0), words=words)
 
 
 def start(host: Host, request: Request, text: str | Iterable[str]) -> SpeechStream:

@@ -38,9 +38,9 @@ class Signal:
 class Dispatcher:
     """It closes its engine when it ends. `failure` says why, if that was not asked for."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, threads: int) -> None:
         self._wake = Signal()
-        self.engine: Engine = Finisher(engine, self._wake.set)
+        self.engine = Finisher(engine, self._wake.set, threads)
         self.failure: str | None = None
         self._seating = Seating(engine.info.max_streams, engine.width)
         self._sessions: list[Session] = []
@@ -55,7 +55,7 @@ class Dispatcher:
             raise ModelUnavailable("The model's thread did not survive a fork. Make the NanoTTS after forking.")
         lookahead = max(self.engine.lookahead, HELD_LOOKAHEAD if is_held else 0)
         session.lookahead = lookahead if session.realtime else UNSTREAMED_LOOKAHEAD
-        session.on_work = self._wake.set
+        session.on_work, session.caller.overhear = self._wake.set, self.engine.overhear
         with self._lock:
             if self.failure:
                 raise ModelUnavailable(self.failure)

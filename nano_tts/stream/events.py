@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from nano_tts.engines.job import Encoded
 from nano_tts.engines.segment import Segment
+from nano_tts.listening import Word
 from nano_tts.speech import Chunk
 from nano_tts.stream.report import Report
 
@@ -19,6 +20,18 @@ class SegmentEnd:
     start: float
     end: float
     codes: list[NDArray[np.int64]]
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class Words:
+    """With `word_timestamps`, one follows each `SegmentEnd`, in order, though later sound may come between the two.
+
+    The times are on the same clock as the segment's. `words` is None if it could not be listened to.
+    """
+
+    of: SegmentEnd
+    words: tuple[Word, ...] | None
 
 
 @dataclass(frozen=True)
@@ -38,4 +51,4 @@ class Done:
     """All has been given, or the session was cancelled."""
 
 
-Event = Chunk | Encoded | SegmentEnd | SentenceStart | SentenceEnd | Done
+Event = Chunk | Encoded | SegmentEnd | Words | SentenceStart | SentenceEnd | Done

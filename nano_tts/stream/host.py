@@ -124,7 +124,7 @@ class Host:
 
     def _install(self, engine: Engine) -> Dispatcher:
         with self._loading:
-            previous, dispatcher = self._dispatcher, Dispatcher(engine)
+            previous, dispatcher = self._dispatcher, Dispatcher(engine, self._config.threads)
             self._started.add(dispatcher)
             self._dispatcher, self._status = dispatcher, Status("ready", "Ready", info=engine.info)
             self.admission.seats = engine.info.max_streams

@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,19 +11,26 @@ from numpy.typing import NDArray
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.engines.job import FADE
 from nano_tts.engines.segment import Segment
+from nano_tts.listening import Word
 
 _FULL_SCALE = 32768
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """`samples` is [n, 2], and `fades` says whether its start and its end are faded. `codes` are not kept."""
+    """`samples` is [n, 2], and `fades` says whether its start and its end are faded. `codes` are not kept.
+
+    `words` is None unless it was listened to.
+    """
 
     samples: Samples = field(repr=False)
     fades: tuple[bool, bool]
     notices: list[str]
     truncated: bool
     codes: list[NDArray[np.int64]] = field(default_factory=list, repr=False)
+    words: tuple[Word, ...] | None = field(default=None, repr=False)
+    doubt: str | None = None
+    first_take_failed: bool = False
 
     def rounded(self) -> Self:
         """In 16 bits, as it is kept, so that the run which makes it writes what later runs will."""
@@ -36,7 +43,9 @@ class Recording:
 
         flac = io.BytesIO()
         soundfile.write(flac, (self.samples * _FULL_SCALE).astype(np.int16), SAMPLE_RATE, format="FLAC")
-        facts = {"fades": self.fades, "notices": self.notices, "truncated": self.truncated}
+        facts: dict[str, object] = {"fades": self.fades, "notices": self.notices, "truncated": self.truncated}
+        words = None if self.words is None else [astuple(word) for word in self.words]
+        facts |= {"words": words, "doubt": self.doubt, "first_take_failed": self.first_take_failed}
         return json.dumps(facts).encode() + b"\n" + flac.getvalue()
 
     @classmethod
@@ -51,4 +60,6 @@ class Recording:
             samples[: len(FADE)] *= FADE if segment.follows and not fades_in else 1
             samples[-len(FADE) :] *= FADE[::-1] if segment.is_followed and not fades_out else 1
         fades = (fades_in or segment.follows, fades_out or segment.is_followed)
-        return cls(samples, fades, facts["notices"], facts["truncated"])
+        words = None if facts["words"] is None else tuple(Word(*word) for word in facts["words"])
+        heard = (words, facts["doubt"], facts["first_take_failed"])
+        return cls(samples, fades, facts["notices"], facts["truncated"], [], *heard)

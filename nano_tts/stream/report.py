@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
+from nano_tts.listening import Word
+
 log = logging.getLogger("nano_tts.requests")
 
 Outcome = Literal["done", "truncated", "cancelled", "failed"]
@@ -26,6 +28,7 @@ class Report:
     outcome: Outcome | None = None
     queue_seconds: float = 0.0
     prefill_seconds: float = 0.0
+    words: list[Word] | None = field(default=None, repr=False)  # None until a piece has been timed.
 
     @property
     def rtf(self) -> float | None:

@@ -54,15 +54,20 @@ class Request:
     @property
     def is_held(self) -> bool:
         """Whether each segment's sound must be whole before it is heard."""
-        return self.shelve is not None or self.options.target_lufs is not None
+        return self.shelve is not None or self.options.target_lufs is not None or bool(self.options.retakes)
+
+    @property
+    def needs_samples(self) -> bool:
+        """Whether there is work to do here on each segment's sound, so that another server's bytes will not do."""
+        return self.is_held or self.options.word_timestamps
 
     def planner(
         self, count_tokens: Callable[[str], int] | None, voice_language: str | None = None
     ) -> Planner | TypedPlanner:
         options = self.options
         if count_tokens is None:
-            # Packed, another server's one piece would be the whole text, which is too much to hold or level as one.
-            pack = self.pack and not self.is_held
+            # Packed, another server's one piece would be the whole text, which is too much to hold or hear as one.
+            pack = self.pack and not self.needs_samples
             return TypedPlanner(cast=options.cast, normalize=options.normalize_text, pack=pack)
         return Planner(
             count_tokens=count_tokens,
@@ -142,7 +147,7 @@ class Script:
             if isinstance(item, Piece):
                 language = item.language or options.language or detect_language(item.text[:400])
                 voice = self._voice_for(item.turn) if item.turn else self._own_voice(request.language or language)
-                relay = request.relay if item.is_last and not (follows or request.is_held) else None
+                relay = request.relay if item.is_last and not (follows or request.needs_samples) else None
                 # Later ones differ by their words, not their places, so that an edit leaves the others' sound alone.
                 seed = self.seed ^ zlib.crc32(item.text.encode()) >> 1 if follows else self.seed
                 span, is_followed = (item.start, item.end), not item.is_last

@@ -109,8 +109,10 @@ class Seating:
         claim.jobs, claim.lead, claim.made = session.unfinished(), session.lead_seconds(now), session.made_seconds
         if not claim.jobs or (claim.seated_job and claim.seated_job is not claim.jobs[0]):
             claim.seated_job, claim.since, claim.waited_seconds = None, now, 0.0
-        if claim.jobs or session.idle_since is None:
-            session.idle_since = None if claim.jobs else now
+        if claim.jobs or session.unheard_seconds:
+            session.idle_since = None
+        elif session.idle_since is None:
+            session.idle_since = now
 
     def _try_to_seat(self, claim: _Claim, claims: list[_Claim], now: float, *, is_crowded: bool) -> None:
         if claim.session.realtime and not claim.has_begun and not self._can_carry_another(claims, now):

@@ -11,13 +11,15 @@ from nano_tts.audio import SAMPLE_RATE
 from nano_tts.engines.job import MAX_UNREAD_SECONDS, Caller, Encoded, Job, seconds_of
 from nano_tts.engines.segment import Segment
 from nano_tts.errors import NanoTTSError, SynthesisFailed
-from nano_tts.speech import Chunk
-from nano_tts.stream.events import Done, Event, SegmentEnd, SentenceEnd, SentenceStart
+from nano_tts.speech import Chunk, describe_doubt
+from nano_tts.stream.events import Done, Event, SegmentEnd, SentenceEnd, SentenceStart, Words
 from nano_tts.stream.report import Outcome, Report
 from nano_tts.text import Pause
 
 Item = Segment | Pause | SentenceStart | SentenceEnd | Exception | Done
 """What is added. An error is raised, or ends its sentence, when the reader comes to it."""
+# Speech that is made faster than it can be listened to waits, once it is this far ahead.
+MAX_UNHEARD_SECONDS = 120.0
 
 
 def _nothing() -> None:
@@ -43,8 +45,9 @@ class Session:
         self.is_over = False
         self._clock = clock
         self._items: deque[Job | Item] = deque()
-        self._caller = Caller(lambda: self.on_event())
+        self.caller = Caller(lambda: self.on_event())
         self._newest: Job | None = None
+        self._wordless: deque[tuple[Job, SegmentEnd]] = deque()  # Those whose sound has been read, but not their words.
         self._events = self._play()
         self._error: NanoTTSError | None = None
         self._taken_seconds = 0.0
@@ -58,7 +61,7 @@ class Session:
     def add(self, item: Item) -> None:
         """Queue the next item. The last is `Done`."""
         if isinstance(item, Segment):
-            job = Job(item, self._caller)
+            job = Job(item, self.caller, self._newest.index + 1 if self._newest else 0)
             if self._newest:
                 self._newest.precede(job)
             self._newest = job
@@ -71,7 +74,7 @@ class Session:
     def poll(self) -> Event | None:
         """The next event, if it is ready."""
         try:
-            event = Done() if self.is_over else next(self._events, Done())
+            event = Done() if self.is_over else self._words() or next(self._events, Done())
         except BaseException as error:
             self._end("failed" if isinstance(error, Exception) else "cancelled")
             raise
@@ -91,7 +94,13 @@ class Session:
     def unfinished(self) -> list[Job]:
         """The jobs that are still to be made, in order, or none while the reader has too much unread."""
         jobs = [item for item in self._items.copy() if isinstance(item, Job) and not item.is_over]
-        return [] if self._unread_seconds() >= MAX_UNREAD_SECONDS or (jobs and jobs[0].is_full) else jobs
+        is_ahead = self._unread_seconds() >= MAX_UNREAD_SECONDS or self.unheard_seconds >= MAX_UNHEARD_SECONDS
+        return [] if is_ahead or (jobs and jobs[0].is_full) else jobs
+
+    @property
+    def unheard_seconds(self) -> float:
+        """How much of the sound that has been read still waits for its words to be found."""
+        return sum(job.made_seconds for job, _ in self._wordless.copy() if job.awaits_words)
 
     @property
     def made_seconds(self) -> float:
@@ -132,8 +141,12 @@ class Session:
                 if not take.is_sentence:
                     raise
                 take.error = error
+            if isinstance(item, Job) and item.segment.options.retakes:
+                self.caller.first_take_failed.setdefault(item.index, False)  # Later ones may be waiting to know.
             self._items.popleft()
             self.on_room()
+            while self._wordless and isinstance(item, SentenceEnd | Done):
+                yield None
             if isinstance(item, SentenceEnd):
                 self.report.end("failed" if take.error else "done")
                 yield SentenceEnd(take.error)
@@ -179,12 +192,31 @@ class Session:
         report.pieces_spoken += 1
         report.characters_spoken = segment.span[1]
         if start is not None:
-            yield SegmentEnd(segment, start, report.audio_seconds, job.codes)
+            end = SegmentEnd(segment, start, report.audio_seconds, job.codes, job.doubt)
+            if self.caller.deafness:
+                report.notice(self.caller.deafness)
+            if job.doubt and not segment.shelf:  # A book has a clock of its own, and lists them itself.
+                report.notice(describe_doubt(start, segment.source, job.doubt))
+            if segment.options.word_timestamps:
+                self._wordless.append((job, end))
+            yield end
         elif not job.notices:
             report.notice("The model made no sound for part of the text. Try another seed.")
         take.excuse = job.excuse or SynthesisFailed(
             "The model made no sound for this text. Try another seed, voice or wording."
         )
+
+    def _words(self) -> Words | None:
+        if not self._wordless or self._wordless[0][0].awaits_words:
+            return None
+        job, end = self._wordless.popleft()
+        if job.words is None:
+            self.report.notice(self.caller.deafness or "Part of the speech could not be given word times.")
+            return Words(end, None)
+        words = tuple(word.shifted(end.start) for word in job.words)
+        self.report.words = self.report.words or []
+        self.report.words += words
+        return Words(end, words)
 
     def _pauses(self, take: "_Take") -> Iterator[Chunk]:
         while take.pauses:
@@ -207,13 +239,13 @@ class Session:
         self._cancel_jobs()
         callbacks = self.on_work, self.on_room, self.on_event
         # Left in place, these would tie the request's clip and sound into reference cycles.
-        self._events, self._newest, self._caller.notify = iter(()), None, _nothing
+        self._events, self._newest, self.caller.notify = iter(()), None, _nothing
         self.on_event = self.on_room = self.on_work = _nothing
         for callback in callbacks:
             callback()
 
     def _cancel_jobs(self) -> None:
-        for item in self._items.copy():
+        for item in (*self._items.copy(), *(job for job, _ in self._wordless.copy())):
             if isinstance(item, Job):
                 item.is_cancelled = True
 

@@ -10,7 +10,7 @@ from nano_tts.audio import SAMPLE_RATE, integrated_loudness
 from nano_tts.audio.levelling import true_peak_db
 from nano_tts.engines.base import Engine, EngineInfo
 from nano_tts.engines.segment import PreparedVoice
-from nano_tts.stream import finishing
+from nano_tts.stream.holding import Held
 from nano_tts.text import estimate_tokens
 
 SCRIPT = "Alice: Did it cost that much?\nBob: It did, and more.\nAlice: Well."
@@ -89,8 +89,8 @@ def with_engine(monkeypatch, engine):
 def test_a_dialogue_begins_late_enough_that_no_turn_is_waited_for(monkeypatch):
     engine, began_at = Paced(), []
     text = "Alice: Hello.\nBob: Hi there.\nAlice: " + "and so on " * 12
-    release = finishing._release
-    monkeypatch.setattr(finishing, "_release", lambda *held: (began_at.append(engine.now), release(*held)))
+    release = Held.release
+    monkeypatch.setattr(Held, "release", lambda *held: (began_at.append(engine.now), release(*held)))
     with with_engine(monkeypatch, engine) as tts:
         speech = tts.stream(text, cast=CAST).join()
     assert len(speech.segments) == 3
@@ -106,7 +106,7 @@ def test_an_engine_can_gather_held_jobs_by_following_them(monkeypatch):
 
 
 def test_a_fault_in_finishing_fails_only_its_request(tts, monkeypatch):
-    monkeypatch.setattr("nano_tts.stream.finishing.level", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("nano_tts.stream.holding.level", lambda *_, **__: 1 / 0)
     with pytest.raises(SynthesisFailed):
         tts.synthesize("Hello.", loudness=-18, **SHORT)
     assert tts.synthesize("Hello.", **SHORT).seconds
