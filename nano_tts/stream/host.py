@@ -74,6 +74,9 @@ class Host:
             next(replace(request, growth=None).planner(None if self._config.api_base else estimate_tokens).plan(text))
         with self._loading:
             dispatcher = self._load(warms_up=False)
+            if request.retakes_on_moss and request.options.retakes is None and dispatcher.engine.info.name == "moss":
+                options = request.options.model_copy(update={"retakes": request.retakes_on_moss})
+                request = replace(request, options=options)
             dispatcher.add(session, is_held=request.is_held)
         return Script(dispatcher.engine, request, text)
 

@@ -34,6 +34,7 @@ class Request:
         relay: Lets another server's bytes through, if the text goes to it in one piece.
         channels: How many it will be heard in, for its loudness.
         language: Of the whole work, which then chooses the default voice in place of the first sentence's.
+        retakes_on_moss: Stands for `retakes` where that is not given, if the engine turns out to be MOSS.
         shelve: Is shown each segment in order, and returns it with a shelf to be kept on.
         goes_alone: Says which pieces take no more sentences, in place of the rule that the first does not.
     """
@@ -50,6 +51,7 @@ class Request:
     language: str | None = None
     shelve: Callable[[Segment], Segment] | None = None
     goes_alone: Callable[[Piece], bool] | None = None
+    retakes_on_moss: int = 0
 
     @property
     def is_held(self) -> bool:
