@@ -49,11 +49,11 @@ def test_help_imports_nothing_slow():
 
 def test_piped_text_sounds_before_it_ends_and_as_it_does_in_a_file(cli):
     with running("say", *STEADY, "-o", "-", "--format", "pcm") as process:
-        process.stdin.write(b"The first sentence. The sec")
+        process.stdin.write(b"This is the first sentence. And this is the sec")
         early = process.stdout.read(1)
         rest, _ = process.communicate(b"ond one.")
     assert (process.returncode, len(early)) == (0, 1)
-    cli("say", "The first sentence. The second one.", *STEADY, "-o", "whole.wav")
+    cli("say", "This is the first sentence. And this is the second one.", *STEADY, "-o", "whole.wav")
     # Text that is still arriving cannot know its last piece, so that one is faded out too.
     piped, whole, fade = np.frombuffer(early + rest, "<i2").reshape(-1, 2), samples("whole.wav"), 240
     assert np.allclose(piped[:-fade], whole[:-fade], atol=1)

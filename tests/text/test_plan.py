@@ -1,6 +1,5 @@
 import io
 import re
-from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -11,7 +10,6 @@ from nano_tts.errors import InvalidRequest
 from nano_tts.text import Pause, Piece, estimate_tokens
 from tests.text.spoken import count_words, pieces, plan, quick, texts
 
-TOKENIZER = Path(__file__).parents[3] / "shared/model/published/tokenizer.model"
 SENTENCE = "The quick brown fox jumps over the lazy dog."
 
 
@@ -263,7 +261,6 @@ def test_any_text_gives_pieces_within_the_budget_or_our_error(count_trained, tex
     assert ends[-1] == len(text)
 
 
-@pytest.mark.skipif(not TOKENIZER.exists(), reason="needs the published tokenizer")
 @pytest.mark.parametrize(
     "text",
     [
@@ -276,6 +273,8 @@ def test_any_text_gives_pieces_within_the_budget_or_our_error(count_trained, tex
         "오늘은 날씨가 좋네요.",
     ],
 )
-def test_the_estimate_is_near_the_real_count(text):
-    real = len(sentencepiece.SentencePieceProcessor(model_file=str(TOKENIZER)).encode(text))
+def test_the_estimate_is_near_the_real_count(shared_model, text):
+    real = len(
+        sentencepiece.SentencePieceProcessor(model_file=str(shared_model / "published/tokenizer.model")).encode(text)
+    )
     assert real <= estimate_tokens(text) <= 1.7 * real
