@@ -9,7 +9,7 @@ from nano_tts.cli import main
 
 def test_it_reports_each_figure_beside_its_limit(tiny, home, capsys):
     arguments = ["bench", "--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu", "--repeats", "1"]
-    assert main([*arguments, "--max-streams", "4", "--json"]) == 0
+    assert main([*arguments, "--json"]) == 0
     figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)["figures"]}
     limits = {
         "one frame": 0.31,

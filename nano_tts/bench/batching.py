@@ -13,6 +13,8 @@ from nano_tts.tts import NanoTTS
 
 # Paragraphs, so that each sentence is a piece of its own.
 LONG_TEXT = "\n\n".join([LONG_SENTENCE] * 16)
+# Seats are lent only out of time to spare, and the default number of them is meant to leave none.
+CROWDED_SEATS = 4
 # By then every seat's holder is past its set-up.
 SETTLING_SECONDS = 3.0
 NEWCOMER_LIMIT_SECONDS = 1.5
@@ -52,17 +54,17 @@ def crowded(subject: Subject) -> list[Figure]:
         return subject.first_sound_seconds(tts, seed=seed, ref_audio=subject.clip)
 
     figures = []
-    with subject.warm_tts() as tts, ThreadPoolExecutor(seats := tts.host.admission.seats) as pool:
+    with subject.warm_tts(max_streams=CROWDED_SEATS) as tts, ThreadPoolExecutor(CROWDED_SEATS) as pool:
         for holders, realtime in (("streams", True), ("whole replies", False)):
             options = SpeechOptions.parse({"ref_audio": subject.clip, "seed": 0, "max_new_frames": FRAMES})
-            streams = [tts.start(LONG_TEXT, options, realtime=realtime) for _ in range(seats)]
+            streams = [tts.start(LONG_TEXT, options, realtime=realtime) for _ in range(CROWDED_SEATS)]
             listeners = [pool.submit(_listen, stream) for stream in streams]
             time.sleep(SETTLING_SECONDS)
             for name, measure in (("first sound", first_sound), ("a short reply", whole_reply)):
                 times = [measure(seed) for seed in range(subject.repeats)]
                 limit = NEWCOMER_LIMIT_SECONDS if measure is first_sound else None
                 detail = f"the worst; the median is {statistics.median(times):.2f} s"
-                figures.append(Figure(f"{name}, behind {seats} {holders}", max(times), "s", limit, detail))
+                figures.append(Figure(f"{name}, behind {CROWDED_SEATS} {holders}", max(times), "s", limit, detail))
             for stream in streams:
                 stream.close()
             ran_dry = [listener.result()[1] for listener in listeners]
