@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from nano_tts.narration import Progress
+from nano_tts.narration import Narration, Progress
 from nano_tts.tts import NanoTTS
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -63,15 +63,17 @@ def showing_status(tts: NanoTTS, *, quiet: bool = False) -> Iterator[None]:
         thread.join()
 
 
-@contextmanager
-def showing_progress(tts: NanoTTS, *, quiet: bool, has_bar: bool = True) -> Iterator[Callable[[Progress], None]]:
-    """Show the loading, and from the first call of what is yielded, a bar with the time left."""
+def following(
+    tts: NanoTTS, work: Callable[[Callable[[Progress], None]], Narration], *, quiet: bool, has_bar: bool = True
+) -> Narration:
+    """Do `work`, showing the loading, then a bar with the time left, and each notice and failure as it comes."""
+    notices_told = 0
     with ExitStack() as stack:
         stack.enter_context(showing_status(tts, quiet=quiet))
         bar = None
 
         def show(progress: Progress) -> None:
-            nonlocal bar
+            nonlocal bar, notices_told
             if bar is None:
                 stack.close()
                 layout = "{l_bar}{bar}| {elapsed}{postfix}" if progress.total else None
@@ -82,8 +84,16 @@ def showing_progress(tts: NanoTTS, *, quiet: bool, has_bar: bool = True) -> Iter
             if progress.seconds_left is not None:
                 bar.set_postfix_str(f"{tqdm.format_interval(progress.seconds_left)} left", refresh=False)
             bar.update(progress.done - bar.n)
+            notices_told += len(progress.notices)
+            for notice in progress.notices:
+                tell(f"note: {notice}")
+            for number, error in progress.failures.items():
+                tell(f"error: line {number}: {error}")
 
-        yield show
+        narration = work(show)
+    for notice in narration.notices[notices_told:]:
+        tell(f"note: {notice}")
+    return narration
 
 
 class _Warnings(logging.Handler):

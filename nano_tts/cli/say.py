@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from nano_tts.audio import FILE_FORMATS
@@ -23,6 +24,7 @@ from nano_tts.settings import Settings, add_engine_arguments
 from nano_tts.text.characters import is_cjk
 from nano_tts.tts import NanoTTS
 
+_NARRATION_FLAGS = ("chapters", "encoding", "format", "sample_rate", "channels", "subtitles", "fresh")
 _CHARACTERS_PER_MINUTE = 900
 _CJK_WEIGHT = 3.5  # One of their characters takes as long as this many letters.
 
@@ -68,10 +70,6 @@ def run(args: argparse.Namespace) -> int:
             return 0
         output = args.output_dir or _audio_path(args)
         narration = _say(tts, options, args, output)
-        for notice in narration.notices:
-            console.tell(f"note: {notice}")
-        for number, error in narration.failures.items():
-            console.tell(f"error: line {number}: {error}")
         if not args.quiet:
             console.tell(_summary(tts, narration, args, output))
     return 1 if narration.failures else 0
@@ -97,28 +95,22 @@ def _is_kept(args: argparse.Namespace) -> bool:
 
 
 def _say(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace, output: Path | None) -> Narration:
+    has_bar = True
     if output and _is_kept(args):
-        source = file_source(args.file if args.batch is None else args.batch)
-        with console.showing_progress(tts, quiet=args.quiet) as show:
-            return tts.narrate(
-                source,
-                output,
-                split="lines" if args.batch is not None else "chapters" if args.output_dir else None,
-                chapters=args.chapters,
-                encoding=args.encoding,
-                format=args.format,
-                sample_rate=args.sample_rate,
-                channels=args.channels,
-                subtitles=args.subtitles,
-                retake=args.retake or (),
-                fresh=args.fresh,
-                on_progress=show,
-                **{name: getattr(options, name) for name in options.model_fields_set},
-            )
-    destination, text = _destination(args, output), _text(args)
-    is_typed = not isinstance(text, str | Document) and os.isatty(0)  # The bar would be drawn over the typing.
-    with console.showing_progress(tts, quiet=args.quiet, has_bar=not is_typed) as show:
-        return speak(tts.host, text, destination, options, chapters=args.chapters, on_progress=show)
+        work = partial(
+            tts.narrate,
+            file_source(args.file if args.batch is None else args.batch),
+            output,
+            split="lines" if args.batch is not None else "chapters" if args.output_dir else None,
+            retake=args.retake or (),
+            **{name: getattr(args, name) for name in _NARRATION_FLAGS},
+            **{name: getattr(options, name) for name in options.model_fields_set},
+        )
+    else:
+        destination, text = _destination(args, output), _text(args)
+        work = partial(speak, tts.host, text, destination, options, chapters=args.chapters)
+        has_bar = isinstance(text, str | Document) or not os.isatty(0)  # It would be drawn over the typing.
+    return console.following(tts, lambda show: work(on_progress=show), quiet=args.quiet, has_bar=has_bar)
 
 
 def _summary(tts: NanoTTS, narration: Narration, args: argparse.Namespace, output: Path | None) -> str:

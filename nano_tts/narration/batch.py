@@ -5,8 +5,7 @@ from dataclasses import replace
 from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
 from nano_tts.narration.folder import Folder
 from nano_tts.narration.keeping import Shelves
-from nano_tts.narration.narrator import Narration, Narrator, numbered_repeats
-from nano_tts.narration.progress import Meter
+from nano_tts.narration.narrator import Narrator, numbered_repeats
 from nano_tts.speech import Chunk
 from nano_tts.stream import Report
 from nano_tts.stream.blocking import spoken_parts
@@ -20,8 +19,8 @@ def numbered_lines(text: str) -> dict[int, str]:
     return lines
 
 
-def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> Narration:
-    keeper = narrator.keeper
+def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> None:
+    keeper, narration = narrator.keeper, narrator.narration
     assert keeper
     destinations = {number: folder.destination(number) for number in lines}
     scopes = dict(zip(lines, numbered_repeats(lines.values()), strict=True))
@@ -43,20 +42,19 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
     narrator.find_retakes(lines.values(), narrator.request)
     with folder.claimed():
         common = narrator.check()
-        narration = Narration(seed=narrator.request.options.seed, notices=list(common))
-        meter = Meter(sum(map(len, lines.values())), narrator.on_progress)
+        narration.notices += common
+        meter = narrator.meter(sum(map(len, lines.values())))
         with narrator.side_by_side(speak, lines) as results:
             for number, result in zip(lines, results, strict=True):
-                meter.advance(len(lines[number]))
                 if isinstance(result, NanoTTSError):
                     narration.failures[number] = result
-                    continue
-                report, is_changed = result
-                narration.files += destinations[number].files
-                narration.seconds += report.audio_seconds
-                narration.truncated |= report.truncated
-                narration.notices += (f"line {number}: {notice}" for notice in report.notices if notice not in common)
-                narration.lines_spoken += is_changed
-                narration.lines_unchanged += not is_changed
+                else:
+                    report, is_changed = result
+                    narration.files += destinations[number].files
+                    narration.seconds += report.audio_seconds
+                    narration.truncated |= report.truncated
+                    narration.notices += (f"line {number}: {each}" for each in report.notices if each not in common)
+                    narration.lines_spoken += is_changed
+                    narration.lines_unchanged += not is_changed
+                meter.advance(len(lines[number]))
     narration.notices += folder.leftovers(destinations.values(), "list")
-    return narration

@@ -17,8 +17,7 @@ from nano_tts.engines.segment import Segment
 from nano_tts.narration.destination import Destination, Track
 from nano_tts.narration.folder import Folder
 from nano_tts.narration.keeping import Packing, Shelves
-from nano_tts.narration.narrator import Narration, Narrator
-from nano_tts.narration.progress import Meter
+from nano_tts.narration.narrator import Narrator
 from nano_tts.options import SpeechOptions
 from nano_tts.speech import Chunk
 from nano_tts.stream.blocking import spoken_parts
@@ -46,12 +45,13 @@ def texts_of(document: Document, options: SpeechOptions) -> list[str]:
     return [chapter.text if options.normalize_text else chapter.plain_text for chapter in document.chapters]
 
 
-def narrate_text(narrator: Narrator, text: str | Iterable[str], destination: Destination) -> Narration:
+def narrate_text(narrator: Narrator, text: str | Iterable[str], destination: Destination) -> None:
     with destination.open() as track:
-        return replace(_speak(narrator, text, (), lambda _: track), files=destination.files)
+        _speak(narrator, text, (), lambda _: track)
+    narrator.narration.files = destination.files
 
 
-def narrate_book(narrator: Narrator, document: Document, destination: Destination) -> Narration:
+def narrate_book(narrator: Narrator, document: Document, destination: Destination) -> None:
     with destination.open(Tags(document.title, document.author, document.cover)) as track:
 
         def begin(index: int) -> Track:
@@ -59,13 +59,13 @@ def narrate_book(narrator: Narrator, document: Document, destination: Destinatio
                 track.mark_chapter(document.chapters[index].title)
             return track
 
-        return replace(_speak_chapters(narrator, document, begin), files=destination.files)
+        _speak_chapters(narrator, document, begin)
+    narrator.narration.files = destination.files
 
 
-def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, whole: Sequence[Chapter]) -> Narration:
+def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, whole: Sequence[Chapter]) -> None:
     """`whole` is all of the book's chapters, of which the folder may hold others from an earlier run."""
     destinations = {chapter.number: folder.destination(chapter.number, chapter.title) for chapter in whole}
-    files = []
 
     @contextmanager
     def writing(chapter: Chapter) -> Iterator[Track]:
@@ -74,7 +74,7 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
         with folder.draft(destination).open(tags) as track:
             yield track
         folder.publish(destination, unless_same=True)
-        files.extend(destination.files)
+        narrator.narration.files += destination.files
 
     with folder.claimed(), ExitStack() as stack:
 
@@ -82,20 +82,18 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
             stack.close()
             return stack.enter_context(writing(document.chapters[index]))
 
-        narration = _speak_chapters(narrator, document, begin)
-    return replace(narration, files=files, notices=narration.notices + folder.leftovers(destinations.values(), "book"))
+        _speak_chapters(narrator, document, begin)
+    narrator.narration.notices += folder.leftovers(destinations.values(), "book")
 
 
-def _speak_chapters(narrator: Narrator, document: Document, begin: Callable[[int], Track]) -> Narration:
+def _speak_chapters(narrator: Narrator, document: Document, begin: Callable[[int], Track]) -> None:
     texts = texts_of(document, narrator.request.options)
-    return _speak(narrator, "".join(texts), list(accumulate(map(len, texts[:-1]))), begin)
+    _speak(narrator, "".join(texts), list(accumulate(map(len, texts[:-1]))), begin)
 
 
-def _speak(
-    narrator: Narrator, text: str | Iterable[str], breaks: Sequence[int], begin: Callable[[int], Track]
-) -> Narration:
+def _speak(narrator: Narrator, text: str | Iterable[str], breaks: Sequence[int], begin: Callable[[int], Track]) -> None:
     """`breaks` are where chapters after the first begin in the text. `begin` gives a chapter's track, by its index."""
-    keeper, request = narrator.keeper, narrator.request
+    keeper, request, narration = narrator.keeper, narrator.request, narrator.narration
     shelves, packing = keeper and Shelves(keeper), keeper and Packing(keeper)
     chapter_of_piece: list[int] = []
 
@@ -116,17 +114,18 @@ def _speak(
         if packing:
             stack.callback(packing.save)
         stream = stack.enter_context(narrator.speaking(text, request))
-        meter = Meter(len(text) if isinstance(text, str) else None, narrator.on_progress)
-        chapter, track, written, offset = None, None, 0.0, 0.0
+        meter = narrator.meter(len(text) if isinstance(text, str) else None)
+        chapter, track, offset = None, None, 0.0
         for part in spoken_parts(stream):
             if isinstance(part, Chunk):
                 index = chapter_of_piece[part.piece_index] if chapter_of_piece else 0
                 if index != chapter or not track:
                     chapter, track = index, begin(index)
-                    offset = written - track.seconds
+                    offset = narration.seconds - track.seconds
                 track.write(part.samples)
-                written = offset + track.seconds
+                narration.seconds = offset + track.seconds
             elif track:
                 track.caption(part, partial(add, -offset))
             meter.reach(stream.report.characters_spoken)
-    return Narration([], written, stream.voice, stream.seed, stream.truncated, stream.notices)
+    narration.voice, narration.seed, narration.truncated = stream.voice, stream.seed, stream.truncated
+    narration.notices += stream.notices

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nano_tts.audio import FILE_FORMATS
@@ -25,6 +25,15 @@ class Folder:
         self.form = form
         self._sources = tuple(sources)
         self._drafts = path / ".nano-tts" / "drafts"
+        self._identity = path / ".nano-tts" / "identity"
+
+    @property
+    def identity(self) -> str:
+        """Its path when it was first written to, so that it still finds what was kept for it after a move."""
+        with suppress(OSError):
+            if known := self._identity.read_bytes():
+                return known.decode(errors="replace")
+        return os.fsencode(self.path.resolve()).decode(errors="replace")
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -40,6 +49,8 @@ class Folder:
             raise InvalidRequest(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.") from error
         with held:
             self._drafts.mkdir(exist_ok=True)
+            if not self._identity.exists():
+                self._identity.write_bytes(self.identity.encode())
             try:
                 yield
             finally:

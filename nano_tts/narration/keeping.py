@@ -6,7 +6,6 @@ import zlib
 from array import array
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from nano_tts.disk_cache import digest
 from nano_tts.engines import EngineConfig
@@ -25,16 +24,16 @@ _MAX_REMEMBERED = 200_000  # The sentences of several long novels.
 class Keeper:
     """`options` are as the user gave them: with no seed, a piece is the same whichever seed it was spoken with."""
 
-    def __init__(self, host: Host, config: EngineConfig, output: Path, options: SpeechOptions, *, fresh: bool) -> None:
+    def __init__(self, host: Host, config: EngineConfig, output: str, options: SpeechOptions, *, fresh: bool) -> None:
         self.retakes = Quotes((), ())
         self.spoken = self.reused = 0
         self._host = host
         self._config = config
-        self._output = str(output.resolve())
+        self._output = output
         self._options = options
         self._fresh = fresh
         self._cache = Cache()
-        self._counting = threading.Lock()
+        self._lock = threading.Lock()
         self._notices: list[str] = []
         self._unsaved: dict[str, bytes] = {}
 
@@ -57,14 +56,15 @@ class Keeper:
 
     def note(self, name: str, data: bytes) -> None:
         """It is written with the next piece, so that a run which makes no sound settles nothing."""
-        with self._counting:
+        with self._lock:
             self._unsaved[name] = data
 
     def keep(self, name: str, data: bytes) -> None:
         self._cache.put(digest(self._output, name), data)
 
-    def count(self, *, is_reused: bool) -> None:
-        with self._counting:
+    def take_piece(self, *, is_reused: bool) -> None:
+        """Count a finished piece, and write the notes that were waiting for one."""
+        with self._lock:
             self.reused, self.spoken = self.reused + is_reused, self.spoken + (not is_reused)
             notes, self._unsaved = self._unsaved, {}
         for name, data in notes.items():
@@ -133,12 +133,12 @@ class _Shelf:
 
     def load(self) -> bytes | None:
         if data := None if self.is_retake else self.shelves.keeper.recall(self.name):
-            self.shelves.keeper.count(is_reused=True)
+            self.shelves.keeper.take_piece(is_reused=True)
         return data
 
     def save(self, data: bytes) -> None:
         self.shelves.has_spoken = True
-        self.shelves.keeper.count(is_reused=False)
+        self.shelves.keeper.take_piece(is_reused=False)
         self.shelves.keeper.keep(self.name, data)
 
 

@@ -1,4 +1,4 @@
-"""What every kind of narration shares: its requests, several at a time if need be, and its result."""
+"""What every kind of narration shares: its requests, several at a time if need be."""
 
 import threading
 from collections import deque
@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TypeVar
 
-from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
+from nano_tts.errors import InvalidRequest, SynthesisFailed
 from nano_tts.narration.keeping import Keeper
-from nano_tts.narration.progress import Progress
+from nano_tts.narration.progress import Meter, Narration, Progress
 from nano_tts.narration.retakes import Quotes
 from nano_tts.stream import Host, Request, SpeechStream, blocking
 from nano_tts.stream.script import Script
@@ -23,40 +22,23 @@ _Result = TypeVar("_Result")
 
 
 @dataclass
-class Narration:
-    """What was written, and what the user should be told.
-
-    Attributes:
-        files: All that the work now consists of, captions included.
-        seed: None where each line or cue drew its own.
-        pieces_spoken, pieces_reused: How many were made in this run, and how many were kept from an earlier one.
-        lines_spoken, lines_unchanged, failures: Of a batch. A line that fails does not stop the rest.
-    """
-
-    files: list[Path] = field(default_factory=list)
-    seconds: float = 0.0
-    voice: str | None = None
-    seed: int | None = None
-    truncated: bool = False
-    notices: list[str] = field(default_factory=list)
-    pieces_spoken: int = 0
-    pieces_reused: int = 0
-    lines_spoken: int = 0
-    lines_unchanged: int = 0
-    failures: dict[int, NanoTTSError] = field(default_factory=dict)
-
-
-@dataclass
 class Narrator:
-    """One run. With no `keeper`, nothing is kept or reused."""
+    """One run, which fills in `narration` as it goes. With no `keeper`, nothing is kept or reused."""
 
     host: Host
     request: Request
     keeper: Keeper | None = None
     retake: Sequence[str] = ()
     on_progress: Callable[[Progress], None] | None = None
+    narration: Narration = field(default_factory=Narration, init=False)
     _streams: set[SpeechStream] = field(default_factory=set, init=False)
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
+
+    def __post_init__(self) -> None:
+        self.narration.seed = self.request.options.seed
+
+    def meter(self, total: int | None) -> Meter:
+        return Meter(total, self.narration, self.on_progress or (lambda _: None))
 
     def find_retakes(self, texts: Iterable[str], request: Request) -> None:
         """Refuses a quote that does not stand for one piece, before anything is spoken."""

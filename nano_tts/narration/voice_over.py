@@ -12,8 +12,7 @@ from nano_tts.engines.job import FADE
 from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
 from nano_tts.narration.destination import Destination, Track
 from nano_tts.narration.keeping import Shelves
-from nano_tts.narration.narrator import Narration, Narrator, numbered_repeats
-from nano_tts.narration.progress import Meter
+from nano_tts.narration.narrator import Narrator, numbered_repeats
 from nano_tts.options import SpeechOptions
 from nano_tts.speech import Speech
 from nano_tts.text.characters import fold
@@ -25,10 +24,11 @@ _EDGE_DB = -45.0
 _LATE_SECONDS = 0.03
 
 
-def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destination) -> Narration:
+def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destination) -> None:
     texts = list(_texts(cues, narrator.request.options))
     scopes = numbered_repeats(texts)
-    narration = Narration(destination.files, seed=narrator.request.options.seed)
+    narration = narrator.narration
+    narration.files = destination.files
 
     def speak(index: int) -> Speech | NanoTTSError:
         shelve = Shelves(narrator.keeper, scopes[index]).shelve if narrator.keeper else None
@@ -47,8 +47,8 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
 
     with destination.open() as track:
         narrator.find_retakes(texts, narrator.request)
-        narration.notices = list(common := _check(narrator, cues, texts))
-        meter = Meter(sum(map(len, texts)), narrator.on_progress)
+        narration.notices += (common := _check(narrator, cues, texts))
+        meter = narrator.meter(sum(map(len, texts)))
         skipped: list[NanoTTSError] = []
         with narrator.side_by_side(speak, range(len(cues))) as results:
             for index, (cue, result) in enumerate(zip(cues, results, strict=True)):
@@ -65,7 +65,6 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
             raise skipped[0]
         _wait_until(track, max(cue.end_seconds for cue in cues))
     narration.seconds = track.seconds
-    return narration
 
 
 def _texts(cues: Sequence[Cue], options: SpeechOptions) -> Iterator[str]:

@@ -17,8 +17,8 @@ from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text
 from nano_tts.narration.destination import Destination
 from nano_tts.narration.folder import Folder
 from nano_tts.narration.keeping import Keeper
-from nano_tts.narration.narrator import Narration, Narrator, main_language
-from nano_tts.narration.progress import Progress
+from nano_tts.narration.narrator import Narrator, main_language
+from nano_tts.narration.progress import Narration, Progress
 from nano_tts.narration.voice_over import narrate_cues
 from nano_tts.options import USUAL_LUFS, SpeechOptions
 from nano_tts.stream import Host, Request
@@ -59,18 +59,22 @@ def narrate(
     folder = Folder(output, destination, (source, options.ref_audio))
     request = _request(options, destination, is_book=split == "chapters")
 
-    with closing(Keeper(host, config, output, options, fresh=fresh)) as keeper:
+    with closing(
+        Keeper(host, config, folder.identity if split else str(output.resolve()), options, fresh=fresh)
+    ) as keeper:
         narrator = Narrator(host, request, keeper, retake, on_progress)
         if split == "lines":
-            narration = narrate_lines(narrator, numbered_lines(read_text(source, encoding)), folder)
+            narrate_lines(narrator, numbered_lines(read_text(source, encoding)), folder)
         else:
             document = read_document(source, encoding)
             try:
-                narration = _narrate_document(narrator, document, chapters, folder if split else destination)
+                _narrate_document(narrator, document, chapters, folder if split else destination)
             except InvalidRequest as error:
                 raise _located(error, picked(document, chapters, options), source, encoding) from None
-        narration.notices += keeper.notices
-        return replace(narration, pieces_spoken=keeper.spoken, pieces_reused=keeper.reused)
+    narration = narrator.narration
+    narration.notices += keeper.notices
+    narration.pieces_spoken, narration.pieces_reused = keeper.spoken, keeper.reused
+    return narration
 
 
 def speak(
@@ -85,8 +89,10 @@ def speak(
     """A new take of a text, which may be still arriving, or of a document. Nothing is kept."""
     narrator = Narrator(host, _request(options, destination, is_book=False), on_progress=on_progress)
     if isinstance(source, Document):
-        return _narrate_document(narrator, source, chapters, destination)
-    return narrate_text(narrator, source, destination)
+        _narrate_document(narrator, source, chapters, destination)
+    else:
+        narrate_text(narrator, source, destination)
+    return narrator.narration
 
 
 def _request(options: SpeechOptions, destination: Destination, *, is_book: bool) -> Request:
@@ -97,17 +103,19 @@ def _request(options: SpeechOptions, destination: Destination, *, is_book: bool)
     return Request(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
 
 
-def _narrate_document(narrator: Narrator, whole: Document, chapters: str | None, to: Destination | Folder) -> Narration:
+def _narrate_document(narrator: Narrator, whole: Document, chapters: str | None, to: Destination | Folder) -> None:
     options = narrator.request.options
     document = picked(whole, chapters, options)
     narrator.request = replace(narrator.request, language=options.language or main_language(whole.plain_text))
-    if isinstance(to, Destination):
-        narration = narrate_cues(narrator, whole.cues, to) if whole.cues else narrate_book(narrator, document, to)
+    narrator.narration.notices += whole.notices
+    if isinstance(to, Folder):
+        if whole.cues:
+            raise InvalidRequest("Subtitles have no chapters, and make one file. Name it with -o.")
+        narrate_chapters(narrator, document, to, whole.chapters)
     elif whole.cues:
-        raise InvalidRequest("Subtitles have no chapters, and make one file. Name it with -o.")
+        narrate_cues(narrator, whole.cues, to)
     else:
-        narration = narrate_chapters(narrator, document, to, whole.chapters)
-    return replace(narration, notices=[*whole.notices, *narration.notices])
+        narrate_book(narrator, document, to)
 
 
 def _located(error: InvalidRequest, document: Document, source: Source, encoding: str | None) -> InvalidRequest:

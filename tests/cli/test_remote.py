@@ -57,3 +57,11 @@ def test_check_counts_the_other_servers_runaways(cli, remote, monkeypatch):
     result = cli("check", *remote, "--max-new-frames", 1)
     assert result.status == 1
     assert "FAILED: The remote server said the words, but did not always stop." in result.out
+
+
+def test_a_book_has_its_chapters_and_is_kept(cli, remote):
+    Path("book.md").write_text("# Flood\n\nIt rose.\n\n# Ebb\n\nIt fell.")
+    command = ("say", "--file", "book.md", "--output-dir", "out", "--subtitles", "srt", *STEADY, *remote)
+    assert cli(*command).status == 0
+    assert ["It fell." in path.read_text() for path in sorted(Path("out").glob("*.srt"))] == [False, True]
+    assert "0 spoken, 4 kept" in cli(*command).err

@@ -161,3 +161,11 @@ def test_the_cache_is_bounded_and_drops_the_oldest_but_never_this_runs_own(monke
 def test_only_narration_keeps_anything(tts):
     tts.synthesize(NEW, loudness=-18, max_new_frames=2)
     assert not cache_path().exists()
+
+
+def test_a_folder_that_is_moved_goes_on_and_a_bad_line_is_told_as_it_comes(narrate):
+    seen, lines = [], "One.\n---\nThree."
+    narrate(lines, "out", split="lines", on_progress=seen.append)
+    assert [list(progress.failures) for progress in seen] == [[], [], [2], []]
+    Path("out").rename("moved")
+    assert narrate(lines, "moved", split="lines").lines_unchanged == 2
