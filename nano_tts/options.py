@@ -1,9 +1,9 @@
 """The options of one request. Every door builds this same object, which is where they are validated."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, ParamSpec, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -16,6 +16,9 @@ MAX_VOICES = 16
 MAX_RETAKES = 10
 USUAL_LUFS = -18.0
 _Name = Annotated[str, Field(max_length=200, pattern=r"\S")]
+_Options = ParamSpec("_Options")
+_Text_contra = TypeVar("_Text_contra", contravariant=True)
+_Result_co = TypeVar("_Result_co", covariant=True)
 
 
 class Fields(BaseModel):
@@ -41,43 +44,67 @@ class SpeechOptions(Fields):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    voice: str | None = Field(None, max_length=200, description="A preset or a saved voice.")
-    ref_audio: bytes | Path | None = Field(None, repr=False, description="A clip to clone. It wins over `voice`.")
-    ref_text: str | None = Field(None, max_length=2000, description="The clip's transcript, for `continuation`.")
-    cast: dict[_Name, _Name] | None = Field(
-        None, max_length=100, description="The voice for each name that begins a line, as `Alice:` does."
+    voice: str | None = Field(default=None, max_length=200, description="A preset or a saved voice.")
+    ref_audio: str | os.PathLike[str] | bytes | None = Field(
+        default=None, repr=False, description="A clip to clone. It wins over `voice`."
     )
-    mode: Mode = Field("voice_clone", description="`continuation` carries on from the clip, as if in one breath.")
-    seed: int | None = Field(None, ge=0, lt=2**64, description="The same seed gives the same sound.")
-    speed: float = Field(1.0, ge=0.25, le=4.0, description="Tempo, with the pitch kept.")
+    ref_text: str | None = Field(
+        default=None, max_length=2000, description="The clip's transcript, for `continuation`."
+    )
+    cast: Mapping[_Name, _Name] | None = Field(
+        default=None, max_length=100, description="The voice for each name that begins a line, as `Alice:` does."
+    )
+    mode: Mode = Field(
+        default="voice_clone", description="`continuation` carries on from the clip, as if in one breath."
+    )
+    seed: int | None = Field(default=None, ge=0, lt=2**64, description="The same seed gives the same sound.")
+    speed: float = Field(default=1.0, ge=0.25, le=4.0, description="Tempo, with the pitch kept.")
     loudness: float | None = Field(
-        None, ge=-40, le=-10, description="Levels every piece to this many LUFS: -18 with a cast and for a book."
+        default=None,
+        ge=-40,
+        le=-10,
+        description="Levels every piece to this many LUFS: -18 with a cast and for a book.",
     )
-    word_timestamps: bool = Field(False, description="Finds when each word is said, by listening with Whisper.")
+    word_timestamps: bool = Field(default=False, description="Finds when each word is said, by listening with Whisper.")
     retakes: int | None = Field(
-        None,
+        default=None,
         ge=0,
         le=MAX_RETAKES,
         description="Listens to each piece, and makes a faulty one again up to this often: 2 for a book on MOSS.",
     )
-    language: str | None = Field(None, description="Overrides language detection when numbers are spelled out.")
-    pronunciations: dict[str, str] | None = Field(None, max_length=10_000, description="Words, and what to say.")
-    nq: int | None = Field(None, ge=1, description="Codebooks to use: all by default. Fewer is faster and rougher.")
-    do_sample: bool = Field(True, description="False takes the likeliest code, which on long text ends in silence.")
-    max_new_frames: int | None = Field(
-        None, ge=1, le=MAX_FRAMES, description="Each piece's ceiling in 80 ms frames, in place of the runaway guards."
+    language: str | None = Field(default=None, description="Overrides language detection when numbers are spelled out.")
+    pronunciations: Mapping[str, str] | None = Field(
+        default=None, max_length=10_000, description="Words, and what to say."
     )
-    max_new_tokens: int | None = Field(None, ge=1, description="Lowers each piece's ceiling, and never raises it.")
-    initial_codec_chunk_frames: int = Field(1, ge=0, le=MAX_FRAMES, description="Frames in a stream's first chunk.")
-    audio_temperature: float = Field(0.8, ge=0, le=100, description="0 is greedy.")
-    audio_top_k: int = Field(25, ge=0, le=1_000_000, description="0 keeps every code.")
-    audio_top_p: float = Field(0.95, gt=0, le=1)
-    audio_repetition_penalty: float = Field(1.2, ge=0.01, le=100)
-    text_temperature: float = Field(1.0, ge=0, le=100, description="The `text_` options govern the choice to stop.")
-    text_top_k: int = Field(50, ge=0, le=1_000_000)
-    text_top_p: float = Field(1.0, gt=0, le=1)
-    normalize_text: bool = Field(True, description="False passes the text to the model untouched.")
-    clean_reference: bool = Field(True, description="False passes the clip to the model untouched.")
+    nq: int | None = Field(
+        default=None, ge=1, description="Codebooks to use: all by default. Fewer is faster and rougher."
+    )
+    do_sample: bool = Field(
+        default=True, description="False takes the likeliest code, which on long text ends in silence."
+    )
+    max_new_frames: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_FRAMES,
+        description="Each piece's ceiling in 80 ms frames, in place of the runaway guards.",
+    )
+    max_new_tokens: int | None = Field(
+        default=None, ge=1, description="Lowers each piece's ceiling, and never raises it."
+    )
+    initial_codec_chunk_frames: int = Field(
+        default=1, ge=0, le=MAX_FRAMES, description="Frames in a stream's first chunk."
+    )
+    audio_temperature: float = Field(default=0.8, ge=0, le=100, description="0 is greedy.")
+    audio_top_k: int = Field(default=25, ge=0, le=1_000_000, description="0 keeps every code.")
+    audio_top_p: float = Field(default=0.95, gt=0, le=1)
+    audio_repetition_penalty: float = Field(default=1.2, ge=0.01, le=100)
+    text_temperature: float = Field(
+        default=1.0, ge=0, le=100, description="The `text_` options govern the choice to stop."
+    )
+    text_top_k: int = Field(default=50, ge=0, le=1_000_000)
+    text_top_p: float = Field(default=1.0, gt=0, le=1)
+    normalize_text: bool = Field(default=True, description="False passes the text to the model untouched.")
+    clean_reference: bool = Field(default=True, description="False passes the clip to the model untouched.")
 
     @property
     def target_lufs(self) -> float | None:
@@ -109,32 +136,15 @@ class SpeechOptions(Fields):
         return None if code == "auto" else code
 
 
-class Options(TypedDict, total=False):
-    """The fields of `SpeechOptions` as keyword arguments, for type checkers and editors."""
+class _Speaking(Protocol[_Text_contra, _Options, _Result_co]):
+    def __call__(self, text: _Text_contra, *_: _Options.args, **options: _Options.kwargs) -> _Result_co: ...
 
-    voice: str | None
-    ref_audio: str | os.PathLike[str] | bytes | None
-    ref_text: str | None
-    cast: Mapping[str, str] | None
-    mode: Mode
-    seed: int | None
-    speed: float
-    loudness: float | None
-    word_timestamps: bool
-    retakes: int | None
-    language: str | None
-    pronunciations: Mapping[str, str] | None
-    nq: int | None
-    do_sample: bool
-    max_new_frames: int | None
-    max_new_tokens: int | None
-    initial_codec_chunk_frames: int
-    audio_temperature: float
-    audio_top_k: int
-    audio_top_p: float
-    audio_repetition_penalty: float
-    text_temperature: float
-    text_top_k: int
-    text_top_p: float
-    normalize_text: bool
-    clean_reference: bool
+
+def _with_keywords_of(
+    model: Callable[_Options, object],
+) -> Callable[[Callable[[Any, _Text_contra], _Result_co]], _Speaking[_Text_contra, _Options, _Result_co]]:
+    return lambda method: method  # type: ignore[return-value]
+
+
+takes_options = _with_keywords_of(SpeechOptions)
+"""Shows type checkers and editors the fields of `SpeechOptions` as a method's `**options`."""

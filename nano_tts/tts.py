@@ -3,14 +3,14 @@
 import os
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self
 
 from nano_tts.cores import default_threads
 from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig
 from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
 from nano_tts.narration import Narration, Progress, Source, Split, narrate
-from nano_tts.options import Options, SpeechOptions
+from nano_tts.options import SpeechOptions, takes_options
 from nano_tts.speech import Speech
 from nano_tts.stream import AsyncReader, AsyncSpeechStream, Host, Load, Request, SpeechStream, Status, blocking
 from nano_tts.text import Piece, warm_up
@@ -89,15 +89,18 @@ class NanoTTS:
             warm_up()
         self.host.engine()
 
-    def synthesize(self, text: str, **options: Unpack[Options]) -> Speech:
+    @takes_options
+    def synthesize(self, text: str, **options: Any) -> Speech:
         """Speak `text` and return all of it. The pieces of a long text are made side by side."""
         return self.start(text, SpeechOptions.parse(options), realtime=False).join()
 
-    def stream(self, text: str | Iterable[str], **options: Unpack[Options]) -> SpeechStream:
+    @takes_options
+    def stream(self, text: str | Iterable[str], **options: Any) -> SpeechStream:
         """Speak `text`, which may be an iterable that is still being written, and yield sound as it is made."""
         return self.start(text, SpeechOptions.parse(options))
 
-    def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Unpack[Options]) -> AsyncSpeechStream:
+    @takes_options
+    def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
         return AsyncSpeechStream(AsyncReader(self.host, Request(SpeechOptions.parse(options)), text))
 
@@ -116,7 +119,7 @@ class NanoTTS:
         retake: str | Sequence[str] = (),
         fresh: bool = False,
         on_progress: Callable[[Progress], None] | None = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Narration:
         """Speak a document, given as its path or its bytes, into a file. Subtitles become a voice-over.
 
@@ -150,7 +153,8 @@ class NanoTTS:
             on_progress=on_progress,
         )
 
-    def prepare(self, text: str | Iterable[str], **options: Unpack[Options]) -> list[str]:
+    @takes_options
+    def prepare(self, text: str | Iterable[str], **options: Any) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
         blocking.check_text(text)
         planner = self.host.planner(Request(SpeechOptions.parse(options)))

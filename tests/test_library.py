@@ -11,7 +11,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import get_type_hints
 
 import numpy as np
 import pytest
@@ -22,7 +21,6 @@ from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded, Synt
 from nano_tts.audio import encode
 from nano_tts.cores import default_threads
 from nano_tts.engines.moss import longest_seconds
-from nano_tts.options import Options, SpeechOptions
 from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.backends import noise
 from tests.checkpoints import write_checkpoint
@@ -220,10 +218,6 @@ def test_a_bad_option_is_named(tts, options):
 def test_a_bad_argument_is_refused_at_once(options):
     with pytest.raises(InvalidRequest, match=next(iter(options))):
         NanoTTS(**options)
-
-
-def test_the_keyword_types_list_every_option():
-    assert list(get_type_hints(Options)) == list(SpeechOptions.model_fields)
 
 
 def test_preparing_and_refusing_text_load_no_weights(tts, tiny):

@@ -105,7 +105,7 @@ class Host:
         return token_counter(self._config)
 
     def _completed(self, request: Request) -> Request:
-        merged = self._pronunciations | (request.options.pronunciations or {})
+        merged = {**self._pronunciations, **(request.options.pronunciations or {})}
         return replace(request, options=request.options.model_copy(update={"pronunciations": merged or None}))
 
     def _is_standing_in(self) -> bool:
