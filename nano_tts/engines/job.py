@@ -53,6 +53,7 @@ class Job:
     Attributes:
         lead_seconds: How long the listener can play on, kept fresh while the job has a seat. Infinite if nobody is.
         is_opening: The listener has heard nothing yet.
+        is_untimed: Its sound is `Encoded` in a format that does not tell its length.
         excuse: Why it made no sound, should the whole request make none.
         index: Its place among the request's jobs.
         to_hear: Its sound in mono, before any change of speed, if it is to be listened to.
@@ -74,7 +75,7 @@ class Job:
         self.read_seconds = 0.0
         self.codes: list[NDArray[np.int64]] = []
         self.notices: list[str] = []
-        self.truncated = False
+        self.truncated = self.is_untimed = False
         self.characters_spoken = 0
         self.prefill_seconds = 0.0
         self.excuse: NanoTTSError | None = None

@@ -1,6 +1,7 @@
 """The engine behind `api_base`: another server speaks, and no model is loaded here."""
 
 import asyncio
+import math
 import re
 import struct
 import threading
@@ -120,6 +121,7 @@ class RemoteEngine(Engine):
         if is_raw and relay.format == "pcm":
             header, headers["content-type"] = b"", FORMATS["pcm"].content_type(*layout)
         async for data in parts:
+            job.is_untimed = not is_raw
             job.pass_on(Encoded(header + data, is_raw * len(data) / (2 * layout[0] * layout[1]), headers))
             header = b""
         return None
@@ -162,6 +164,10 @@ class RemoteEngine(Engine):
             job.notices = [str(notice) for notice in notices]
         if isinstance(characters := progress.get("characters_spoken"), int):
             job.characters_spoken = characters
+        # Compressed bytes do not say how long they are.
+        seconds = progress.get("audio_seconds")
+        if job.is_untimed and isinstance(seconds, float) and job.made_seconds < seconds < math.inf:
+            job.pass_on(Encoded(b"", seconds - job.made_seconds, {}))
 
 
 async def _chained(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -71,16 +71,16 @@ async def encoded(
             for start in range(0, len(data), MAX_BLOCK_BYTES):
                 yield data[start : start + MAX_BLOCK_BYTES]
         return
-    recording = _Recording(delivery)
+    spool = _Spool(delivery)
     try:
         async for samples in parts:
             allowance.spend(delivery.cost(len(samples) / SAMPLE_RATE))
-            await asyncio.to_thread(recording.write, samples)
-        entry.size_bytes = await asyncio.to_thread(recording.finish)
-        while block := await asyncio.to_thread(recording.read):
+            await asyncio.to_thread(spool.write, samples)
+        entry.size_bytes = await asyncio.to_thread(spool.finish)
+        while block := await asyncio.to_thread(spool.read):
             yield block
     finally:
-        asyncio.get_running_loop().run_in_executor(None, recording.discard)
+        asyncio.get_running_loop().run_in_executor(None, spool.discard)
 
 
 async def _streamed(parts: AsyncIterator[Samples], delivery: Delivery) -> AsyncIterator[bytes | None]:
@@ -99,7 +99,7 @@ async def _streamed(parts: AsyncIterator[Samples], delivery: Delivery) -> AsyncI
     yield await run(encoder.finish)
 
 
-class _Recording:
+class _Spool:
     """A take gathered in a private temporary folder. Its lock keeps `discard` from overtaking a cancelled step."""
 
     def __init__(self, delivery: Delivery) -> None:

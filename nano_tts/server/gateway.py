@@ -1,5 +1,7 @@
 """What the routes share: the engine, the rules, the record of requests, and the means to end them."""
 
+import asyncio
+import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
@@ -63,7 +65,7 @@ class Gateway:
                 if isinstance(first := await anext(sounds), Encoded):
                     entry.relayed_headers = first.headers
                     yield first.data
-                    blocks = (sound.data async for sound in sounds if isinstance(sound, Encoded))
+                    blocks = (sound.data async for sound in sounds if isinstance(sound, Encoded) and sound.data)
                 else:
                     blocks = encoded(samples_of(sounds, first), order.delivery, entry, allowance)
                 async with aclosing(blocks):
@@ -74,8 +76,8 @@ class Gateway:
         self, order: Order, entry: Entry, allowance: Allowance
     ) -> AsyncGenerator[Samples | Encoded, None]:
         request, options = replace(order.request, channels=order.delivery.channels), order.request.options
-        if options.normalize_text and not order.delivery.streamed:
-            allowance.check(order.delivery.cost(tagged_seconds(order.text)))
+        if options.normalize_text and not order.delivery.streamed and re.search(r"[\[<]", order.text):
+            allowance.check(order.delivery.cost(await asyncio.to_thread(tagged_seconds, order.text)))
         async with AsyncExitStack() as stack:
             try:
                 reader = await stack.enter_async_context(AsyncReader(self.tts.host, request, order.text))

@@ -85,6 +85,8 @@ class Utterance:
                     async for event in reader:
                         if isinstance(event, SentenceStart):
                             await self._send_sentence(event, reader)
+                        if reader.stream.session.is_over:  # The sentence has told why.
+                            break
         except ClientGone:
             raise
         except Exception as error:

@@ -168,6 +168,9 @@ async def _feed(
                 written.append(part if isinstance(part, Done) else checked_part(part))
     except Exception as error:
         session.add(error)
+    except BaseException:  # Its source was cancelled, as when the listener interrupts an LLM.
+        session.cancel()
+        raise
 
 
 def _drained(written: deque[str | Done]) -> Iterator[str | None]:

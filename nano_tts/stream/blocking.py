@@ -30,6 +30,7 @@ class SpeechStream:
         session.on_event = self._arrived.set
         # Nothing that the session holds refers to the stream, so that one that is dropped is cancelled at once.
         weakref.finalize(self, session.cancel)
+        session.is_preparing = True
         try:
             script = host.open(session, request, text)
             self.is_fed = isinstance(text, str) and _begin(session, script)
@@ -37,6 +38,7 @@ class SpeechStream:
             session.report.end("failed")
             session.cancel()
             raise
+        session.is_preparing = False
         self.session, self.script, self.seed, self.report = session, script, script.seed, session.report
         for notice in script.voice.notices if script.voice else ():
             self.report.notice(notice)
@@ -95,8 +97,12 @@ class SpeechStream:
         while not isinstance(event := self.session.poll(), Done):
             if event:
                 yield event
-            else:
+                continue
+            try:
                 self._arrived.wait()
+            except BaseException:  # Such as Ctrl+C.
+                self.close()
+                raise
 
 
 def spoken_parts(stream: SpeechStream) -> Iterator[Chunk | SpokenSegment]:
@@ -157,6 +163,9 @@ def add_next(session: Session, script: Script) -> Item | None:
     except Exception as error:
         session.add(error)
         item = Done()
+    except BaseException:
+        session.cancel()
+        raise
     if item:
         session.add(item)
     return item

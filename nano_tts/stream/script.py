@@ -138,7 +138,7 @@ class Script:
             yield SentenceStart(sentence.text, Report())
             try:
                 yield from self._segments(planner.plan_sentence(sentence))
-            except NanoTTSError as error:
+            except Exception as error:
                 yield error
             yield SentenceEnd()
         yield Done()

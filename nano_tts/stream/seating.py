@@ -24,7 +24,9 @@ PATIENT_SPARE_SECONDS = 4.5
 # One unstreamed job lends to another that has not begun, after a turn this long.
 TURN_SECONDS = 0.5
 # More listeners than seats are taken on only while they would fill no more than this share of the seats' time.
-MAX_UTILISATION = 0.9
+# Where that holds without the newcomer, and all are this far ahead, there is room for one more in any case.
+MAX_UTILISATION = 0.95
+FAR_AHEAD_SECONDS = 15.0
 # Each listener who has stopped reading holds some unread sound, so their number is bounded too.
 MAX_STALLED = 64
 
@@ -86,9 +88,8 @@ class Seating:
         waiting = [claim for claim in claims if claim.jobs and not claim.seated_job]
         for claim in sorted(waiting, key=lambda claim: (claim.need, claim.since)):
             self._try_to_seat(claim, claims, now, is_crowded=len(waiting) > self._seats)
-        for claim in [claim for claim in claims if claim.made and is_stalled(claim.session, now)][:-MAX_STALLED]:
-            if claim.lead > 0:
-                claim.session.cancel(Overloaded("The stream was ended: it was not being read, and the server is busy."))
+        for session in [each for each in sessions if is_stalled(each, now) and each.has_unread][:-MAX_STALLED]:
+            session.cancel(Overloaded("The stream was ended: it was not being read, and the server is busy."))
 
         seated = [claim for claim in claims if claim.seated_job]
         for claim in seated:
@@ -109,7 +110,7 @@ class Seating:
         claim.jobs, claim.lead, claim.made = session.unfinished(), session.lead_seconds(now), session.made_seconds
         if not claim.jobs or (claim.seated_job and claim.seated_job is not claim.jobs[0]):
             claim.seated_job, claim.since, claim.waited_seconds = None, now, 0.0
-        if claim.jobs or session.unheard_seconds:
+        if claim.jobs or session.is_preparing or session.unheard_seconds:
             session.idle_since = None
         elif session.idle_since is None:
             session.idle_since = now
@@ -138,7 +139,8 @@ class Seating:
             return True
         # The share of a seat that each has needed so far. One that has no sound yet could need all of it.
         shares = [claim.seated_seconds / claim.made if claim.made else float(bool(claim.jobs)) for claim in listening]
-        return math.fsum(shares) * (1 + 1 / len(shares)) <= MAX_UTILISATION * self._seats
+        is_far_ahead = min(claim.lead for claim in listening) >= FAR_AHEAD_SECONDS
+        return math.fsum(shares) * (1 if is_far_ahead else 1 + 1 / len(shares)) <= MAX_UTILISATION * self._seats
 
     def _worth_making_early(self, claim: _Claim) -> list[Job]:
         """An unstreamed job's later segments, and a stream's next turn, whose voice may take a while to set up."""

@@ -34,6 +34,7 @@ class Session:
         on_event, on_room, on_work: Called, from any thread, when `poll` may have something, when `has_room` may have
             become true, and when there may be something for the engine to do.
         idle_since: When it last could use a seat or was read, if it cannot use one now. Its seating sets this.
+        is_preparing: Its voices are being prepared, which is work, though it needs no seat.
     """
 
     def __init__(self, *, realtime: bool, clock: Callable[[], float] = time.monotonic) -> None:
@@ -42,7 +43,7 @@ class Session:
         self.lookahead = 1
         self.on_event = self.on_room = self.on_work = _nothing
         self.idle_since: float | None = None
-        self.is_over = False
+        self.is_preparing = self.is_over = False
         self._clock = clock
         self._items: deque[Job | Item] = deque()
         self.caller = Caller(lambda: self.on_event())
@@ -57,6 +58,10 @@ class Session:
     def has_room(self) -> bool:
         items = self._items.copy()
         return sum(isinstance(item, Job) for item in items) < self.lookahead and len(items) < 8 * self.lookahead
+
+    @property
+    def has_unread(self) -> bool:
+        return any(isinstance(item, Job) and item.unread for item in self._items.copy())
 
     def add(self, item: Item) -> None:
         """Queue the next item. The last is `Done`."""

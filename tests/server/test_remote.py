@@ -222,6 +222,9 @@ def test_our_own_server_sounds_the_same_from_afar(client, library):
         response = relay.speak("Hello.", voice="John", stream=True)
         assert response.content == direct
         assert relay.get(f"{SPEECH}/{response.headers['x-request-id']}").json()["truncated"]
+        mp3 = relay.speak("Hello.", voice="John", response_format="mp3")
+        assert mp3.content == client.speak("Hello.", voice="John", response_format="mp3").content
+        assert relay.get(f"{SPEECH}/{mp3.headers['x-request-id']}").json()["audio_seconds"] == pytest.approx(0.4)
         assert "Grandma" not in error_of(relay.speak(voice="Nobody"), 400)["message"]
 
         speech = tts.synthesize("Hello.", voice="John", seed=1, max_new_frames=5)

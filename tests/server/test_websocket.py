@@ -327,3 +327,12 @@ def test_an_idle_socket_keeps_only_its_clips_excerpt(client):
             assert tracemalloc.get_traced_memory()[0] < 4_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_fault_in_planning_fails_only_its_sentence(socket, monkeypatch):
+    monkeypatch.setattr("nano_tts.text.planner.normalize_sentence", lambda text, _: 1 / 0 if "Boom" in text else text)
+    configure(socket)
+    send(socket, "input.text", text="Boom. Fine.")
+    send(socket, "input.done")
+    assert [receive(socket).get("error") for _ in range(3)] == [None, None, True]
+    assert texts(read_utterance(socket)[0]) == ["Fine."]

@@ -1,5 +1,6 @@
 """An engine's life, and the choices that are made as a request is opened."""
 
+import asyncio
 import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import nano_tts.stream.host
-from nano_tts import ModelUnavailable, NanoTTS
+from nano_tts import ModelUnavailable, NanoTTS, Overloaded
 from nano_tts.engines import piper
 from nano_tts.hub import locate
+from nano_tts.stream.seating import Seating
 from nano_tts.voices import VoiceLibrary
 from tests.live import wait_until
 from tests.mock_hub import hub  # noqa: F401
@@ -102,3 +104,39 @@ def test_the_default_voice_follows_the_first_sentence_and_is_then_kept(tiny, mon
                 later.start["sentence_text"], voice="Cori", seed=later.start["seed"], max_new_frames=1
             ).content
         )
+
+
+def test_a_request_keeps_its_place_however_long_its_voice_takes(tiny, monkeypatch):
+    def slow_reference(*arguments, **options):
+        began.set()
+        assert go_on.wait(60)
+        return reference(*arguments, **options)
+
+    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", 0)
+    began, go_on, reference = threading.Event(), threading.Event(), VoiceLibrary.reference
+    with NanoTTS(**tiny, device="cpu", max_streams=1, max_queue=0) as tts, ThreadPoolExecutor(1) as pool:
+        tts.warmup()
+        assign, ticks = Seating.assign, []
+        monkeypatch.setattr(Seating, "assign", lambda *arguments: ticks.append(0) or assign(*arguments))
+        monkeypatch.setattr(VoiceLibrary, "reference", slow_reference)
+        slow = pool.submit(tts.synthesize, "Hello.", voice="John", max_new_frames=1)
+        wait_until(lambda: began.is_set() and len(ticks) > 3)
+        with pytest.raises(Overloaded):
+            tts.stream("Hello.", voice="John")
+        go_on.set()
+        assert slow.result().seconds == 0.08
+
+
+def test_an_async_stream_ends_when_its_text_is_cancelled(tiny):
+    async def interrupted():
+        yield "Hello there. "
+        raise asyncio.CancelledError
+
+    async def read(tts):
+        async with tts.astream(interrupted(), voice="Linda", max_new_frames=2) as stream:
+            async for _ in stream:
+                pass
+            return stream.stream.report.outcome
+
+    with NanoTTS(**tiny, device="cpu") as tts:
+        assert asyncio.run(asyncio.wait_for(read(tts), 60)) == "cancelled"

@@ -338,3 +338,19 @@ def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig, monk
     rig.submit(2, voice=1)
     rig.finish()
     assert (rig.frames(stream), len(snapshots)) == (80, 2)
+
+
+def test_on_a_slow_machine_listeners_who_are_far_ahead_still_lend_a_seat(rig):
+    rig = rig(slots=1, step_seconds=0.05)
+    ahead = rig.submit(1000)
+    rig.until(lambda: ahead.lead_seconds(rig.now) > 16)
+    newcomer = rig.submit(10)
+    assert rig.until(lambda: rig.frames(newcomer)) <= 2
+
+
+def test_streams_that_only_wait_for_text_are_never_ended(rig, monkeypatch):
+    monkeypatch.setattr("nano_tts.stream.seating.MAX_STALLED", 1)
+    rig = rig()
+    writers = [rig.submit(80, ends=False) for _ in range(3)]
+    rig.step(300)
+    assert not any(writer.is_over for writer in writers)
