@@ -30,7 +30,10 @@ def open_container(file: BinaryIO) -> "InputContainer":
     content = _Content(file)
     containers = _CONTAINERS + (",mov" if _is_modest_mp4(content) else "")
     content.seek(0)
-    options = {**_OPTIONS, "format_whitelist": containers}
+    # A WAV says what it holds. FFmpeg would search its samples for DTS, which takes longer than decoding them.
+    probing = {"max_probe_packets": "1"} if content.read(12)[8:] == b"WAVE" else {}
+    content.seek(0)
+    options = {**_OPTIONS, **probing, "format_whitelist": containers}
     # Tags are often in a legacy encoding. Python 3.11 has no PyAV 19, and earlier ones raise unless told not to.
     lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
     container: InputContainer = av.open(content, "r", container_options=options, **lenient)
