@@ -17,7 +17,7 @@ def interruptible() -> Iterator[None]:
         yield
         return
 
-    # An exception cannot leave a finaliser or a callback from C, and Numba makes many of those as it loads.
+    # An exception cannot leave a finaliser or a callback from C, and loading a model makes many of those.
     def retry(unraisable: "sys.UnraisableHookArgs") -> None:
         if isinstance(unraisable.exc_value, KeyboardInterrupt):
             threading.Timer(_RETRY_SECONDS, _interrupt_main_thread).start()
