@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from nano_tts import ModelUnavailable
+from nano_tts.audio import whisper
 from nano_tts.cli import main
 
 
@@ -45,3 +47,15 @@ def test_it_reports_each_figure_beside_its_limit(tiny, home, capsys):
 def test_it_refuses_another_engine(capsys):
     assert main(["bench", "--engine", "piper"]) != 0
     assert "MOSS engine" in capsys.readouterr().err
+
+
+def test_it_reports_what_listening_costs(tiny, home, capsys):
+    try:
+        whisper.model_folder(whisper.DEFAULT_MODEL)
+    except ModelUnavailable as error:
+        pytest.skip(error.message)
+    arguments = ["bench", "--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu", "--repeats", "1"]
+    assert main([*arguments, "--only", "listening", "--json"]) == 0
+    figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)["figures"]}
+    assert figures["listening, added to a long text"]["limit"] == 0.08
+    assert figures["listening alone, on one thread"]["value"] > 0

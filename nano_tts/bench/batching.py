@@ -58,7 +58,7 @@ def crowded(subject: Subject) -> list[Figure]:
         for holders, realtime in (("streams", True), ("whole replies", False)):
             options = SpeechOptions.parse({"ref_audio": subject.clip, "seed": 0, "max_new_frames": FRAMES})
             streams = [tts.start(LONG_TEXT, options, realtime=realtime) for _ in range(CROWDED_SEATS)]
-            listeners = [pool.submit(_listen, stream) for stream in streams]
+            listeners = [pool.submit(listen, stream) for stream in streams]
             time.sleep(SETTLING_SECONDS)
             for name, measure in (("first sound", first_sound), ("a short reply", whole_reply)):
                 times = [measure(seed) for seed in range(subject.repeats)]
@@ -73,7 +73,7 @@ def crowded(subject: Subject) -> list[Figure]:
     return figures
 
 
-def _listen(stream: SpeechStream) -> tuple[float, bool]:
+def listen(stream: SpeechStream) -> tuple[float, bool]:
     """The seconds of sound, and whether a player would have run out of it."""
     seconds, began_at, ran_dry = 0.0, None, False
     for chunk in stream:
@@ -89,12 +89,12 @@ def _streams(
 ) -> list[Figure]:
     dry: list[int] = []
 
-    def listen(seed: int) -> tuple[float, bool]:
-        return _listen(subject.stream(tts, LONG_SENTENCE, seed=seed, frames=FRAMES))
+    def play(seed: int) -> tuple[float, bool]:
+        return listen(subject.stream(tts, LONG_SENTENCE, seed=seed, frames=FRAMES))
 
     def together(number: int) -> float:
         started_at = time.perf_counter()
-        seconds, ran_dry = zip(*pool.map(listen, range(count * number, count * (number + 1))), strict=True)
+        seconds, ran_dry = zip(*pool.map(play, range(count * number, count * (number + 1))), strict=True)
         dry.extend(ran_dry)
         return float((time.perf_counter() - started_at) * FRAME_SECONDS / sum(seconds))
 

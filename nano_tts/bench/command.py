@@ -10,20 +10,20 @@ from pathlib import Path
 from nano_tts.settings import Settings, add_engine_arguments
 
 QUICK = ("single", "plain", "concurrent", "crowded", "unstreamed", "int8", "restart", "clip", "memory", "fidelity")
-SLOW = ("soak", "scaling")
+SLOW = ("listening", "soak", "scaling")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ref-audio", type=Path, metavar="CLIP", help="the clip to clone (default: 4 s of a preset)")
     parser.add_argument("--only", nargs="+", choices=QUICK + SLOW, metavar="PART", help=", ".join(QUICK + SLOW))
-    parser.add_argument("--all", action="store_true", help="add the parts that take minutes: soak and scaling")
+    parser.add_argument("--all", action="store_true", help="add the parts that take minutes: listening, soak, scaling")
     parser.add_argument("--repeats", type=int, default=5, choices=range(1, 101), metavar="N", help="(default: 5)")
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
     add_engine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from nano_tts.bench import batching, fidelity, memory, speed, starting
+    from nano_tts.bench import batching, fidelity, listening, memory, speed, starting
     from nano_tts.bench.subject import Figure, Subject, empty_home
 
     parts = {
@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
         "int8": speed.int8,
         "memory": memory.peak,
         "fidelity": fidelity.distances,
+        "listening": listening.cost,
         "soak": memory.soak,
         "scaling": memory.scaling,
     }

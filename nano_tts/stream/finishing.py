@@ -39,8 +39,9 @@ class Finisher(Engine):
         self._held: dict[Job, Held] = {}
         self._lock = threading.Lock()  # An engine's own threads may ask for drafts.
         self._workers = ThreadPoolExecutor(2, "nano-tts-finishing")
-        # Apart from the workers, so that a queue for Whisper holds up nobody who has not asked for it.
-        self._ears = ThreadPoolExecutor(max(threads // 2, 1), "nano-tts-listening")
+        # Apart from the workers, so that a queue for Whisper holds up nobody who has not asked for it. Pieces that
+        # were made side by side end together, and the engine then has little to do until they have been heard.
+        self._ears = ThreadPoolExecutor(threads, "nano-tts-listening")
 
     def voices(self, *, saved: bool) -> list[Voice]:
         return self._engine.voices(saved=saved)
