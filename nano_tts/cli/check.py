@@ -1,6 +1,7 @@
 """`nano-tts check`: speak some sentences, and have Whisper say whether they are the right words."""
 
 import argparse
+import re
 import statistics
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,13 +11,16 @@ import numpy as np
 
 from nano_tts.audio import Samples, transcribe
 from nano_tts.cli import console
+from nano_tts.cli.setup_report import setup_lines
 from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
 from nano_tts.cli.word_errors import spoken_words, word_errors
 from nano_tts.engines import EngineInfo
-from nano_tts.errors import SynthesisFailed
+from nano_tts.errors import ModelUnavailable, SynthesisFailed
+from nano_tts.listening import hear
 from nano_tts.options import SpeechOptions
 from nano_tts.settings import Settings, add_engine_arguments
 from nano_tts.stream import Report
+from nano_tts.text.normalizer import normalize_sentence
 from nano_tts.tts import NanoTTS
 
 SENTENCES = (
@@ -46,6 +50,7 @@ class _Take:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options]"
     parser.epilog = f"It passes with a word error rate of at most {MAX_WORD_ERROR_RATE:.0%} and no runaway."
+    parser.add_argument("--report", action="store_true", help="end with a few lines to paste into a bug report")
     add_speech_arguments(parser)
     add_engine_arguments(parser)
     parser.set_defaults(seed=0, voice=ENGLISH_VOICE)
@@ -68,7 +73,14 @@ def run(args: argparse.Namespace) -> int:
     import torch
 
     torch.set_num_threads(tts.config.threads)
-    return 0 if _judge(takes, _listen(takes), engine) else 1
+    error_rate, faults = _listen(takes)
+    figures = _figures(takes, error_rate, faults)
+    print("", *figures, sep="\n")
+    has_passed = _judge(takes, error_rate, engine)
+    if args.report:
+        lines = [*setup_lines(tts.config, engine), *(re.sub(r" {2,}(.*?) \(.*", r": \1", line) for line in figures)]
+        print("\n```text", *lines, f"result: {'passed' if has_passed else 'failed'}", "```", sep="\n")
+    return 0 if has_passed else 1
 
 
 def _speak(tts: NanoTTS, text: str, options: SpeechOptions) -> _Take:
@@ -79,30 +91,42 @@ def _speak(tts: NanoTTS, text: str, options: SpeechOptions) -> _Take:
     return _Take(text, np.concatenate(parts), stream.voice, stream.report)
 
 
-def _listen(takes: Sequence[_Take]) -> float:
-    """Print what Whisper hears in each take, and return the word error rate of them all."""
+def _listen(takes: Sequence[_Take]) -> tuple[float, list[str | None]]:
+    """Print what Whisper hears in each take. Returns the word error rate, and the faults that `retakes` would see."""
     errors = words = 0
+    faults: list[str | None] = []
     for take in takes:
         heard, expected = transcribe(take.samples, language="en"), spoken_words(take.text)
         wrong = word_errors(expected, spoken_words(heard))
         errors, words = errors + wrong, words + len(expected)
         runaway = ", ran away" if take.report.truncated else ""
+        fault = None
+        with suppress(ModelUnavailable):  # Transcribing takes more kinds of weight file than listening does.
+            faults.append(fault := hear(take.samples, normalize_sentence(take.text, "en"), take.text, "en").fault)
+        remarks = runaway + (f", {fault}" if fault else "")
         print(f"\n  said   {take.text}")
         print(f"  heard  {console.one_line(heard[: 2 * len(take.text) + 20]) or '(nothing)'}")
-        print(f"         errors {wrong}/{len(expected)}, {take.report.audio_seconds:.1f} s{runaway}", flush=True)
-    return errors / words
+        print(f"         errors {wrong}/{len(expected)}, {take.report.audio_seconds:.1f} s{remarks}", flush=True)
+    return errors / words, faults
+
+
+def _figures(takes: Sequence[_Take], error_rate: float, faults: Sequence[str | None]) -> list[str]:
+    reports = [take.report for take in takes]
+    runaways = sum(report.truncated for report in reports)
+    lines = [
+        f"Word error rate  {error_rate:.1%} (at most {MAX_WORD_ERROR_RATE:.0%} passes)",
+        f"Runaways         {runaways} of {len(takes)} (pieces that reached their length limit)",
+        f"Doubtful         {sum(map(bool, faults))} of {len(faults)} (sentences that --retakes would make again)",
+    ]
+    if waits := [report.first_sound_seconds for report in reports if report.first_sound_seconds is not None]:
+        rtf = sum(report.elapsed_seconds for report in reports) / sum(report.audio_seconds for report in reports)
+        lines.append(f"TTFP             {statistics.median(waits) * 1000:.0f} ms (median time to first sound)")
+        lines.append(f"RTF              {rtf:.2f} (under 1 is faster than real time)")
+    return lines
 
 
 def _judge(takes: Sequence[_Take], error_rate: float, engine: EngineInfo) -> bool:
-    reports = [take.report for take in takes]
-    runaways = sum(report.truncated for report in reports)
-    print(f"\nWord error rate  {error_rate:.1%} (at most {MAX_WORD_ERROR_RATE:.0%} passes)")
-    print(f"Runaways         {runaways} of {len(takes)} (pieces that reached their length limit)")
-    if waits := [report.first_sound_seconds for report in reports if report.first_sound_seconds is not None]:
-        rtf = sum(report.elapsed_seconds for report in reports) / sum(report.audio_seconds for report in reports)
-        print(f"TTFP             {statistics.median(waits) * 1000:.0f} ms (median time to first sound)")
-        print(f"RTF              {rtf:.2f} (under 1 is faster than real time)")
-
+    runaways = any(take.report.truncated for take in takes)
     name = _ENGINE_NAMES[engine.name]
     if error_rate > MAX_WORD_ERROR_RATE:
         verdict = (

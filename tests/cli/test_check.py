@@ -1,4 +1,6 @@
+import hashlib
 import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,6 +9,7 @@ from nano_tts import ModelUnavailable
 from nano_tts.audio import read_clip, transcribe
 from nano_tts.cli import check
 from nano_tts.cli.word_errors import spoken_words, word_errors
+from nano_tts.listening import Hearing
 from tests.cli.tools import CLIPS
 
 
@@ -27,17 +30,23 @@ def test_real_weights_pass(cli, piper, whisper):
     assert result.status == 0, result.out
     assert "PASSED: Piper speaks.\nMOSS-TTS-Nano was not checked." in result.out
     assert figure("Word error rate", result) < 10
-    assert figure("Runaways", result) == 0
+    assert figure("Runaways", result) == figure("Doubtful", result) == 0
     assert min(figure("TTFP", result), figure("RTF", result)) > 0
 
 
 def test_a_seeded_checkpoint_fails(cli, tiny, whisper):
     flags = ("--model", tiny["model"], "--codec", tiny["codec"], "--voice", "Linda", "--max-new-frames", 25)
-    result = cli("check", *flags)
+    result = cli("check", *flags, "--report")
     assert result.status == 1
     assert "FAILED: MOSS-TTS-Nano did not say the words." in result.out
     assert figure("Word error rate", result) > 80
     assert figure("Runaways", result) == len(check.SENTENCES)
+    assert figure("Doubtful", result) >= 3
+    report = result.out.split("```")[1]
+    weights = next(path for path in Path(tiny["model"]).iterdir() if path.suffix in (".bin", ".safetensors"))
+    assert hashlib.sha256(weights.read_bytes()).hexdigest() in report
+    assert all(fact in report for fact in (f"torch {torch.__version__}", "Runaways: 5 of 5\n", "result: failed"))
+    assert str(tiny["model"]) not in report
 
 
 def test_whisper_obeys_the_thread_count_under_an_engine_that_has_no_use_for_torch(cli, piper, monkeypatch):
@@ -54,6 +63,7 @@ def test_whisper_obeys_the_thread_count_under_an_engine_that_has_no_use_for_torc
 )
 def test_runaways_and_wrong_words_each_fail_alone(cli, monkeypatch, heard, frames, verdict):
     readings = iter(heard)
+    monkeypatch.setattr(check, "hear", lambda *_: Hearing((), 0, None))
     monkeypatch.setattr(check, "transcribe", lambda *_, **__: next(readings))
     result = cli("check", "--voice", "Linda", "--max-new-frames", frames)
     assert result.status == 1
