@@ -13,7 +13,7 @@ from nano_tts.speech import SpokenSegment
 from nano_tts.text.characters import CLOSERS
 from nano_tts.text.words import word_spans
 
-CAPTION_FORMATS = ("srt", "vtt")
+CAPTION_FORMATS = ("srt", "vtt", "json")
 LINE_COLUMNS = 42  # A Chinese or Japanese character takes two.
 MAX_CUE_SECONDS = 7.0
 _LINGER_SECONDS = 0.5

@@ -130,7 +130,8 @@ class NanoTTS:
             chapters: Only these, as in "2-5" or "1,7-".
             encoding: The text's, where it cannot be detected.
             format, sample_rate, channels: By default, those that the extension names, and in a folder, WAV's.
-            subtitles: An .srt or .vtt file to write, or just "srt" or "vtt" for one beside the audio.
+            subtitles: An .srt or .vtt file to write, or just "srt" or "vtt" for one beside the audio. A .json
+                file, or "json", has each word's times.
             retake: Words, or several sets of them. The piece that holds them is spoken anew, with another seed.
             fresh: Reuse nothing.
             on_progress: Is told how far it has got. What it raises ends the work, and what is finished stays kept.

@@ -51,7 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="srt",
         metavar="FILE",
-        help="a .srt or .vtt file, or to write one beside the audio, just srt (the default) or vtt",
+        help="a .srt, .vtt or (for timed words) .json file, or for one beside the audio, just srt (the default), vtt "
+        "or json",
     )
     output.add_argument("--retake", action="append", metavar="WORDS", help="speak anew the piece that holds them")
     output.add_argument("--fresh", action="store_true", help="reuse nothing from earlier runs of --file or --batch")
@@ -63,6 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_flags(args)
+    if args.word_timestamps and not args.subtitles:
+        args.word_timestamps = None
+        console.tell("note: Word times go into --subtitles, so none were found. Add --subtitles words.json.")
     options = speech_options(args)
     with console.showing_warnings(), Settings.from_args(args).make_tts() as tts:
         if args.dry_run:
@@ -70,6 +74,8 @@ def run(args: argparse.Namespace) -> int:
             return 0
         output = args.output_dir or _audio_path(args)
         narration = _say(tts, options, args, output)
+        if narration.doubtful:
+            console.tell(f"note: To have those pieces spoken anew, run this again with {_retake_flags(narration)}")
         if not args.quiet:
             console.tell(_summary(tts, narration, args, output))
     return 1 if narration.failures else 0
@@ -111,6 +117,12 @@ def _say(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace, output:
         work = partial(speak, tts.host, text, destination, options, chapters=args.chapters)
         has_bar = isinstance(text, str | Document) or not os.isatty(0)  # It would be drawn over the typing.
     return console.following(tts, lambda show: work(on_progress=show), quiet=args.quiet, has_bar=has_bar)
+
+
+def _retake_flags(narration: Narration) -> str:
+    """Without punctuation, which `--retake` ignores, so that any shell takes them as they are."""
+    quotes = (" ".join(re.findall(r"[^\W_]+", segment.text)) for segment in narration.doubtful)
+    return " ".join(f'--retake "{quote}"' for quote in dict.fromkeys(quotes))
 
 
 def _summary(tts: NanoTTS, narration: Narration, args: argparse.Namespace, output: Path | None) -> str:

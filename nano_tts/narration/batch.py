@@ -6,7 +6,7 @@ from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
 from nano_tts.narration.folder import Folder
 from nano_tts.narration.keeping import Shelves
 from nano_tts.narration.narrator import Narrator, numbered_repeats
-from nano_tts.speech import Chunk
+from nano_tts.speech import Chunk, SpokenSegment
 from nano_tts.stream import Report
 from nano_tts.stream.blocking import spoken_parts
 
@@ -25,19 +25,20 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
     destinations = {number: folder.destination(number) for number in lines}
     scopes = dict(zip(lines, numbered_repeats(lines.values()), strict=True))
 
-    def speak(number: int) -> tuple[Report, bool] | NanoTTSError:
-        """How it went, and whether its files changed."""
+    def speak(number: int) -> tuple[Report, list[SpokenSegment], bool] | NanoTTSError:
+        """How it went, its segments, and whether its files changed."""
         shelves, destination = Shelves(keeper, scopes[number]), destinations[number]
         request = replace(narrator.request, shelve=shelves.shelve)
+        segments = []
         try:
             with folder.draft(destination).open() as track, narrator.speaking(lines[number], request) as stream:
                 for part in spoken_parts(stream):
-                    track.write(part.samples) if isinstance(part, Chunk) else track.caption(part)
+                    track.write(part.samples) if isinstance(part, Chunk) else segments.append(track.caption(part))
         except NanoTTSError as error:
             if isinstance(error, SynthesisFailed) or error.param == "input":
                 return error
             raise
-        return stream.report, folder.publish(destination, unless_same=not shelves.has_spoken)
+        return stream.report, segments, folder.publish(destination, unless_same=not shelves.has_spoken)
 
     narrator.find_retakes(lines.values(), narrator.request)
     with folder.claimed():
@@ -49,11 +50,13 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
                 if isinstance(result, NanoTTSError):
                     narration.failures[number] = result
                 else:
-                    report, is_changed = result
+                    report, segments, is_changed = result
                     narration.files += destinations[number].files
                     narration.seconds += report.audio_seconds
                     narration.truncated |= report.truncated
                     narration.notices += (f"line {number}: {each}" for each in report.notices if each not in common)
+                    for segment in segments:
+                        narrator.note_doubt(segment, f"line {number}: ")
                     narration.lines_spoken += is_changed
                     narration.lines_unchanged += not is_changed
                 meter.advance(len(lines[number]))

@@ -82,17 +82,28 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
             stack.close()
             return stack.enter_context(writing(document.chapters[index]))
 
-        _speak_chapters(narrator, document, begin)
+        _speak_chapters(narrator, document, begin, [f"Chapter {chapter.number}: " for chapter in document.chapters])
     narrator.narration.notices += folder.leftovers(destinations.values(), "book")
 
 
-def _speak_chapters(narrator: Narrator, document: Document, begin: Callable[[int], Track]) -> None:
+def _speak_chapters(
+    narrator: Narrator, document: Document, begin: Callable[[int], Track], places: Sequence[str] = ()
+) -> None:
     texts = texts_of(document, narrator.request.options)
-    _speak(narrator, "".join(texts), list(accumulate(map(len, texts[:-1]))), begin)
+    _speak(narrator, "".join(texts), list(accumulate(map(len, texts[:-1]))), begin, places)
 
 
-def _speak(narrator: Narrator, text: str | Iterable[str], breaks: Sequence[int], begin: Callable[[int], Track]) -> None:
-    """`breaks` are where chapters after the first begin in the text. `begin` gives a chapter's track, by its index."""
+def _speak(
+    narrator: Narrator,
+    text: str | Iterable[str],
+    breaks: Sequence[int],
+    begin: Callable[[int], Track],
+    places: Sequence[str] = (),
+) -> None:
+    """`breaks` are where chapters after the first begin in the text. `begin` gives a chapter's track, by its index.
+
+    Where each chapter has a file of its own, `places` names them for notices.
+    """
     keeper, request, narration = narrator.keeper, narrator.request, narrator.narration
     shelves, packing = keeper and Shelves(keeper), keeper and Packing(keeper)
     chapter_of_piece: list[int] = []
@@ -125,7 +136,7 @@ def _speak(narrator: Narrator, text: str | Iterable[str], breaks: Sequence[int],
                 track.write(part.samples)
                 narration.seconds = offset + track.seconds
             elif track:
-                track.caption(part, partial(add, -offset))
+                narrator.note_doubt(track.caption(part, partial(add, -offset)), places[chapter or 0] if places else "")
             meter.reach(stream.report.characters_spoken)
     narration.voice, narration.seed, narration.truncated = stream.voice, stream.seed, stream.truncated
     narration.notices += stream.notices

@@ -44,7 +44,8 @@ class Destination:
         if subtitles in CAPTION_FORMATS and isinstance(audio, Path):
             captions = audio.with_suffix(f".{subtitles}")
         if captions and captions.suffix[1:].lower() not in CAPTION_FORMATS:
-            raise InvalidRequest(f"--subtitles should name a file that ends in .srt or .vtt, not {str(subtitles)!r}.")
+            endings = ".srt or .vtt, or in .json for the timed words"
+            raise InvalidRequest(f"--subtitles should name a file that ends in {endings}, not {str(subtitles)!r}.")
         return cls(audio, captions, format, *spec.layout(sample_rate, channels))
 
     @property
@@ -97,10 +98,13 @@ class Track:
         self._write(samples)
         self.position += len(samples)
 
-    def caption(self, segment: SpokenSegment, retime: Callable[[float], float] = float) -> None:
-        """`retime` turns a time in the segment's own take into one in this track."""
+    def caption(self, segment: SpokenSegment, retime: Callable[[float], float] = float) -> SpokenSegment:
+        """`retime` turns a time in the segment's own take into one in this track. Returns it with those times."""
+        words = tuple(replace(word, start=retime(word.start), end=retime(word.end)) for word in segment.words)
+        placed = replace(segment, start=retime(segment.start), end=retime(segment.end), words=words)
         if self._captions:
-            self._captions.add(replace(segment, start=retime(segment.start), end=retime(segment.end)))
+            self._captions.add(placed)
+        return placed
 
 
 @contextmanager

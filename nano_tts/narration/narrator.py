@@ -12,6 +12,7 @@ from nano_tts.errors import InvalidRequest, SynthesisFailed
 from nano_tts.narration.keeping import Keeper
 from nano_tts.narration.progress import Meter, Narration, Progress
 from nano_tts.narration.retakes import Quotes
+from nano_tts.speech import SpokenSegment, describe_doubt
 from nano_tts.stream import Host, Request, SpeechStream, blocking
 from nano_tts.stream.script import Script
 from nano_tts.text import Piece, detect_language
@@ -31,6 +32,7 @@ class Narrator:
     retake: Sequence[str] = ()
     on_progress: Callable[[Progress], None] | None = None
     narration: Narration = field(default_factory=Narration, init=False)
+    doubts: list[str] = field(default_factory=list, init=False)  # Told together, at the end.
     _streams: set[SpeechStream] = field(default_factory=set, init=False)
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
 
@@ -39,6 +41,12 @@ class Narrator:
 
     def meter(self, total: int | None) -> Meter:
         return Meter(total, self.narration, self.on_progress or (lambda _: None))
+
+    def note_doubt(self, segment: SpokenSegment, place: str) -> None:
+        """`segment` is timed in its own file, which `place` names. One that is not kept has its stream's notice."""
+        if segment.doubt and self.keeper:
+            self.narration.doubtful.append(segment)
+            self.doubts.append(place + describe_doubt(segment.start, segment.text, segment.doubt))
 
     def find_retakes(self, texts: Iterable[str], request: Request) -> None:
         """Refuses a quote that does not stand for one piece, before anything is spoken."""

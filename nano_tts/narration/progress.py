@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from nano_tts.errors import NanoTTSError
+from nano_tts.speech import SpokenSegment
 
 # The pace is that of the last minute, since what was kept goes by far faster than what must be spoken.
 _WINDOW_SECONDS = 60.0
@@ -22,6 +23,7 @@ class Narration:
         files: All that the work now consists of, captions included.
         seed: None where each line or cue drew its own.
         pieces_spoken, pieces_reused: How many were made in this run, and how many were kept from an earlier one.
+        doubtful: The pieces that still seem wrong after their retakes. Each one's `text` will do for `retake`.
         lines_spoken, lines_unchanged, failures: Of a batch. A line that fails does not stop the rest.
     """
 
@@ -33,6 +35,7 @@ class Narration:
     notices: list[str] = field(default_factory=list)
     pieces_spoken: int = 0
     pieces_reused: int = 0
+    doubtful: list[SpokenSegment] = field(default_factory=list)
     lines_spoken: int = 0
     lines_unchanged: int = 0
     failures: dict[int, NanoTTSError] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from nano_tts.narration.destination import Destination, Track
 from nano_tts.narration.keeping import Shelves
 from nano_tts.narration.narrator import Narrator, numbered_repeats
 from nano_tts.options import SpeechOptions
-from nano_tts.speech import Speech
+from nano_tts.speech import Speech, SpokenSegment
 from nano_tts.text.characters import fold
 from nano_tts.text.turns import Turns
 
@@ -54,7 +54,10 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
             for index, (cue, result) in enumerate(zip(cues, results, strict=True)):
                 if isinstance(result, Speech):
                     notices = [notice for notice in result.notices if notice not in common]
-                    notices += _place(track, result, cue, cues[index + 1] if index + 1 < len(cues) else None)
+                    segments, late = _place(track, result, cue, cues[index + 1] if index + 1 < len(cues) else None)
+                    notices += late
+                    for segment in segments:
+                        narrator.note_doubt(segment, f"Cue {cue.number}: ")
                     narration.truncated |= result.truncated
                 else:
                     skipped.append(result)
@@ -91,8 +94,8 @@ def _check(narrator: Narrator, cues: Sequence[Cue], texts: Sequence[str]) -> lis
         raise type(error)(message, param=error.param) from None
 
 
-def _place(track: Track, speech: Speech, cue: Cue, following: Cue | None) -> list[str]:
-    """Write a cue's sound at its time, or as soon after as the one before it has ended. Returns its notices."""
+def _place(track: Track, speech: Speech, cue: Cue, following: Cue | None) -> tuple[list[SpokenSegment], list[str]]:
+    """Write a cue's sound at its time, or once the one before it has ended. Returns its segments and its notices."""
     _wait_until(track, cue.start_seconds)
     start, end = track.seconds, cue.end_seconds
     if following and following.start_seconds > cue.start_seconds:
@@ -103,14 +106,16 @@ def _place(track: Track, speech: Speech, cue: Cue, following: Cue | None) -> lis
         stretcher = TimeStretcher(speed)
         samples = np.concatenate([stretcher.process(samples), stretcher.finish()])
     track.write(samples)
-    for segment in speech.segments:
+    segments = [
         track.caption(segment, lambda at: min(start + max(at - silent_seconds, 0) / speed, track.seconds))
+        for segment in speech.segments
+    ]
     notices = []
     if (late := start - cue.start_seconds) > _LATE_SECONDS:
         notices.append(f"It starts {late:.2f} s late, after the cue before it has ended.")
     if (over := track.seconds - end) > _LATE_SECONDS:
         notices.append(f"It runs {over:.2f} s over at {MAX_SPEED} times the speed. Shorten it, or give it longer.")
-    return notices
+    return segments, notices
 
 
 def _trimmed(samples: Samples) -> tuple[float, Samples]:

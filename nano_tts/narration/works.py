@@ -25,6 +25,7 @@ from nano_tts.stream import Host, Request
 
 Source = str | os.PathLike[str] | bytes
 Split = Literal["chapters", "lines"]
+BOOK_RETAKES = 2
 _MAX_QUOTED_CHARACTERS = 60
 
 
@@ -72,7 +73,7 @@ def narrate(
             except InvalidRequest as error:
                 raise _located(error, picked(document, chapters, options), source, encoding) from None
     narration = narrator.narration
-    narration.notices += keeper.notices
+    narration.notices += keeper.notices + narrator.doubts
     narration.pieces_spoken, narration.pieces_reused = keeper.spoken, keeper.reused
     return narration
 
@@ -97,10 +98,14 @@ def speak(
 
 def _request(options: SpeechOptions, destination: Destination, *, is_book: bool) -> Request:
     """A book's defaults are set here."""
-    if (is_book or destination.format == "m4b") and options.loudness is None:
+    is_book = is_book or destination.format == "m4b"
+    if is_book and options.loudness is None:
         options = options.model_copy(update={"loudness": USUAL_LUFS})
+    if destination.captions and destination.captions.suffix.lower() == ".json":
+        options = options.model_copy(update={"word_timestamps": True})
     is_piped = not isinstance(destination.audio, Path)
-    return Request(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
+    request = Request(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
+    return replace(request, retakes_on_moss=BOOK_RETAKES if is_book else 0)
 
 
 def _narrate_document(narrator: Narrator, whole: Document, chapters: str | None, to: Destination | Folder) -> None:
