@@ -1,6 +1,7 @@
 """The places that say what to install agree with each other, and with what the source imports."""
 
 import ast
+import re
 import sys
 import tomllib
 from importlib.metadata import packages_distributions, requires
@@ -57,6 +58,7 @@ def test_the_dependencies_are_what_the_source_imports():
                 modules |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
+        modules |= set(re.findall(r'find_spec\("(\w+)"\)', path.read_text(encoding="utf-8")))
     # Ray is an extra, and a Space brings its own `spaces`.
     modules -= {*sys.stdlib_module_names, "nano_tts", "ray", "spaces"}
     distributions = packages_distributions()
