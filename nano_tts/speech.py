@@ -71,6 +71,6 @@ class Speech:
         return len(self.samples) / self.sample_rate
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the take in the format that the extension names: wav, flac, mp3, opus, aac or pcm."""
+        """Write the take in the format that the extension names, such as wav, flac, mp3, opus or m4a."""
         with AudioFile(path) as file:
             file.write(self.samples)
