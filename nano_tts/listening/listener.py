@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,6 +27,7 @@ _MAX_TOKENS = 440
 _LAG_FRAMES = {384: -1, 512: 3}
 # How long a character takes to say, in letters.
 _LENGTHS = ((re.compile(f"[{HAN}\uac00-\ud7a3]"), 3.5), (re.compile(f"[{KANA}]"), 2.0), (re.compile(r"\d"), 5.0))
+_ACRONYM = re.compile("[A-Z]{2,}")
 _FIGURES = re.compile(r"[\d$%£€]")
 
 
@@ -49,6 +50,7 @@ class _Text:
     tokens: list[int]
     offsets: list[int]
     letters: NDArray[np.float64]
+    capitals: NDArray[np.float64]
 
 
 class _Listener:
@@ -64,7 +66,7 @@ class _Listener:
 
     def hear(self, samples: Samples, spoken: str, typed: str, language: str) -> Hearing:
         # Whisper begins with a space, except in scripts that have none.
-        spoken = spoken.strip() if language[:2] in ("zh", "ja") else f" {spoken.strip()}"
+        spoken = spoken.strip() if language[:2] in ("zh", "ja") and spoken.strip() else f" {spoken.strip()}"
         text, spans = self._read(spoken, language), spoken_spans(typed, spoken, language)
         is_sounding = _sounding(samples)
         if not (is_sounding.any() and text.letters.any()):
@@ -108,8 +110,15 @@ class _Listener:
             prompt[1:1] = known.get(f"<|{code}|>", known["<|en|>"]), settings["task_to_id"]["transcribe"]
         encoding = self._tokenizer.encode(spoken, add_special_tokens=False)
         offsets = [0, *accumulate(map(len, encoding.tokens))]  # A token is spelt with one character for each byte.
-        by_byte = [_letters(each) / len(each.encode()) for each in spoken for _ in each.encode()]
-        return _Text(prompt, encoding.ids, offsets, np.diff(np.r_[0, np.cumsum(by_byte)][offsets]))
+
+        def by_token(by_character: Iterable[float]) -> NDArray[np.float64]:
+            sizes = [len(character.encode()) for character in spoken]
+            by_byte = np.repeat(np.divide(list(by_character), sizes), sizes)
+            return np.asarray(np.diff(np.r_[0, np.cumsum(by_byte)][offsets]))
+
+        in_acronyms = {at for found in _ACRONYM.finditer(spoken) for at in range(*found.span())}
+        capitals = by_token(at in in_acronyms for at in range(len(spoken)))
+        return _Text(prompt, encoding.ids, offsets, by_token(map(_letters, spoken)), capitals)
 
     def _tokens_in(self, sound: Floats, is_sounding: NDArray[np.bool_], text: _Text, done: int, share: float) -> int:
         """How many of the tokens that are left go with a passage that has this share of the sound that is left."""
@@ -137,7 +146,8 @@ class _Listener:
         edges = alignment.boundaries(alignment.by_share(attention))
         so_far = np.r_[0, np.cumsum(is_sounding)]
         by_contrast = np.diff(so_far[alignment.boundaries(alignment.by_contrast(attention))])
-        return edges, verdict.doubts(np.r_[text.letters[part], 0], surprise, by_contrast, np.diff(so_far[edges]))
+        letters, capitals = np.r_[text.letters[part], 0], np.r_[text.capitals[part], 0]
+        return edges, verdict.doubts(letters, capitals, surprise, by_contrast, np.diff(so_far[edges]))
 
 
 def _letters(character: str) -> float:

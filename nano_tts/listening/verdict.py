@@ -15,12 +15,16 @@ OTHER_WORDS = "it may say other words"
 _USUAL_FRAMES_PER_LETTER, _FRAMES_PER_LETTER = 2.2, (1.5, 3.5)
 _MISSING_LIMIT, _EXTRA_LIMIT, _SURPRISE_LIMIT = 11.5, 18.0, 5.0
 _MAX_SURPRISE = 12.0
+_FRAMES_TO_SPELL = 7
 
 
-def doubts(letters: Scores, surprise: Scores, frames_by_contrast: Frames, frames_by_share: Frames) -> dict[str, float]:
-    """Each fault's evidence, where 1 is enough. All four have an entry for each token, and one for the text's end.
+def doubts(
+    letters: Scores, capitals: Scores, surprise: Scores, frames_by_contrast: Frames, frames_by_share: Frames
+) -> dict[str, float]:
+    """Each fault's evidence, where 1 is enough. All five have an entry for each token, and one for the text's end.
 
-    `letters` is 0 for punctuation, `surprise` is in nats, and the frames are those with sound in them.
+    `letters` is 0 for punctuation, and `capitals` counts those in acronyms, which may or may not be spelt out.
+    `surprise` is in nats, and the frames are those with sound in them.
     """
     is_said, surprise = letters > 0, np.minimum(surprise, _MAX_SURPRISE)
 
@@ -32,6 +36,7 @@ def doubts(letters: Scores, surprise: Scores, frames_by_contrast: Frames, frames
     expected = _expected(letters, frames)
     # Punctuation often gets the end of the word before it.
     stretched = frames - expected - np.where(is_said, 5, 12) + 0.5 * surprise * (frames > expected)
+    stretched -= _FRAMES_TO_SPELL * capitals
 
     return {
         MISSING: _worst_run(squeezed[is_said]) / _MISSING_LIMIT,

@@ -73,6 +73,13 @@ def test_a_piece_of_over_thirty_seconds_is_heard_in_passages(piper):
     assert hearing.words[count].start > len(speech()) / RATE + 24.8
 
 
+@pytest.mark.parametrize("text", ["Hi.", "The NASA API, USB and PDF."])
+def test_a_single_word_or_an_acronym_is_no_fault_unless_it_comes_three_times(piper, text, monkeypatch):
+    monkeypatch.delenv("NANO_TTS_WHISPER")  # The limits are the default model's. The tiny one doubts these acronyms.
+    sound = piper.synthesize(text, voice="Linda").samples[:, 0]
+    assert (heard(sound, text).fault, heard(np.tile(sound, 3), text).fault) == (None, verdict.EXTRA)
+
+
 @pytest.mark.parametrize("seconds", [0, 0.001, 2])
 def test_silence_misses_every_word(seconds):
     assert heard(silence(seconds)).fault == verdict.MISSING
