@@ -28,7 +28,7 @@ _TITLE = re.compile(r"(?:Mr|Mrs|Ms|Dr|Prof|St|[A-Z])\.")
 
 
 @dataclass(frozen=True)
-class Cue:
+class Caption:
     lines: tuple[str, ...]
     start: float
     end: float
@@ -57,7 +57,7 @@ class Captions:
         return "".join(blocks)
 
 
-def cues(segment: SpokenSegment) -> list[Cue]:
+def cues(segment: SpokenSegment) -> list[Caption]:
     """The segment in cues of one or two lines, parted where that costs the reader least."""
     words = list(_spaced_words(segment))
     breaks = [*map(_break_cost, words, words[1:]), 0.0]
@@ -90,7 +90,7 @@ def cues(segment: SpokenSegment) -> list[Cue]:
         lines = ("".join(word.text for word in line).strip() for line in (words[first:wrap], words[wrap:last]))
         start = words[first].start
         end = min(words[last - 1].end + _LINGER_SECONDS, next_start, start + MAX_CUE_SECONDS)
-        found.append(Cue(tuple(filter(None, lines)), start, max(start, end)))
+        found.append(Caption(tuple(filter(None, lines)), start, max(start, end)))
         last, next_start = first, start
     return found[::-1]
 

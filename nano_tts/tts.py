@@ -12,7 +12,7 @@ from nano_tts.errors import InvalidRequest
 from nano_tts.narration import Narration, Progress, Source, Split, narrate
 from nano_tts.options import SpeechOptions, takes_options
 from nano_tts.speech import Speech
-from nano_tts.stream import AsyncReader, AsyncSpeechStream, Host, Load, Request, SpeechStream, Status, blocking
+from nano_tts.stream import AsyncReader, AsyncSpeechStream, Host, Load, SpeechRequest, SpeechStream, Status, blocking
 from nano_tts.text import Piece, warm_up
 from nano_tts.voices import Voice, VoiceLibrary
 
@@ -102,7 +102,7 @@ class NanoTTS:
     @takes_options
     def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
-        return AsyncSpeechStream(AsyncReader(self.host, Request(SpeechOptions.parse(options)), text))
+        return AsyncSpeechStream(AsyncReader(self.host, SpeechRequest(SpeechOptions.parse(options)), text))
 
     def narrate(
         self,
@@ -158,7 +158,7 @@ class NanoTTS:
     def prepare(self, text: str | Iterable[str], **options: Any) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
         blocking.check_text(text)
-        planner = self.host.planner(Request(SpeechOptions.parse(options)))
+        planner = self.host.planner(SpeechRequest(SpeechOptions.parse(options)))
         planned = planner.plan(text if isinstance(text, str) else blocking.parts_of(text))
         return [item.text for item in planned if isinstance(item, Piece)]
 
@@ -176,7 +176,7 @@ class NanoTTS:
         `realtime=False` gives way to listeners and makes pieces side by side, with the same sound.
         `saved_voices=False` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
         """
-        return blocking.start(self.host, Request(options, realtime, saved_voices, pack), text)
+        return blocking.start(self.host, SpeechRequest(options, realtime, saved_voices, pack), text)
 
     def speakable_voices(self, *, saved: bool = True) -> list[Voice]:
         """The voices that the engine can speak with now, the default first. It loads the engine."""

@@ -61,7 +61,7 @@ class ZeroGpuEngine(MossEngine):
         super().__init__(on_cpu, files, library, progress)
         self.info = replace(self.info, device=target.device.type, precision=target.precision, notice=None)
         self.width = 0
-        self._weights = Weights(files, self.tokenizer, target)
+        self._weights = InheritedModel(files, self.tokenizer, target)
         self._calling: set[Caller] = set()
         self._on_cpu: weakref.WeakSet[Caller] = weakref.WeakSet()
 
@@ -109,7 +109,7 @@ def _gather(first: Job) -> list[Job]:
     return jobs
 
 
-class Weights:
+class InheritedModel:
     """The model as loaded here, for workers to inherit."""
 
     def __init__(self, files: ModelFiles, tokenizer: Tokenizer, target: Target) -> None:
@@ -124,7 +124,7 @@ class Weights:
         return Scheduler(plain_backend(self._lm, self._codec, self._target, slots=CALL_SEGMENTS), self._prompt)
 
 
-_INHERITED: weakref.WeakValueDictionary[int, Weights] = weakref.WeakValueDictionary()
+_INHERITED: weakref.WeakValueDictionary[int, InheritedModel] = weakref.WeakValueDictionary()
 
 
 def _gpu_seconds(weights_id: int, specs: list[RowSpec]) -> int:

@@ -13,7 +13,7 @@ from nano_tts.narration.keeping import Keeper
 from nano_tts.narration.progress import Meter, Narration, Progress
 from nano_tts.narration.retakes import Quotes
 from nano_tts.speech import SpokenSegment, describe_doubt
-from nano_tts.stream import Host, Request, SpeechStream, blocking
+from nano_tts.stream import Host, SpeechRequest, SpeechStream, blocking
 from nano_tts.stream.script import Script
 from nano_tts.text import Piece, detect_language
 
@@ -27,7 +27,7 @@ class Narrator:
     """One run, which fills in `narration` as it goes. With no `keeper`, nothing is kept or reused."""
 
     host: Host
-    request: Request
+    request: SpeechRequest
     keeper: Keeper | None = None
     retake: Sequence[str] = ()
     on_progress: Callable[[Progress], None] | None = None
@@ -48,7 +48,7 @@ class Narrator:
             self.narration.doubtful.append(segment)
             self.doubts.append(place + describe_doubt(segment.start, segment.text, segment.doubt))
 
-    def find_retakes(self, texts: Iterable[str], request: Request) -> None:
+    def find_retakes(self, texts: Iterable[str], request: SpeechRequest) -> None:
         """Refuses a quote that does not stand for one piece, before anything is spoken."""
         if self.keeper and self.retake:
             self.keeper.retakes = Quotes(self.retake, (each for text in texts for each in self._pieces(text, request)))
@@ -59,7 +59,7 @@ class Narrator:
         return list(voice.notices) if voice else []
 
     @contextmanager
-    def speaking(self, text: str | Iterable[str], request: Request) -> Iterator[SpeechStream]:
+    def speaking(self, text: str | Iterable[str], request: SpeechRequest) -> Iterator[SpeechStream]:
         """The block raises if the stream was cancelled, so that no part is taken for the whole."""
         with blocking.start(self.host, request, text) as stream:
             self._streams.add(stream)
@@ -96,7 +96,7 @@ class Narrator:
                 stream.close()
             pool.shutdown()
 
-    def _pieces(self, text: str, request: Request) -> Iterator[Piece]:
+    def _pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
         try:
             planned = self.host.planner(replace(request, shelve=lambda segment: segment)).plan(text)
             yield from (item for item in planned if isinstance(item, Piece))

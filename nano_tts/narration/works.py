@@ -21,7 +21,7 @@ from nano_tts.narration.narrator import Narrator, main_language
 from nano_tts.narration.progress import Narration, Progress
 from nano_tts.narration.voice_over import narrate_cues
 from nano_tts.options import USUAL_LUFS, SpeechOptions
-from nano_tts.stream import Host, Request
+from nano_tts.stream import Host, SpeechRequest
 
 Source = str | os.PathLike[str] | bytes
 Split = Literal["chapters", "lines"]
@@ -96,7 +96,7 @@ def speak(
     return narrator.narration
 
 
-def _request(options: SpeechOptions, destination: Destination, *, is_book: bool) -> Request:
+def _request(options: SpeechOptions, destination: Destination, *, is_book: bool) -> SpeechRequest:
     """A book's defaults are set here."""
     is_book = is_book or destination.format == "m4b"
     if is_book and options.loudness is None:
@@ -104,7 +104,7 @@ def _request(options: SpeechOptions, destination: Destination, *, is_book: bool)
     if destination.captions and destination.captions.suffix.lower() == ".json":
         options = options.model_copy(update={"word_timestamps": True})
     is_piped = not isinstance(destination.audio, Path)
-    request = Request(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
+    request = SpeechRequest(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
     return replace(request, retakes_on_moss=BOOK_RETAKES if is_book else 0)
 
 

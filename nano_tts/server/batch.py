@@ -12,7 +12,6 @@ from typing import IO, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from nano_tts import stream
 from nano_tts.audio import FORMATS
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.access import Role
@@ -24,6 +23,7 @@ from nano_tts.server.openapi import json_body
 from nano_tts.server.schema import AudioFields, SpeechFields, growth_allowance, read_options
 from nano_tts.server.speech import usage
 from nano_tts.server.supervisor import LiveResponse
+from nano_tts.stream import SpeechRequest
 
 MAX_HOURS = 1
 _BLOCK_BYTES = 3 * 2**18  # A multiple of three, so that the blocks' base64 can be joined.
@@ -111,7 +111,7 @@ class _Batch:
         fields, options = SpeechFields.parse(body), read_options(body, settings)
         if self._clip and not options.ref_audio and "voice" not in own:
             options = options.model_copy(update={"ref_audio": self._clip})
-        request = stream.Request(options, realtime=False, saved_voices=self._saved_voices, growth=self._growth)
+        request = SpeechRequest(options, realtime=False, saved_voices=self._saved_voices, growth=self._growth)
         return Order(fields.input, request, fields.delivery(settings), fields.is_openai(settings))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from fastapi import Request as HttpRequest
+from fastapi import Request
 
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.engines.job import Encoded
@@ -22,7 +22,7 @@ from nano_tts.server.routing import read_json
 from nano_tts.server.supervisor import Supervisor
 from nano_tts.settings import Settings
 from nano_tts.speech import Chunk
-from nano_tts.stream import AsyncReader, Request
+from nano_tts.stream import AsyncReader, SpeechRequest
 from nano_tts.stream.events import Words
 from nano_tts.text import NothingToSay, tagged_seconds
 from nano_tts.tts import NanoTTS
@@ -38,7 +38,7 @@ class Order:
     """
 
     text: str
-    request: Request
+    request: SpeechRequest
     delivery: Delivery
     may_be_silent: bool
     as_events: bool = False
@@ -52,7 +52,7 @@ class Gateway:
         self.ledger = Ledger()
         self.supervisor = Supervisor(settings.stall_timeout)
 
-    async def read_body(self, request: HttpRequest) -> dict[str, Any]:
+    async def read_body(self, request: Request) -> dict[str, Any]:
         """A request's JSON, read only if the queue has room."""
         self.tts.host.admission.check_room()
         async with self.supervisor.watch():

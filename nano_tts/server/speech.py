@@ -11,7 +11,6 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from nano_tts import stream
 from nano_tts.audio import FORMATS, FRAME_SECONDS
 from nano_tts.errors import NanoTTSError
 from nano_tts.listening import on_the_wire
@@ -24,6 +23,7 @@ from nano_tts.server.openapi import json_body
 from nano_tts.server.routing import Json, route_twice
 from nano_tts.server.schema import SpeechFields, growth_allowance, read_options
 from nano_tts.server.supervisor import LiveResponse
+from nano_tts.stream import SpeechRequest
 from nano_tts.text import estimate_tokens
 
 log = logging.getLogger("nano_tts.server")
@@ -47,7 +47,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         fields = SpeechFields.parse(body)
         growth, delivery = growth_allowance(len(fields.input), settings), fields.delivery(settings)
         relay = fields.relay(settings)
-        spoken = stream.Request(
+        spoken = SpeechRequest(
             read_options(body, settings), delivery.streamed, role is Role.OWNER, growth=growth, relay=relay
         )
         if delivery.format == "pcm" and not relay.layout and "OpenAI/" in request.headers.get("user-agent", ""):

@@ -19,7 +19,7 @@ from nano_tts.server.gateway import Gateway
 from nano_tts.server.ledger import Entry
 from nano_tts.server.schema import SessionFields, growth_allowance
 from nano_tts.speech import Chunk
-from nano_tts.stream import AsyncReader, Report, Request
+from nano_tts.stream import AsyncReader, Report, SpeechRequest
 from nano_tts.stream.events import SentenceEnd, SentenceStart
 
 Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
@@ -27,10 +27,10 @@ _MAX_JSON_AUDIO_BYTES = MAX_BLOCK_BYTES // 2  # Base64 makes it a third longer.
 
 
 @dataclass
-class Config:
+class SocketConfig:
     """What a `session.config` settled, for all the utterances that follow it."""
 
-    request: Request
+    request: SpeechRequest
     fields: SessionFields
     delivery: Delivery
 
@@ -38,7 +38,7 @@ class Config:
 class Utterance:
     """Text is written to it at any time. It is spoken once those before it have been."""
 
-    def __init__(self, index: int, config: Config, gateway: Gateway, send: Send) -> None:
+    def __init__(self, index: int, config: SocketConfig, gateway: Gateway, send: Send) -> None:
         self.index = index
         self.config = config
         self.characters = 0

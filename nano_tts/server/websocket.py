@@ -16,8 +16,8 @@ from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, describe,
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import parse_object, response_for
 from nano_tts.server.schema import SessionFields, check_length, read_options
-from nano_tts.server.utterance import Config, Utterance
-from nano_tts.stream import AsyncReader, Request
+from nano_tts.server.utterance import SocketConfig, Utterance
+from nano_tts.stream import AsyncReader, SpeechRequest
 
 MAX_OPEN_UTTERANCES = 256
 # For the excerpts of all sockets' clips together. One of 10 s takes 4 MB.
@@ -68,7 +68,7 @@ class _Connection:
         self._settings = gateway.settings
         self._peers = peers
         self._saved_voices = saved_voices
-        self._config: Config | None = None
+        self._config: SocketConfig | None = None
         self._open: deque[Utterance] = deque()  # Those whose session.done is still to be sent.
         self._opened = asyncio.Event()
         self._count = 0
@@ -122,13 +122,11 @@ class _Connection:
             while not receiving.done():
                 if any(utterance.is_busy for utterance in self._open):
                     self._active_at = loop.time()
-                if self._config:
-                    deadline, reason = self._active_at + settings.idle_timeout, "The session was idle for {:g} s."
-                else:
-                    deadline, reason = self._connected_at + settings.config_timeout, "No session.config came in {:g} s."
+                seconds = settings.idle_timeout if self._config else settings.config_timeout
+                deadline = (self._active_at if self._config else self._connected_at) + seconds
                 if deadline <= loop.time():
-                    seconds = settings.idle_timeout if self._config else settings.config_timeout
-                    await self._complain(InvalidRequest(reason.format(seconds)))
+                    reason = "The session was idle for" if self._config else "No session.config came in"
+                    await self._complain(InvalidRequest(f"{reason} {seconds:g} s."))
                     raise _Finished
                 await asyncio.wait([receiving], timeout=deadline - loop.time())
         finally:
@@ -151,12 +149,12 @@ class _Connection:
                 self._closes_after = ended[-1] if self._closes_after is None else self._closes_after
             case "input.text" | "input.done" | "input.cancel", None:
                 raise InvalidRequest("Send session.config first.", param="type")
-            case "input.text", Config() as config:
+            case "input.text", SocketConfig() as config:
                 if not isinstance(text := message.get("text"), str):
                     raise InvalidRequest("input.text needs text, a string.", param="text")
                 check_length(sum(utterance.characters for utterance in self._open) + len(text), self._settings)
                 self._being_written(config).write(text)
-            case "input.done", Config() as config:
+            case "input.done", SocketConfig() as config:
                 self._being_written(config).end()
             case "input.cancel", _:
                 for utterance in self._open:
@@ -165,7 +163,7 @@ class _Connection:
                 kinds = "session.config, input.text, input.done, input.cancel or session.close"
                 raise InvalidRequest(f"Unknown message type. It should be {kinds}.", param="type")
 
-    def _being_written(self, config: Config) -> Utterance:
+    def _being_written(self, config: SocketConfig) -> Utterance:
         if not self._open or self._open[-1].is_ended:
             if len(self._open) >= MAX_OPEN_UTTERANCES:
                 raise Overloaded("Too many utterances are waiting. Wait for a session.done.")
@@ -184,14 +182,14 @@ class _Connection:
             raise InvalidRequest(cure, param="word_timestamps")
         if options.seed is None and self._config:
             options = options.model_copy(update={"seed": self._config.request.options.seed})
-        request = Request(
+        request = SpeechRequest(
             options, saved_voices=self._saved_voices, granularity=fields.split_granularity, channels=delivery.channels
         )
         # An utterance with no text checks the voice or clip now, and settles it and the seed for every sentence.
         async with AsyncReader(self._gateway.tts.host, request, ()) as trial:
             request = trial.stream.script.settled(request)
         self._check_room_for(request.voice)
-        self._config = Config(request, fields, delivery)
+        self._config = SocketConfig(request, fields, delivery)
 
     def _check_room_for(self, voice: PreparedVoice | None) -> None:
         configs = [peer._config for peer in self._peers if peer is not self]

@@ -5,6 +5,6 @@ from nano_tts.stream.asynchronous import AsyncReader, AsyncSpeechStream
 from nano_tts.stream.blocking import SpeechStream
 from nano_tts.stream.host import Host, Status
 from nano_tts.stream.report import Report
-from nano_tts.stream.script import Request
+from nano_tts.stream.script import SpeechRequest
 
-__all__ = ["AsyncReader", "AsyncSpeechStream", "Host", "Load", "Report", "Request", "SpeechStream", "Status"]
+__all__ = ["AsyncReader", "AsyncSpeechStream", "Host", "Load", "Report", "SpeechRequest", "SpeechStream", "Status"]

@@ -14,7 +14,7 @@ from nano_tts.speech import Chunk
 from nano_tts.stream.blocking import SpeechStream, add_next, check_text, checked_part, feed_from_thread, parts_of
 from nano_tts.stream.events import Done, Event
 from nano_tts.stream.host import Host
-from nano_tts.stream.script import Request, Script, Text
+from nano_tts.stream.script import Script, SpeechRequest, Text
 from nano_tts.stream.session import Session
 
 _T = TypeVar("_T")
@@ -26,16 +26,16 @@ class AsyncReader:
 
     stream: SpeechStream
 
-    def __init__(self, host: Host, request: Request, text: AnyText) -> None:
+    def __init__(self, host: Host, request: SpeechRequest, text: AnyText) -> None:
         if not isinstance(text, AsyncIterable):
             check_text(text)
-        self._opening: tuple[Host, Request, AnyText] | None = host, request, text
+        self._opening: tuple[Host, SpeechRequest, AnyText] | None = host, request, text
         self._session: Session | None = None
-        self._is_closed = False
+        self.is_closed = False
         self._arrived = asyncio.Event()
 
     async def __aenter__(self) -> Self:
-        if self._is_closed:
+        if self.is_closed:
             raise RuntimeError("The stream has been closed.")
         if self._opening:
             (host, request, text), self._opening = self._opening, None
@@ -67,11 +67,11 @@ class AsyncReader:
 
     def close(self) -> None:
         """Cancel the work. It does not block."""
-        self._is_closed = True
+        self.is_closed = True
         if self._session:
             self._session.cancel()
 
-    async def _open(self, host: Host, session: Session, request: Request, text: AnyText) -> None:
+    async def _open(self, host: Host, session: Session, request: SpeechRequest, text: AnyText) -> None:
         written: deque[str | Done] = deque()
         may_block = not isinstance(text, str | AsyncIterable)
         parts: Text
@@ -94,7 +94,6 @@ class AsyncSpeechStream:
 
     def __init__(self, reader: AsyncReader) -> None:
         self._reader = reader
-        self._is_closed = False
 
     @property
     def stream(self) -> SpeechStream:
@@ -122,7 +121,7 @@ class AsyncSpeechStream:
         return self
 
     async def __anext__(self) -> Chunk:
-        if not self._is_closed:
+        if not self._reader.is_closed:
             try:
                 await self._reader.__aenter__()
                 await asyncio.sleep(0)  # Sound that is ready must not keep the loop from its other work.
@@ -136,7 +135,6 @@ class AsyncSpeechStream:
 
     def close(self) -> None:
         """Cancel the work. It does not block."""
-        self._is_closed = True
         self._reader.close()
 
     async def aclose(self) -> None:

@@ -16,14 +16,14 @@ from nano_tts.speech import Chunk, Speech, SpokenSegment
 from nano_tts.stream.dispatcher import Signal
 from nano_tts.stream.events import Done, Event, SegmentEnd, Words
 from nano_tts.stream.host import Host
-from nano_tts.stream.script import Request, Script, Text
+from nano_tts.stream.script import Script, SpeechRequest, Text
 from nano_tts.stream.session import Item, Session
 
 
 class SpeechStream:
     """An iterator of `Chunk`s. `close()` cancels the work, from any thread, and so does dropping the stream."""
 
-    def __init__(self, host: Host, session: Session, request: Request, text: Text) -> None:
+    def __init__(self, host: Host, session: Session, request: SpeechRequest, text: Text) -> None:
         """Opens `session`, which may mean loading the engine, and begins a whole text. Someone must `feed` the rest."""
         self._host = host
         self._arrived = Signal()
@@ -132,7 +132,7 @@ def _since(seconds: float, segment: SpokenSegment) -> SpokenSegment:
     return replace(segment, start=max(segment.start, 0), words=words)
 
 
-def start(host: Host, request: Request, text: str | Iterable[str]) -> SpeechStream:
+def start(host: Host, request: SpeechRequest, text: str | Iterable[str]) -> SpeechStream:
     check_text(text)
     session = host.admission.enter(realtime=request.realtime)
     stream = SpeechStream(host, session, request, text if isinstance(text, str) else parts_of(text, session))

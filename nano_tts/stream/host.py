@@ -14,7 +14,7 @@ from nano_tts.errors import ModelUnavailable, NanoTTSError
 from nano_tts.hub import Unreachable
 from nano_tts.stream.admission import Admission
 from nano_tts.stream.dispatcher import Dispatcher
-from nano_tts.stream.script import Request, Script, Text
+from nano_tts.stream.script import Script, SpeechRequest, Text
 from nano_tts.stream.session import Session
 from nano_tts.text import Planner, TypedPlanner, estimate_tokens
 from nano_tts.voices import VoiceLibrary
@@ -61,12 +61,12 @@ class Host:
         """It loads the engine, if that has not been done or the last one broke."""
         return self._load().engine
 
-    def planner(self, request: Request) -> Planner | TypedPlanner:
+    def planner(self, request: SpeechRequest) -> Planner | TypedPlanner:
         """What a session would plan with. It loads no weights."""
         dispatcher = self._dispatcher
         return self._completed(request).planner(dispatcher.engine.count_tokens if dispatcher else self._count_tokens)
 
-    def open(self, session: Session, request: Request, text: Text) -> Script:
+    def open(self, session: Session, request: SpeechRequest, text: Text) -> Script:
         """Give an admitted session to the engine, which may mean loading it, and make its script."""
         request = self._completed(request)
         if isinstance(text, str) and not self._dispatcher:
@@ -104,7 +104,7 @@ class Host:
     def _count_tokens(self) -> Callable[[str], int] | None:
         return token_counter(self._config)
 
-    def _completed(self, request: Request) -> Request:
+    def _completed(self, request: SpeechRequest) -> SpeechRequest:
         merged = {**self._pronunciations, **(request.options.pronunciations or {})}
         return replace(request, options=request.options.model_copy(update={"pronunciations": merged or None}))
 

@@ -21,7 +21,7 @@ Text = str | Iterable[str | None]
 
 
 @dataclass(frozen=True)
-class Request:
+class SpeechRequest:
     """All of a request but its text.
 
     Attributes:
@@ -92,7 +92,7 @@ class Script:
         items: What to add to the session. Taking one may take a while, but None says that more text must come first.
     """
 
-    def __init__(self, engine: Engine, request: Request, text: Text) -> None:
+    def __init__(self, engine: Engine, request: SpeechRequest, text: Text) -> None:
         options, is_whole = request.options, isinstance(text, str)
         self.seed = secrets.randbits(31) if options.seed is None else options.seed
         self._engine = engine
@@ -117,7 +117,7 @@ class Script:
         )
         self.items = self._by_sentence(planner, text) if request.granularity else self._through(planner.plan(text))
 
-    def settled(self, request: Request) -> Request:
+    def settled(self, request: SpeechRequest) -> SpeechRequest:
         """`request` with this seed and, once it is chosen, this voice, for more text to be spoken in the same way."""
         voice = self.voice if self._is_chosen else None
         chosen = {"seed": self.seed, "ref_audio": None} | ({"voice": voice.name} if voice and voice.name else {})

@@ -128,24 +128,24 @@ class Session:
         return seconds
 
     def _play(self) -> Iterator[Event | None]:
-        take = _Take()
+        playhead = _Playhead()
         while True:
             while not self._items:
                 yield None
             item = self._items[0]
             try:
                 if isinstance(item, SentenceStart):
-                    take, self.report = _Take(is_sentence=True), item.report
+                    playhead, self.report = _Playhead(is_sentence=True), item.report
                     self.report.started_at = time.perf_counter()
                     yield item
-                elif isinstance(item, Job) and take.error:
+                elif isinstance(item, Job) and playhead.error:
                     item.is_cancelled = True
-                elif not take.error:
-                    yield from self._play_item(item, take)
+                elif not playhead.error:
+                    yield from self._play_item(item, playhead)
             except Exception as error:
-                if not take.is_sentence:
+                if not playhead.is_sentence:
                     raise
-                take.error = error
+                playhead.error = error
             if isinstance(item, Job) and item.segment.options.retakes:
                 self.caller.first_take_failed.setdefault(item.index, False)  # Later ones may be waiting to know.
             self._items.popleft()
@@ -153,27 +153,27 @@ class Session:
             while self._wordless and isinstance(item, SentenceEnd | Done):
                 yield None
             if isinstance(item, SentenceEnd):
-                self.report.end("failed" if take.error else "done")
-                yield SentenceEnd(take.error)
-                take = _Take()
+                self.report.end("failed" if playhead.error else "done")
+                yield SentenceEnd(playhead.error)
+                playhead = _Playhead()
             elif isinstance(item, Done):
                 return
 
-    def _play_item(self, item: Job | Item, take: "_Take") -> Iterator[Event | None]:
+    def _play_item(self, item: Job | Item, playhead: "_Playhead") -> Iterator[Event | None]:
         if isinstance(item, Exception):
             raise item
         if isinstance(item, Job):
-            yield from self._play_job(item, take)
+            yield from self._play_job(item, playhead)
         elif isinstance(item, Pause):
             # Pauses wait for the first real sound, so that a request that makes none fails before it has sent anything.
-            take.pauses.append(item)
-            yield from self._pauses(take) if take.has_sounded else ()
-        elif take.excuse and not take.has_sounded:
-            raise take.excuse
+            playhead.pauses.append(item)
+            yield from self._pauses(playhead) if playhead.has_sounded else ()
+        elif playhead.excuse and not playhead.has_sounded:
+            raise playhead.excuse
         else:
-            yield from self._pauses(take)
+            yield from self._pauses(playhead)
 
-    def _play_job(self, job: Job, take: "_Take") -> Iterator[Event | None]:
+    def _play_job(self, job: Job, playhead: "_Playhead") -> Iterator[Event | None]:
         report, segment, start = self.report, job.segment, None
         while True:
             is_finished = job.is_finished  # Read first: all of its sound and notices come before it.
@@ -182,8 +182,8 @@ class Session:
             report.truncated |= job.truncated
             report.characters_spoken = max(report.characters_spoken, segment.span[0] + job.characters_spoken)
             if job.unread:
-                yield from self._pauses(take)
-                take.has_sounded, start = True, report.audio_seconds if start is None else start
+                yield from self._pauses(playhead)
+                playhead.has_sounded, start = True, report.audio_seconds if start is None else start
                 self._count(seconds := seconds_of(sound := job.unread.popleft()))
                 job.read_seconds += seconds
                 yield sound if isinstance(sound, Encoded) else Chunk(sound, report.pieces_spoken, text=segment.source)
@@ -207,7 +207,7 @@ class Session:
             yield end
         elif not job.notices:
             report.notice("The model made no sound for part of the text. Try another seed.")
-        take.excuse = job.excuse or SynthesisFailed(
+        playhead.excuse = job.excuse or SynthesisFailed(
             "The model made no sound for this text. Try another seed, voice or wording."
         )
 
@@ -223,9 +223,9 @@ class Session:
         self.report.words += words
         return Words(end, words)
 
-    def _pauses(self, take: "_Take") -> Iterator[Chunk]:
-        while take.pauses:
-            if count := round(SAMPLE_RATE * take.pauses.popleft().seconds):
+    def _pauses(self, playhead: "_Playhead") -> Iterator[Chunk]:
+        while playhead.pauses:
+            if count := round(SAMPLE_RATE * playhead.pauses.popleft().seconds):
                 self._count(count / SAMPLE_RATE)
                 yield Chunk(np.zeros((count, 2), np.float32), max(self.report.pieces_spoken - 1, 0), is_pause=True)
 
@@ -255,7 +255,7 @@ class Session:
                 item.is_cancelled = True
 
 
-class _Take:
+class _Playhead:
     """How far playing has got in what succeeds or fails as one: a request, or one of its sentences."""
 
     def __init__(self, *, is_sentence: bool = False) -> None:

@@ -13,7 +13,7 @@ from nano_tts.model.config import read_configs
 from nano_tts.model.files import ModelFiles
 from nano_tts.model.prompt import Codes, PromptRows
 from nano_tts.runtime.backend import FrameBatch, Snapshot, frame_slices, pad_codebooks
-from nano_tts.runtime.cpu.codec import Decoder, Encoder, State
+from nano_tts.runtime.cpu.codec import CompiledDecoder, CompiledEncoder, State
 from nano_tts.runtime.cpu.lm import CompiledLM
 from nano_tts.runtime.cpu.machine_code import load_work
 from nano_tts.runtime.cpu.program import Program
@@ -55,8 +55,8 @@ class CpuBackend:
         self._least_row_seconds = math.inf
         self._workers = workers = Workers(work, threads)
         self._lm = CompiledLM(Program(weights, workers), self.lm_config, slots, self.prefill_rows)
-        self._encoder = Encoder(Program(weights, workers), self.codec_config, ENCODE_FRAMES)
-        self._decoder = Decoder(Program(weights, workers), self.codec_config, slots * self.decode_frames)
+        self._encoder = CompiledEncoder(Program(weights, workers), self.codec_config, ENCODE_FRAMES)
+        self._decoder = CompiledDecoder(Program(weights, workers), self.codec_config, slots * self.decode_frames)
         self._slots = [self._empty_slot() for _ in range(slots)]
 
     def live_streams(self) -> int:

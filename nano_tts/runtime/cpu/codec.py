@@ -16,7 +16,7 @@ from nano_tts.runtime.cpu.stack import PagedCache, Stack
 State = list[PagedCache]
 
 
-class Tower:
+class CompiledTower:
     """Adds the stages and patches of one side to `program`, which take `x` to `output`."""
 
     def __init__(self, program: Program, config: CodecConfig, side: Literal["encoder", "decoder"], x: Activations):
@@ -53,13 +53,13 @@ class Tower:
                 cache.advance(count)
 
 
-class Encoder:
+class CompiledEncoder:
     """Takes up to `frames` frames of one clip a call."""
 
     def __init__(self, program: Program, config: CodecConfig, frames: int) -> None:
         sizes = config.quantizer
         self._samples = Activations.new(frames, 1, config.channels * config.frame_samples)
-        self._tower = Tower(program, config, "encoder", self._samples)
+        self._tower = CompiledTower(program, config, "encoder", self._samples)
         self.new_state = self._tower.new_state
         self._codes = np.zeros((sizes.codebooks, frames, 1), np.int64)
 
@@ -82,7 +82,7 @@ class Encoder:
         return self._codes[:, :frames, 0].T.copy()
 
 
-class Decoder:
+class CompiledDecoder:
     """Takes up to `frames` frames a call, of any number of sequences."""
 
     def __init__(self, program: Program, config: CodecConfig, frames: int) -> None:
@@ -91,7 +91,7 @@ class Decoder:
         self._entries = entries.reshape(sizes.codebooks, sizes.codebook_size + 1, -1)
         self._input = Activations.new(frames, sizes.codebooks * (sizes.entry_size + 1))
         latent = program.project("quantizer.output", program.project("quantizer.widen", self._input))
-        self._tower = Tower(program, config, "decoder", latent)
+        self._tower = CompiledTower(program, config, "decoder", latent)
         self.new_state = self._tower.new_state
 
     def run(self, sequences: Sequence[tuple[State, int]], codes: Codes) -> NDArray[np.float32]:
