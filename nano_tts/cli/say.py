@@ -142,9 +142,11 @@ def _summary(tts: NanoTTS, narration: Narration, args: argparse.Namespace, outpu
 
 
 def _rehearse(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> None:
+    is_book = args.file is not None and bool(args.output_dir or (args.format or args.output or "").endswith("m4b"))
+
     def pieces(text: str | Iterable[str], *, by_sentence: bool = False) -> list[str]:
         # Text given in parts is planned a sentence at a time, as it is for subtitles.
-        parts = [text] if (args.subtitles or by_sentence) and isinstance(text, str) else text
+        parts = [text] if ((args.subtitles and not is_book) or by_sentence) and isinstance(text, str) else text
         return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
 
     if args.batch is not None:

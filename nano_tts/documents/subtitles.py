@@ -2,6 +2,7 @@
 
 import html
 import re
+from itertools import accumulate
 
 from nano_tts.documents.blocks import one_line
 from nano_tts.documents.model import Cue
@@ -15,6 +16,8 @@ _VTT = re.compile(r"\s*WEBVTT(?:\s|$)")
 _SRT = re.compile(r"\s*(?:\d+[ \t]*\n\s*\d+:\d\d|\d+:\d\d:\d\d)[\d:,. ]{0,20}[-–—]{1,3}>")
 _NOT_A_CUE = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 _SPEAKER = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>")
+_LABEL = r"[^\W\d][\w .'-]{0,30}(?:: |：)"
+_NEXT_SPEAKER = re.compile(rf"(?=<v[\s.])|\n(?={_LABEL})")
 # Our own <voice> and <break> tags stay, and so does a "<" that begins no tag.
 _STYLING = re.compile(
     r"<rt\b[^<>]*>[^<>]*|</?(?:[biuscv]|font|lang|ruby|rt|span|em|strong)(?:[\s.][^<>]*)?>|<\d[\d:.]*>"
@@ -39,15 +42,27 @@ def read_cues(text: str, format: str) -> tuple[Cue, ...]:
             body.pop()
         name = lines[index - 1] if index else ""
         number = int(name) if name.isdecimal() and len(name) < 10 else place
-        source = _payload(body, format)
-        words = one_line(html.unescape(_STYLING.sub("", re.sub(r"<br ?/?>|\\[Nnh]\b|\\N", " ", source))))
         start, end = _times(lines[index], index + 1)
-        if has_speech(words):
+        turns = [(source, _words(source)) for source in _turns(_payload(body, format))]
+        turns = [(source, words) for source, words in turns if has_speech(words)]
+        # Two speakers in one cue share its time by their words.
+        shares = [0, *accumulate(len(words) for _, words in turns)]
+        times = [*(start + (end - start) * share / shares[-1] for share in shares[:-1]), end]
+        for (source, words), first, last in zip(turns, times, times[1:], strict=False):
             speaker = _SPEAKER.search(source)
-            cues.append(Cue(number, start, end, words, one_line(html.unescape(speaker[1])) if speaker else None))
+            cues.append(Cue(number, first, last, words, one_line(html.unescape(speaker[1])) if speaker else None))
     if not cues:
         raise InvalidRequest("These subtitles have no cue with words to say.")
     return tuple(sorted(cues, key=lambda cue: cue.start_seconds))
+
+
+def _turns(source: str) -> list[str]:
+    """A cue's text, parted where a second speaker is named."""
+    return _NEXT_SPEAKER.split(source) if _SPEAKER.search(source) or re.match(_LABEL, source) else [source]
+
+
+def _words(source: str) -> str:
+    return one_line(html.unescape(_STYLING.sub("", re.sub(r"<br ?/?>|\\[Nnh]\b|\\N", " ", source))))
 
 
 def _is_identifier(body: list[str], format: str) -> bool:

@@ -37,6 +37,7 @@ class Caller:
     Attributes:
         overhear: Is given a job that has just ended and `awaits_words`, to find them on another thread.
         first_take_failed: By each job's index, once that is known.
+        earlier_failures: The same for the requests just before it, if it is a line or a cue of a larger work.
         deafness: Why nothing is being listened to, though that was asked for.
     """
 
@@ -44,6 +45,7 @@ class Caller:
     context: Context = field(default_factory=copy_context)
     overhear: "Callable[[Job], None] | None" = None
     first_take_failed: dict[int, bool] = field(default_factory=dict)
+    earlier_failures: Callable[[], list[bool | None]] = list
     deafness: str | None = None
 
 

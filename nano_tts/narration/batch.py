@@ -23,6 +23,7 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
     keeper, narration = narrator.keeper, narrator.narration
     assert keeper
     destinations = {number: folder.destination(number) for number in lines}
+    places = {number: index for index, number in enumerate(lines)}
     scopes = dict(zip(lines, numbered_repeats(lines.values()), strict=True))
 
     def speak(number: int) -> tuple[Report, list[SpokenSegment], bool] | NanoTTSError:
@@ -31,7 +32,8 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
         request = replace(narrator.request, shelve=shelves.shelve)
         segments = []
         try:
-            with folder.draft(destination).open() as track, narrator.speaking(lines[number], request) as stream:
+            speaking = narrator.speaking_part(places[number], lines[number], request)
+            with folder.draft(destination).open() as track, speaking as stream:
                 for part in spoken_parts(stream):
                     track.write(part.samples) if isinstance(part, Chunk) else segments.append(track.caption(part))
         except NanoTTSError as error:
@@ -54,7 +56,8 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
                     narration.files += destinations[number].files
                     narration.seconds += report.audio_seconds
                     narration.truncated |= report.truncated
-                    narration.notices += (f"line {number}: {each}" for each in report.notices if each not in common)
+                    own = narrator.own_notices(report.notices, common)
+                    narration.notices += (f"line {number}: {each}" for each in own)
                     for segment in segments:
                         narrator.note_doubt(segment, f"line {number}: ")
                     narration.lines_spoken += is_changed

@@ -14,6 +14,7 @@ from nano_tts.narration.progress import Meter, Narration, Progress
 from nano_tts.narration.retakes import Quotes
 from nano_tts.speech import SpokenSegment, describe_doubt
 from nano_tts.stream import Host, SpeechRequest, SpeechStream, blocking
+from nano_tts.stream.retakes import HOPELESS, RECENT_PIECES
 from nano_tts.stream.script import Script
 from nano_tts.text import Piece, detect_language
 
@@ -34,6 +35,7 @@ class Narrator:
     narration: Narration = field(default_factory=Narration, init=False)
     doubts: list[str] = field(default_factory=list, init=False)  # Told together, at the end.
     _streams: set[SpeechStream] = field(default_factory=set, init=False)
+    _first_takes: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
 
     def __post_init__(self) -> None:
@@ -71,6 +73,26 @@ class Narrator:
                 self._streams.discard(stream)
             if stream.report.outcome == "cancelled":
                 raise SynthesisFailed("The request was cancelled before it finished.")
+
+    @contextmanager
+    def speaking_part(self, index: int, text: str, request: SpeechRequest) -> Iterator[SpeechStream]:
+        """The same for a line or a cue. Whether retakes are of any use is judged by those before it too."""
+
+        def earlier() -> list[bool | None]:
+            return [self._first_takes.get(each, {}).get(0) for each in range(max(index - RECENT_PIECES, 0), index)]
+
+        try:
+            with self.speaking(text, replace(request, earlier_failures=earlier)) as stream:
+                self._first_takes[index] = stream.session.caller.first_take_failed
+                yield stream
+        finally:
+            self._first_takes.setdefault(index, {}).setdefault(0, False)
+
+    def own_notices(self, notices: Sequence[str], common: Sequence[str]) -> list[str]:
+        """Those of one line or cue. One that holds for the whole work is told once."""
+        if HOPELESS in notices and HOPELESS not in self.narration.notices:
+            self.narration.notices.append(HOPELESS)
+        return [notice for notice in notices if notice not in (*common, HOPELESS)]
 
     @contextmanager
     def side_by_side(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[Iterator[_Result]]:

@@ -34,7 +34,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
         shelve = Shelves(narrator.keeper, scopes[index]).shelve if narrator.keeper else None
         request = replace(narrator.request, realtime=False, shelve=shelve)
         try:
-            with narrator.speaking(texts[index], request) as stream:
+            with narrator.speaking_part(index, texts[index], request) as stream:
                 speech = stream.join()
                 narration.voice = narration.voice or stream.voice
                 return speech
@@ -53,7 +53,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
         with narrator.side_by_side(speak, range(len(cues))) as results:
             for index, (cue, result) in enumerate(zip(cues, results, strict=True)):
                 if isinstance(result, Speech):
-                    notices = [notice for notice in result.notices if notice not in common]
+                    notices = narrator.own_notices(result.notices, common)
                     segments, late = _place(track, result, cue, cues[index + 1] if index + 1 < len(cues) else None)
                     notices += late
                     for segment in segments:

@@ -104,7 +104,9 @@ def _request(options: SpeechOptions, destination: Destination, *, is_book: bool)
     if destination.captions and destination.captions.suffix.lower() == ".json":
         options = options.model_copy(update={"word_timestamps": True})
     is_piped = not isinstance(destination.audio, Path)
-    request = SpeechRequest(options, realtime=is_piped, pack=not destination.captions, channels=destination.channels)
+    # Captions are better timed a sentence at a time, but asking for them must not speak a finished book again.
+    pack = is_book or not destination.captions
+    request = SpeechRequest(options, realtime=is_piped, pack=pack, channels=destination.channels)
     return replace(request, retakes_on_moss=BOOK_RETAKES if is_book else 0)
 
 
@@ -132,5 +134,6 @@ def _located(error: InvalidRequest, document: Document, source: Source, encoding
     place = f"Chapter {chapter.number}, at {line.strip()[:_MAX_QUOTED_CHARACTERS]!r}"
     if document.format == "text" and (isinstance(source, bytes) or Path(source).is_file()):
         typed = enumerate(read_text(source, encoding).split("\n"), start=1)
-        place = next((f"Line {number}" for number, each in typed if line.strip() in each), place)
+        holders = [(each.strip() != line.strip(), number) for number, each in typed if line.strip() in each]
+        place = f"Line {min(holders)[1]}" if holders else place
     return type(error)(place + error.message[match.end() :], param=error.param)

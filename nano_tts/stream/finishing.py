@@ -86,7 +86,7 @@ class Finisher(Engine):
                     job, self.hold, self._take_draft, is_normalized=self.count_tokens is not None
                 )
                 if not held.is_looked_up:
-                    self._submit(Held.look_up, held, listens=job.segment.options.word_timestamps)
+                    self._submit(Held.look_up, held, listens=job.segment.options.is_listened_to)
             return self._held[job]
 
     def overhear(self, job: Job) -> None:

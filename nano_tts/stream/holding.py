@@ -50,12 +50,15 @@ class Held:
         segment = self.job.segment
         if segment.shelf and (kept := segment.shelf.load()):
             recording = Recording.from_bytes(kept, segment)
-            if segment.options.word_timestamps and recording.words is None:
+            if segment.options.is_listened_to and recording.words is None:
                 stretcher = TimeStretcher(1 / segment.options.speed)
                 sound = [stretcher.process(recording.samples), stretcher.finish()]
                 mono, seconds = [part[:, :1] for part in sound], len(recording.samples) / SAMPLE_RATE
                 if hearing := listen(self.job, mono, seconds, is_normalized=self._is_normalized):
                     recording = replace(recording, words=hearing.words)
+                    if segment.options.retakes and hearing.fault and not (recording.doubt or recording.truncated):
+                        self.is_looked_up = True  # It was kept unheard, as when Whisper could not be had.
+                        return
             self.job.caller.first_take_failed[self.job.index] = recording.first_take_failed
             self.draft.is_cancelled, self.recording = True, recording
         self.is_looked_up = True
@@ -98,7 +101,7 @@ class Held:
         )
         if segment.shelf and len(samples) and not draft.error:
             recording = recording.rounded()
-            segment.shelf.save(recording.to_bytes())
+            segment.shelf.save(recording.to_bytes(segment))
         self.making_seconds = monotonic() - self.began_at if self.began_at else 0.0
         self.recording = recording
 

@@ -72,6 +72,7 @@ class Host:
         if isinstance(text, str) and not self._dispatcher:
             # Text with nothing to say is refused before any model is loaded.
             next(replace(request, growth=None).planner(None if self._config.api_base else estimate_tokens).plan(text))
+        session.caller.earlier_failures = request.earlier_failures
         with self._loading:
             dispatcher = self._load(warms_up=False)
             if request.retakes_on_moss and request.options.retakes is None and dispatcher.engine.info.name == "moss":

@@ -37,7 +37,7 @@ class Recording:
         steps = np.rint(self.samples * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1)
         return replace(self, samples=steps / np.float32(_FULL_SCALE))
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, segment: Segment) -> bytes:
         """A line of JSON, and then a FLAC file."""
         import soundfile
 
@@ -45,7 +45,12 @@ class Recording:
         soundfile.write(flac, (self.samples * _FULL_SCALE).astype(np.int16), SAMPLE_RATE, format="FLAC")
         facts: dict[str, object] = {"fades": self.fades, "notices": self.notices, "truncated": self.truncated}
         words = None if self.words is None else [astuple(word) for word in self.words]
-        facts |= {"words": words, "doubt": self.doubt, "first_take_failed": self.first_take_failed}
+        facts |= {
+            "typed": segment.source,
+            "words": words,
+            "doubt": self.doubt,
+            "first_take_failed": self.first_take_failed,
+        }
         return json.dumps(facts).encode() + b"\n" + flac.getvalue()
 
     @classmethod
@@ -60,6 +65,8 @@ class Recording:
             samples[: len(FADE)] *= FADE if segment.follows and not fades_in else 1
             samples[-len(FADE) :] *= FADE[::-1] if segment.is_followed and not fades_out else 1
         fades = (fades_in or segment.follows, fades_out or segment.is_followed)
-        words = None if facts["words"] is None else tuple(Word(*word) for word in facts["words"])
+        # The same sound may have been typed otherwise, as "$5" for "five dollars".
+        has_words = facts["words"] is not None and facts["typed"] == segment.source
+        words = tuple(Word(*word) for word in facts["words"]) if has_words else None
         heard = (words, facts["doubt"], facts["first_take_failed"])
         return cls(samples, fades, facts["notices"], facts["truncated"], [], *heard)

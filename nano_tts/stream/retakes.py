@@ -72,6 +72,7 @@ def listen(job: Job, sound: list[Samples], seconds: float, *, is_normalized: boo
 def is_hopeless(job: Job) -> bool | None:
     """None until the pieces before it have been heard. Going by their order, not by time, keeps a seed's result."""
     recent = [job.caller.first_take_failed.get(index) for index in range(max(job.index - RECENT_PIECES, 0), job.index)]
+    recent = (job.caller.earlier_failures() + recent)[-RECENT_PIECES:]
     if recent.count(True) >= HOPELESS_FAILURES:
         return True
     return None if recent.count(True) + recent.count(None) >= HOPELESS_FAILURES else False

@@ -36,6 +36,7 @@ class SpeechRequest:
         language: Of the whole work, which then chooses the default voice in place of the first sentence's.
         retakes_on_moss: Stands for `retakes` where that is not given, if the engine turns out to be MOSS.
         shelve: Is shown each segment in order, and returns it with a shelf to be kept on.
+        earlier_failures: For each of the requests just before it in a work, whether its first take failed, once known.
         goes_alone: Says which pieces take no more sentences, in place of the rule that the first does not.
     """
 
@@ -50,6 +51,7 @@ class SpeechRequest:
     channels: int = 2
     language: str | None = None
     shelve: Callable[[Segment], Segment] | None = None
+    earlier_failures: Callable[[], list[bool | None]] = list
     goes_alone: Callable[[Piece], bool] | None = None
     retakes_on_moss: int = 0
 

@@ -6,11 +6,14 @@ from dataclasses import replace
 from itertools import accumulate
 
 from nano_tts.text.characters import fold, has_speech
+from nano_tts.text.markup import strip_markup
 from nano_tts.text.pauses import Pause, Structure, split_at_tags, without_tags
 from nano_tts.text.pieces import Piece
 from nano_tts.text.planner import with_pauses
 from nano_tts.text.sentences import Sentence, sentences
 from nano_tts.text.turns import Turns
+
+_MAX_SOURCE_CHARACTERS = 4000  # A longer piece is a whole text, which no caption shows.
 
 
 class TypedPlanner:
@@ -46,7 +49,8 @@ class TypedPlanner:
             start = min(start + len(text), self._position)
             if sentence.has_words and has_speech(without_tags(plain := fold(text))):
                 items += filter(None, [self._structure.pause_before(plain)])
-                items.append(Piece(text.strip(), text.strip(), start - len(text), start, turn=turn))
+                source = text.strip() if len(text) > _MAX_SOURCE_CHARACTERS else strip_markup(without_tags(plain))
+                items.append(Piece(text.strip(), source, start - len(text), start, turn=turn))
             else:
                 self._structure.skip(fold(text))
                 items += (part for part in split_at_tags(fold(text)) if isinstance(part, Pause))

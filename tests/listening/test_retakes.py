@@ -1,5 +1,6 @@
 """The loop, through `api_base` to a server that spoils some of its answers, and on a model that never stops."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -97,3 +98,34 @@ def test_a_runaway_is_a_fault_but_the_users_own_cap_is_not(tiny, monkeypatch):
         assert (
             tts.synthesize("Hi.", voice="Linda", seed=1, retakes=1).segments[0].doubt == "it reached its length limit"
         )
+
+
+def test_retakes_stop_across_the_lines_of_a_batch_too(server, home, tmp_path):
+    texts = [f"The {thing} is by the old door." for thing in ["cat", "dog", "hat", "cup", "box", "key", "pen"]]
+    server.spoil = {text: [lambda samples: half(half(samples))] for text in texts}
+    narration = server.tts.narrate("\n".join(texts).encode(), tmp_path / "lines", split="lines", retakes=1)
+    assert [len(server.seeds(text)) for text in texts] == [2, 2, 2, 2, 2, 1, 1]
+    assert narration.notices == [HOPELESS]
+
+
+def test_what_was_kept_unheard_is_listened_to_later(server, home, tmp_path, monkeypatch):
+    def narrate(text):
+        server.tts.narrate(text.encode(), tmp_path / "out.wav", subtitles=tmp_path / "out.srt", retakes=1)
+        return (tmp_path / "out.srt").read_text()
+
+    monkeypatch.setattr("nano_tts.narration.cache.MIN_FREE_BYTES", 0)
+    server.spoil = {f"**{SECOND}**": [half]}
+    with monkeypatch.context() as patch:
+        patch.setenv("NANO_TTS_WHISPER", str(tmp_path / "none"))
+        assert "*" not in narrate(f"**{SECOND}**")
+    assert len(server.seeds(f"**{SECOND}**")) == 1
+    narrate(f"**{SECOND}**")
+    assert len(server.seeds(f"**{SECOND}**")) == 2
+
+
+def test_kept_sound_gets_the_words_as_they_are_typed_now(piper, home, tmp_path, monkeypatch):
+    monkeypatch.setattr("nano_tts.narration.cache.MIN_FREE_BYTES", 0)
+    for text, reused in (("He paid $5 for the eggs.", 0), ("He paid five dollars for the eggs.", 1)):
+        narration = piper.narrate(text.encode(), tmp_path / "out.wav", subtitles=tmp_path / "words.json")
+        words = json.loads((tmp_path / "words.json").read_text())["words"]
+        assert (narration.pieces_reused, [word["word"] for word in words]) == (reused, text.split())

@@ -88,3 +88,10 @@ def test_progress_ends_at_the_total_with_no_time_left(narrate):
     narrate(BOOK, on_progress=seen.append)
     assert (seen[0].done, seen[0].seconds_left, seen[1].seconds_left > 0) == (0, None, True)
     assert (seen[-1].done, seen[-1].seconds_left) == (seen[-1].total, 0)
+
+
+def test_asking_for_a_finished_books_captions_speaks_nothing(narrate):
+    text = "It was a long night. The tide rose over the wall. Nobody in the town could sleep."
+    assert len(narrate(text, "book.m4b").said) == 2
+    assert narrate(text, "book.m4b", subtitles="srt").said == []
+    assert "Nobody" in Path("book.srt").read_text()

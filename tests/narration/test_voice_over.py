@@ -57,3 +57,9 @@ def test_what_cannot_be_a_voice_over_is_refused(narrate):
     with pytest.raises(InvalidRequest, match="no chapters"):
         narrate(srt((0, 1, "Hi.")), "out", split="chapters")
     assert names() == []
+
+
+@pytest.mark.parametrize("text", ["- Alice: Ready now?\n- Bob: Yes.", "<v Alice>Ready now?</v>\n<v Bob>Yes.</v>"])
+def test_two_speakers_in_one_cue_have_their_own_voices(narrate, text):
+    assert narrate(srt((0, 4, text)), cast={"Alice": "Cori", "Bob": "John"}).said == ["Ready now?", "Yes."]
+    assert len(sounding()) == 2
