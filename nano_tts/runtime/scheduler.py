@@ -11,7 +11,7 @@ from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import FREE, NOT_FINITE
 from nano_tts.runtime.backend import Backend, FrameBatch, Snapshot
 from nano_tts.runtime.prefill import Prefiller
-from nano_tts.runtime.row import Frames, Row
+from nano_tts.runtime.row import MAX_CHUNK_FRAMES, Frames, Row
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,10 @@ SETUP_LEAD_SECONDS = 0.12
 # On a machine that cannot keep up, those leads never come, so nothing waits for more steps than these.
 MAX_STEPS_FOR_STREAM_SETUP = 4
 MAX_STEPS_WAITED = 16
+# Small chunks cost a third more, which so many listeners with short leads could never make up. They get whole passes
+# of the codec, and begin with two in hand.
+CROWD_ROWS = 5
+CROWD_OPENING_PASSES = 2
 # Rows that have lent their slots keep their caches, so that they go on at once. Past this many, the oldest rebuilds.
 PARKED_PER_SLOT = 2
 
@@ -43,6 +47,11 @@ class Scheduler:
             row.steps_waited += 1
             if row not in self._slots:
                 self._isolate(lambda alone: self._give_slot(alone[0], rows), [row])
+        pressed = [row for row in rows if row.lead_seconds < LONG_LEAD_SECONDS]
+        is_crowded = len(pressed) >= max(CROWD_ROWS, self.backend.slots // 2 + 1)
+        # In a crowd, those who have heard nothing yet wait for the rest to be set up, and all begin together.
+        gathering = is_crowded and any(not row.is_set_up and self._prefiller.knows(row) for row in pressed)
+        rows = [row for row in rows if not (gathering and row.is_set_up and row.opening_frames)]
         self._set_up_one([row for row in rows if not row.error])
 
         hurried = any(row.lead_seconds < SHORT_LEAD_SECONDS for row in rows)
@@ -56,7 +65,7 @@ class Scheduler:
         for row in live:
             row.steps_waited = 0
         self._isolate(self._make_frame, [row for row in live if not row.ending])
-        self._decode([row for row in live if not row.error])
+        self._decode([row for row in live if not row.error], is_crowded)
         for row in rows:
             if row.is_over:
                 self.drop(row)
@@ -131,7 +140,7 @@ class Scheduler:
             row.take_choices(chosen)
             row.next_row = self.prompt.speech(row.codes[max(row.made - 1, 0)][None])[0]
 
-    def _decode(self, rows: list[Row]) -> None:
+    def _decode(self, rows: list[Row], is_crowded: bool) -> None:
         config, most = self.backend.codec_config, self.backend.decode_frames
         chunk = {row: row.chunk_frames(config.frame_seconds) for row in rows}
         counts = {row: row.frames_to_decode(chunk[row], most) for row in rows}
@@ -145,11 +154,12 @@ class Scheduler:
                     row.error = ArithmeticError("the codec's samples are not finite")
 
         # Once one row is due, the rest come along, since a pass costs less for each frame the more it holds.
-        if any(row.is_due(chunk[row], most) for row in rows):
+        if any(row.is_due(MAX_CHUNK_FRAMES if is_crowded else chunk[row], most) for row in rows):
             self._isolate(decode, [row for row in rows if counts[row]])
         for row in rows:
             if not row.error:
-                row.hand_out(chunk[row])
+                waits = is_crowded and row.opening_frames is not None
+                row.hand_out(max(chunk[row], CROWD_OPENING_PASSES * most * waits))
 
     def _isolate(self, work: Callable[[list[Row]], object], rows: list[Row]) -> None:
         """Do `work` for all of `rows`, and if it fails, for each alone, so that only the one at fault is lost."""

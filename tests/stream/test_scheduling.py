@@ -354,3 +354,13 @@ def test_streams_that_only_wait_for_text_are_never_ended(rig, monkeypatch):
     writers = [rig.submit(80, ends=False) for _ in range(3)]
     rig.step(300)
     assert not any(writer.is_over for writer in writers)
+
+
+def test_a_crowd_begins_together_and_is_decoded_in_whole_passes(rig):
+    rig = rig(slots=8, step_seconds=0.078)
+    expected, decodes = rig.alone(60), rig.spy("decode")
+    crowd = [rig.submit(60, seed=seed) for seed in range(8)]
+    rig.finish()
+    assert len(decodes) <= 60 / rig.backend.decode_frames + 2
+    assert not rig.ran_dry
+    assert_same(rig.result(crowd[0]), expected)
