@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocketDisconnect
 
 from nano_tts.server.errors import ClientGone, ShuttingDown
 
@@ -61,7 +62,7 @@ class Supervisor:
         try:
             async with asyncio.timeout(self.stall_seconds):
                 yield
-        except OSError:  # A timeout is one too.
+        except (OSError, WebSocketDisconnect):  # A timeout is an OSError too.
             raise ClientGone from None
 
     def close(self) -> None:

@@ -85,7 +85,7 @@ class _Connection:
                     await self._take_message()
         except* _Finished:
             pass
-        except* (ClientGone, WebSocketDisconnect):
+        except* ClientGone:
             code = status.WS_1001_GOING_AWAY
         finally:
             self._config, self._open = None, deque()

@@ -10,12 +10,15 @@ from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
 from nano_tts import NanoTTS
-from tests.live import wait_until
+from nano_tts.server.app import create_app
+from nano_tts.settings import Settings
+from tests.live import live, wait_until
 from tests.server.tools import (
     CANCELLED,
     ENDLESS,
     FRAME_BYTES,
     SPEECH,
+    Client,
     clip,
     data_url,
     decoded,
@@ -209,6 +212,25 @@ def test_leaving_cancels_all_its_work(client, socket, leave):
     leave(socket)
     wait_until(lambda: client.metric(CANCELLED) == cancelled + 1)
     client.wait_until_idle()
+
+
+def test_a_client_found_gone_by_a_send_is_no_failure(tts, caplog):
+    app = create_app(tts, Settings())
+
+    async def losing_the_client(scope, receive, send):
+        async def send_until_sound(message):
+            if message.get("bytes"):
+                raise OSError  # What ASGI has a server do, if it has not yet told of the disconnect.
+            await send(message)
+
+        await app(scope, receive, send_until_sound)
+
+    with live(losing_the_client) as address, Client(base_url=address) as client, client.socket() as socket:
+        configure(socket, max_new_frames=1500)
+        send(socket, "input.text", text="On and on. " * 50)
+        wait_until(lambda: client.metric(CANCELLED) or caplog.records)
+        assert not caplog.records
+        client.wait_until_idle()
 
 
 def test_a_bad_message_gets_an_error_and_the_session_goes_on(socket):
