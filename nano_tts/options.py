@@ -72,6 +72,9 @@ class SpeechOptions(Fields):
         le=MAX_RETAKES,
         description="Listens to each piece, and makes a faulty one again up to this often: 2 for a book on MOSS.",
     )
+    by_sentence: bool = Field(
+        default=False, description="Speaks each sentence on its own, as the page does, so that each has its times."
+    )
     language: str | None = Field(default=None, description="Overrides language detection when numbers are spelled out.")
     pronunciations: Mapping[str, str] | None = Field(
         default=None, max_length=10_000, description="Words, and what to say."

@@ -59,6 +59,8 @@ class Engine(ABC):
     """The measure by which text is split into pieces, or None if the engine takes text as typed."""
     width = 0
     """How many segments it makes side by side, if it gains by being given later ones where seats are empty."""
+    runs_on = False
+    """Whether it is apt to keep talking after a very short text, so that such a sentence never goes alone."""
     lookahead = 3
     """How many of a stream's segments it wants to know of."""
 

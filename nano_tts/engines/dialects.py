@@ -17,6 +17,7 @@ OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 OPENAI_LAYOUT = (24_000, 1)
 # vLLM-Omni does not split text, and stops at 30 s. OpenAI refuses more.
 MAX_CHARACTERS = {"vllm-omni": 120, "openai": 4096}
+_APPLIED_HERE = {"voice", "ref_audio", "ref_text", "cast", "loudness", "word_timestamps", "retakes", "by_sentence"}
 _USUAL_FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
 _FIELDS_TAKEN = {
     "vllm-omni": "input voice ref_audio ref_text language instructions seed speed max_new_tokens response_format "
@@ -87,9 +88,7 @@ def can_relay(relay: Relay, segment: Segment, profile: Profile) -> bool:
 def request_body(segment: Segment, voice: RemoteVoice, relay: Relay | None) -> dict[str, Any]:
     """Only fields that were checked here. Without `relay`, it asks for a stream, whose speed we change ourselves."""
     kind = voice.profile.kind
-    unsent = {"voice", "ref_audio", "ref_text", "cast", "loudness", "word_timestamps", "retakes"} | (
-        set() if relay else {"speed"}
-    )
+    unsent = _APPLIED_HERE if relay else _APPLIED_HERE | {"speed"}
     body = segment.options.model_dump(exclude_unset=True, exclude_none=True, exclude=unsent)
     body |= relay.fields if relay else {"stream": True}
     if relay and relay.layout and kind == "nano-tts":

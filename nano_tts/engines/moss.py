@@ -39,6 +39,8 @@ _CUT_OFF = {
 
 
 class MossEngine(Engine):
+    runs_on = True
+
     def __init__(self, config: EngineConfig, files: ModelFiles, library: VoiceLibrary, progress: Progress) -> None:
         target = Target.resolve(config.device, config.precision)
         self.tokenizer = Tokenizer(files.tokenizer)

@@ -13,18 +13,19 @@ from nano_tts.errors import NanoTTSError, SynthesisFailed
 from nano_tts.listening import on_the_wire
 from nano_tts.server.errors import ClientGone, NotFound, describe, explain
 from nano_tts.stream import Report
+from nano_tts.stream.report import Mark
 
 _KEPT_SECONDS = 300
 _KEPT_COUNT = 1000
 _KEPT_BYTES = 64 * 2**20
-_WORD_BYTES = 200  # A `Word` in memory, without its letters.
+_ITEM_BYTES = 200  # A `Word` or a `Mark` in memory, without its letters.
 _TTFP_BUCKETS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _RTF_BUCKETS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 5)
 
 
 @dataclass
 class Entry:
-    """One request, without its clip or sound, and of its text only what `words` and `notices` hold.
+    """One request, without its clip or sound, and of its text only what `sentences`, `words` and `notices` hold.
 
     `size_bytes` is known only for audio that is made whole.
     """
@@ -38,8 +39,9 @@ class Entry:
     error: dict[str, Any] | None = None
     relayed_headers: Mapping[str, str] | None = None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, after_ms: int = 0) -> dict[str, Any]:
         report = self.report
+        timed = self.timed_words() | ({"sentences": list(map(_sentence, report.marks))} if report.marks else {})
         complete = report.outcome in ("done", "truncated")
         return {
             "id": self.id,
@@ -56,7 +58,7 @@ class Entry:
             "truncated": report.truncated,
             "notices": list(report.notices),
             "error": self.error,
-            **self.timed_words(),
+            **{name: [each for each in items if each["start_ms"] >= after_ms] for name, items in timed.items()},
         }
 
     def timed_words(self) -> dict[str, Any]:
@@ -65,9 +67,14 @@ class Entry:
     @property
     def kept_bytes(self) -> int:
         """What it counts for in the ledger: never so little that too many are kept, nor so much that it cannot be."""
-        words, notices = self.report.words or [], self.report.notices
-        letters = sum(len(word.text) for word in words) + sum(map(len, notices))
-        return min(max(_WORD_BYTES * len(words) + 4 * letters, _KEPT_BYTES // _KEPT_COUNT), _KEPT_BYTES)
+        texts = [word.text for word in self.report.words or []] + [mark.text for mark in self.report.marks]
+        letters = sum(map(len, texts + self.report.notices))
+        return min(max(_ITEM_BYTES * len(texts) + 4 * letters, _KEPT_BYTES // _KEPT_COUNT), _KEPT_BYTES)
+
+
+def _sentence(mark: Mark) -> dict[str, Any]:
+    times = {"start_ms": round(mark.start * 1000), "end_ms": round(mark.end * 1000)}
+    return {"text": mark.text, "span": mark.span, "voice": mark.voice, "language": mark.language, **times}
 
 
 class Ledger:

@@ -14,7 +14,7 @@ from nano_tts.options import Fields, SpeechOptions
 from nano_tts.server.delivery import Delivery
 from nano_tts.server.errors import TooLarge
 from nano_tts.settings import Settings
-from nano_tts.text import Granularity
+from nano_tts.text import Granularity, parse_pronunciations
 
 MAX_RETAKES = 3
 
@@ -57,6 +57,11 @@ class SpeechFields(AudioFields):
     input: str = Field(description="The text to speak.")
     stream: bool | None = Field(None, description="True streams any format, and false none.")
     stream_format: Literal["audio", "sse"] | None = Field(None, description="Stream raw bytes, or events.")
+    realtime: bool = Field(
+        True,
+        exclude=True,
+        description="False has a stream give way to listeners, and made with its pieces side by side.",
+    )
 
     def delivery(self, settings: Settings) -> Delivery:
         asks_to_stream = self.stream_format is not None if self.stream is None else self.stream
@@ -88,6 +93,8 @@ def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
     values = {name: body.get(name) for name in SpeechOptions.model_fields}
     voice = body.get("voice", body.get("speaker"))  # vLLM-Omni takes either name.
     values["voice"] = voice.get("id", voice) if isinstance(voice, dict) else voice
+    if isinstance(listed := values["pronunciations"], str):
+        values["pronunciations"] = parse_pronunciations(listed) or None
     clip = values.pop("ref_audio")
     if clip is not None and clip != "":
         if not isinstance(clip, str):

@@ -48,7 +48,11 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         growth, delivery = growth_allowance(len(fields.input), settings), fields.delivery(settings)
         relay = fields.relay(settings)
         spoken = SpeechRequest(
-            read_options(body, settings), delivery.streamed, role is Role.OWNER, growth=growth, relay=relay
+            read_options(body, settings),
+            delivery.streamed and fields.realtime,
+            role is Role.OWNER,
+            growth=growth,
+            relay=relay,
         )
         if delivery.format == "pcm" and not relay.layout and "OpenAI/" in request.headers.get("user-agent", ""):
             hint_once()
@@ -57,10 +61,13 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
             return await _respond(gateway, order)
 
     @route_twice(router, "GET", "/audio/speech/{request_id}")
-    async def get_speech(request: Request, request_id: str) -> Response:
-        """Progress, timings, notices and words for the reply with this `x-request-id`, during it and after."""
+    async def get_speech(request: Request, request_id: str, after_ms: int = 0) -> Response:
+        """Progress, timings and notices for the reply with this `x-request-id`, during it and after.
+
+        It has `sentences` with `by_sentence`, and `words` with `word_timestamps`: those that start at `after_ms` or later.
+        """
         await gateway.access.admit(request)
-        return Json(gateway.ledger.find(request_id).describe(), headers={"cache-control": "no-store"})
+        return Json(gateway.ledger.find(request_id).describe(after_ms), headers={"cache-control": "no-store"})
 
 
 def usage(text: str, entry: Entry) -> dict[str, int]:

@@ -5,12 +5,25 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
+from nano_tts.engines.segment import Segment
 from nano_tts.listening import Word
 
 log = logging.getLogger("nano_tts.requests")
 
 Outcome = Literal["done", "truncated", "cancelled", "failed"]
 MAX_NOTICES = 100
+
+
+@dataclass
+class Mark:
+    """Where a sentence is in the typed text, and in the sound so far. It keeps no hold on its segment's clip."""
+
+    text: str
+    span: tuple[int, int]
+    voice: str | None
+    language: str
+    start: float
+    end: float
 
 
 @dataclass
@@ -29,6 +42,7 @@ class Report:
     queue_seconds: float = 0.0
     prefill_seconds: float = 0.0
     words: list[Word] | None = field(default=None, repr=False)  # None until a piece has been timed.
+    marks: list[Mark] = field(default_factory=list, repr=False)  # Only with `by_sentence`.
 
     @property
     def rtf(self) -> float | None:
@@ -44,6 +58,12 @@ class Report:
         self.audio_seconds += seconds
         if self.first_sound_seconds is None:
             self.first_sound_seconds = self.elapsed_seconds
+
+    def mark(self, segment: Segment, start: float) -> None:
+        """Note that the sound of `segment` has run from `start` until now."""
+        if not self.marks or self.marks[-1].start != start:
+            self.marks.append(Mark(segment.source, segment.span, segment.voice.name, segment.language, start, start))
+        self.marks[-1].end = self.audio_seconds
 
     def end(self, outcome: Outcome) -> None:
         """Only the first ending counts."""

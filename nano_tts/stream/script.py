@@ -82,7 +82,7 @@ class SpeechRequest:
             normalize=options.normalize_text,
             pack=self.pack,
             growth=self.growth,
-            goes_alone=self.goes_alone,
+            goes_alone=(lambda _: True) if options.by_sentence else self.goes_alone,
         )
 
 
@@ -104,10 +104,13 @@ class Script:
         self.voice = request.voice
         if not self.voice and (self._is_chosen or not is_whole):
             self.voice = self._prepare(options, options.language or "en")
+        may_pack = (engine.runs_on or not options.by_sentence) and (
+            not isinstance(text, str) or engine.takes_whole(text)
+        )
         self._request = replace(
             request,
             options=options.model_copy(update={"ref_audio": None}),  # Only its excerpt is needed from here on.
-            pack=request.pack and (not isinstance(text, str) or engine.takes_whole(text)),
+            pack=request.pack and may_pack,
         )
         if options.normalize_text:
             for turn in turns_in(text, options.cast) if isinstance(text, str) else ():

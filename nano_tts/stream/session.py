@@ -186,6 +186,8 @@ class Session:
                 playhead.has_sounded, start = True, report.audio_seconds if start is None else start
                 self._count(seconds := seconds_of(sound := job.unread.popleft()))
                 job.read_seconds += seconds
+                if segment.options.by_sentence:
+                    report.mark(segment, start)
                 yield sound if isinstance(sound, Encoded) else Chunk(sound, report.pieces_spoken, text=segment.source)
             elif is_finished:
                 break

@@ -6,7 +6,7 @@ from nano_tts.text.language import check_language, detect_language
 from nano_tts.text.pauses import Pause, tagged_seconds
 from nano_tts.text.pieces import Piece
 from nano_tts.text.planner import NothingToSay, Planner, warm_up
-from nano_tts.text.pronunciations import read_pronunciations
+from nano_tts.text.pronunciations import parse_pronunciations, read_pronunciations
 from nano_tts.text.sentences import Granularity, sentences
 from nano_tts.text.tokens import estimate_tokens
 from nano_tts.text.turns import Turn, turns_in
@@ -23,6 +23,7 @@ __all__ = [
     "decode_text",
     "detect_language",
     "estimate_tokens",
+    "parse_pronunciations",
     "read_pronunciations",
     "sentences",
     "tagged_seconds",

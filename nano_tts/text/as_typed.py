@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain, pairwise
 
 from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.markup import strip_markup
@@ -27,9 +27,11 @@ class TypedPlanner:
         self._position = 0
 
     def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | None]:
-        is_whole = self._pack and isinstance(text, str)
-        found = sentences([text] if isinstance(text, str) else text, "none" if is_whole else "sentence", self._cast)
-        return with_pauses(item for each in found for item in (self._read(each, is_whole) if each else [None]))
+        if not isinstance(text, str):
+            written = sentences(text, "sentence", self._cast)
+            return with_pauses(item for each in written for item in (self._read(each, False) if each else [None]))
+        found = pairwise(chain(sentences([text], "none" if self._pack else "sentence", self._cast), [None]))
+        return with_pauses(item for each, following in found if each for item in self._read(each, not following))
 
     def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | None]:
         items = self._read(sentence, is_last=True)

@@ -60,13 +60,17 @@ def _is_inside_word(text: str, position: int) -> bool:
 
 
 def read_pronunciations(path: str | Path) -> dict[str, str]:
-    """Reads a JSON object, or lines such as `SQL → sequel`. Blank lines and `# comments` are skipped."""
     try:
         text = decode_text(Path(path).read_bytes())
     except OSError as error:
         raise _invalid(f"Cannot read the pronunciation list {path}: {error.strerror}.") from error
     except InvalidRequest as error:
         raise _invalid(f"Cannot tell the encoding of the pronunciation list {path}. Save it as UTF-8.") from error
+    return parse_pronunciations(text, path)
+
+
+def parse_pronunciations(text: str, path: str | Path = "pronunciations") -> dict[str, str]:
+    """Reads a JSON object, or lines such as `SQL → sequel`. Blank lines and `# comments` are skipped."""
     if (json_text := _find_json(text)) is not None:
         return _parse_json(json_text, path)
 
