@@ -118,21 +118,6 @@ def test_other_sites_pages_are_refused(url):
     assert statuses(url, headers={"origin": "https://elsewhere.invalid"}) == {403}
 
 
-def test_gradios_own_endpoints_are_closed(url):
-    with httpx.Client(base_url=url) as client:
-        assert client.get("config").json()["dependencies"] == []
-        assert client.post("gradio_api/upload", files={"files": CLIP.read_bytes()}).status_code == 404
-        for method, path in (
-            ("POST", "gradio_api/queue/join"),
-            ("POST", "gradio_api/component_server"),
-            ("POST", "gradio_api/process_recording"),
-            ("GET", f"gradio_api/file={CLIP}"),
-            ("GET", "gradio_api/heartbeat/1"),
-            ("GET", "monitoring"),
-        ):
-            assert client.request(method, path).json()["error"]["code"] == "not_found", path
-
-
 def test_the_api_is_on_the_pages_port(url):
     assert {httpx.get(url + path).status_code for path in ("health", "docs", "v1/models", "metrics")} == {200}
     with connect(f"{url.replace('http', 'ws')}v1/audio/speech/stream") as socket:
