@@ -28,18 +28,18 @@ class Service:
     """
 
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
-        self._gateway = Gateway(tts, settings)
-        self.access = self._gateway.access
+        self.gateway = Gateway(tts, settings)
+        self.access = self.gateway.access
         self.router = APIRouter(route_class=ApiRoute)
         for module in (speech, batch, websocket, voices, status):
-            module.add_routes(self.router, self._gateway)
+            module.add_routes(self.router, self.gateway)
         openapi.add_routes(self.router)
 
     @asynccontextmanager
     async def lifespan(self, app: FastAPI) -> AsyncIterator[None]:
         """Applies `--cors-origin`, and closes the service when the app stops. The routes work without it."""
         # Gradio answers preflights before any route sees them, and only now can we get outside its middleware.
-        if (origins := self._gateway.settings.cors_origin) and app.middleware_stack:
+        if (origins := self.gateway.settings.cors_origin) and app.middleware_stack:
             app.middleware_stack = AllowOrigins(app.middleware_stack, origins)
         # It grows as needed. In the default pool of six, a few clips being decoded would hold up every encoder.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, thread_name_prefix="nano-tts-pool"))
@@ -50,7 +50,7 @@ class Service:
 
     def close(self) -> None:
         """Cancel every stream and WebSocket, and refuse new ones. It does not block, and any thread may call it."""
-        self._gateway.supervisor.close()
+        self.gateway.supervisor.close()
 
 
 def create_app(tts: NanoTTS, settings: Settings) -> FastAPI:

@@ -24,7 +24,7 @@ from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.gate import Gate
 from nano_tts.ui.page import build_page, build_theme
-from nano_tts.ui.routes import StudioRoutes
+from nano_tts.ui.routes import studio_router
 from nano_tts.ui.zerogpu import zero_gpu_middleware
 
 log = logging.getLogger("nano_tts")
@@ -36,7 +36,7 @@ class Studio:
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
         self._settings = settings
         self._service = Service(tts, settings)
-        self._routes = [*self._service.router.routes, *StudioRoutes(tts, settings, self._service.access).router.routes]
+        self._routes = [*self._service.router.routes, *studio_router(self._service.gateway).routes]
         self._page = build_page()
         self._middleware = [Middleware(Gate, self._routes), *zero_gpu_middleware(self._page)]
 

@@ -67,7 +67,7 @@ def test_a_book_is_opened_though_its_pictures_are_large(client):
 
 
 def test_a_document_that_takes_too_long_is_given_up(client, monkeypatch):
-    monkeypatch.setattr("nano_tts.ui.routes._MAX_PARSE_SECONDS", 0.2)
+    monkeypatch.setattr("nano_tts.ui.documents._MAX_PARSE_SECONDS", 0.2)
     response = client.post("studio/text", content=b"<html>" + b"<p>a" * 2_000_000)
     assert response.status_code == 400
     assert "limit of 0.2 seconds" in response.json()["error"]["message"]

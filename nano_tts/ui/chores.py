@@ -1,0 +1,35 @@
+"""A few places for the page's work beside speech, so that it can neither pile up nor go on for ever."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import Request
+
+from nano_tts.errors import Overloaded
+from nano_tts.server.access import Role
+from nano_tts.server.errors import ClientGone
+from nano_tts.server.gateway import Gateway
+
+_PLACES = 8
+
+
+class Chores:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._taken = 0
+
+    @asynccontextmanager
+    async def admit(self, request: Request) -> AsyncIterator[bool]:
+        """Check a request's credentials, and hold a place for it. Gives whether it is the owner's."""
+        role = await self._gateway.access.admit(request)
+        if self._taken >= _PLACES:
+            raise Overloaded("The server is busy. Try again in a moment.")
+        self._taken += 1
+        try:
+            async with asyncio.timeout(self._gateway.settings.stall_timeout):
+                yield role is Role.OWNER
+        except TimeoutError:
+            raise ClientGone("That took too long. Try again, with less.") from None
+        finally:
+            self._taken -= 1
