@@ -64,7 +64,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
     async def get_speech(request: Request, request_id: str, after_ms: int = 0) -> Response:
         """Progress, timings and notices for the reply with this `x-request-id`, during it and after.
 
-        It has `sentences` with `by_sentence`, and `words` with `word_timestamps`: those that start at `after_ms` or later.
+        With `by_sentence` it has `sentences`, and with `word_timestamps`, `words`: those from `after_ms` on.
         """
         await gateway.access.admit(request)
         return Json(gateway.ledger.find(request_id).describe(after_ms), headers={"cache-control": "no-store"})
