@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, ParamSpec, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from nano_tts.audio import Part
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import check_language
 
@@ -15,6 +16,8 @@ MAX_FRAMES = 1500
 MAX_VOICES = 16
 MAX_RETAKES = 10
 USUAL_LUFS = -18.0
+NO_CLIP = dict.fromkeys(("ref_audio", "ref_start", "ref_duration"))
+"""Takes a clip out of some options, with the choice of its part."""
 _Name = Annotated[str, Field(max_length=200, pattern=r"\S")]
 _Options = ParamSpec("_Options")
 _Text_contra = TypeVar("_Text_contra", contravariant=True)
@@ -48,8 +51,14 @@ class SpeechOptions(Fields):
     ref_audio: str | os.PathLike[str] | bytes | None = Field(
         default=None, repr=False, description="A clip to clone. It wins over `voice`."
     )
+    ref_start: float | None = Field(
+        default=None, ge=0, description="Seconds into the clip at which the part to clone begins."
+    )
+    ref_duration: float | None = Field(
+        default=None, gt=0, description="The length of the part to clone: 1 to 30 seconds, and best under 15."
+    )
     ref_text: str | None = Field(
-        default=None, max_length=2000, description="The clip's transcript, for `continuation`."
+        default=None, max_length=2000, description="The words of the clip, or of its chosen part, for `continuation`."
     )
     cast: Mapping[_Name, _Name] | None = Field(
         default=None, max_length=100, description="The voice for each name that begins a line, as `Alice:` does."
@@ -113,6 +122,10 @@ class SpeechOptions(Fields):
     def target_lufs(self) -> float | None:
         """The loudness to level to, if any. Voices differ too much for a cast to do without."""
         return USUAL_LUFS if self.loudness is None and self.cast else self.loudness
+
+    @property
+    def ref_part(self) -> Part:
+        return Part(self.ref_start, self.ref_duration)
 
     @property
     def is_listened_to(self) -> bool:

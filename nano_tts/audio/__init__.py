@@ -5,6 +5,7 @@ from nano_tts.audio.data_url import decode_data_url
 from nano_tts.audio.encoding import AudioFile, Encoder, encode
 from nano_tts.audio.formats import FILE_FORMATS, FORMATS, Format, format_for_path
 from nano_tts.audio.levelling import integrated_loudness, level
+from nano_tts.audio.parts import Part
 from nano_tts.audio.samples import FRAME_SECONDS, SAMPLE_RATE, Resampler, Samples, resample
 from nano_tts.audio.stretch import TimeStretcher
 from nano_tts.audio.tags import Tags
@@ -19,6 +20,7 @@ __all__ = [
     "Clip",
     "Encoder",
     "Format",
+    "Part",
     "Resampler",
     "Samples",
     "Tags",

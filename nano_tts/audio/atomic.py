@@ -17,8 +17,11 @@ _RENAME_WAITS_SECONDS = (0.01, 0.05, 0.25)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a draft beside `path`. It takes that name once it is complete and on disk, and is removed on an error."""
+def replacing(path: Path, *, like: Path | None = None) -> Iterator[BinaryIO]:
+    """Open a draft beside `path`. It takes that name once it is complete and on disk, and is removed on an error.
+
+    It gets the permissions of the file `like`, or else of the one that it replaces.
+    """
     clear_abandoned_drafts(path.parent)
     with _claimed_draft(path.parent) as (draft, file):
         yield file
@@ -26,8 +29,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
         file.close()
         with suppress(OSError):  # A private file stays private. There may be none yet.
-            draft.chmod(path.stat().st_mode)
+            draft.chmod((like or path).stat().st_mode)
         _rename(draft, path)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put the renames so far on disk, so that a power cut cannot keep a later change and lose them."""
+    with suppress(OSError):  # Windows and some network drives cannot.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def clear_abandoned_drafts(folder: Path) -> None:

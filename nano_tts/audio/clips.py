@@ -1,73 +1,69 @@
 """A recording to a reference clip, in two halves: choose an excerpt, then level it."""
 
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nano_tts.audio import loudness
-from nano_tts.audio.decoding import ClipSource, bad_clip, decode_blocks
-from nano_tts.audio.loudness import WINDOW
-from nano_tts.audio.samples import SAMPLE_RATE, Samples
-from nano_tts.errors import InvalidRequest
+from nano_tts.audio.decoding import ClipSource
+from nano_tts.audio.excerpts import MAX_SECONDS, MIN_SECONDS, find_sound, find_speech, voice_in_both_channels
+from nano_tts.audio.parts import ADVISED_MAX_SECONDS, CURE, WHOLE, Part, nothing_there, open_tape
+from nano_tts.audio.samples import FRAME_SECONDS, SAMPLE_RATE, Samples
+from nano_tts.audio.voice_activity import speech_start
 
-MIN_SECONDS = 1
-ADVISED_MAX_SECONDS = 15
-MAX_SECONDS = 30
 MAX_UNTOUCHED_SECONDS = 60
-# How far to listen for sound to begin or resume. A few kilobytes can hold days of silence.
-MAX_SEARCH_SECONDS = 300
+NO_SPEECH = f"Little or no speech was heard in the clip, so the result may not sound like anyone. {CURE}"
 
-_MAX_SAMPLES = MAX_SECONDS * SAMPLE_RATE
-_FRAME_SAMPLES = SAMPLE_RATE * 80 // 1000
-# Kept around the sound, so that soft consonants at its edges survive.
-_LEAD_SAMPLES = 5 * WINDOW
-_TAIL_SAMPLES = 10 * WINDOW
 _FADE_SAMPLES = SAMPLE_RATE // 200
 _TARGET_RMS = 0.1  # -20 dB while speaking, the middle of the presets' own range.
 _CEILING = 0.95
-_CENTRE_CHANNEL = 2
-_CURE = f"Use 3 to {ADVISED_MAX_SECONDS} seconds of one person speaking."
+_WORTH_TELLING_SAMPLES = SAMPLE_RATE // 2
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """A reference clip, [n, 2]. `notices` say what was done to it; `shortened` means that some speech is left out."""
+    """A reference clip, [n, 2]. `notices` say what was done to it, and `place` where it lies in its recording.
+
+    `shortened` means that speech which was asked for is left out, and `is_part` that not all of it was asked for.
+    """
 
     samples: Samples
     notices: tuple[str, ...] = ()
     shortened: bool = False
+    has_speech: bool = True
+    place: Part = WHOLE
+    is_part: bool = False
 
 
-def read_clip(source: ClipSource, *, clean: bool = True) -> Clip:
-    """Read a recording by its content. Unless `clean` is off, it is trimmed, shortened and levelled."""
-    return level(read_excerpt(source)) if clean else _read_untouched(source)
+def read_clip(source: ClipSource, *, clean: bool = True, part: Part = WHOLE, listen: bool = True) -> Clip:
+    """Read a recording, or a part, by its content. Unless `clean` is off, it is trimmed, shortened and levelled.
+
+    With `listen` off, all of its sound is taken for speech, and the detector is not loaded.
+    """
+    return level(read_excerpt(source, part, listen=listen)) if clean else _read_untouched(source, part, listen)
 
 
-def read_excerpt(source: ClipSource) -> Clip:
-    """Up to 30 seconds from where a recording's sound begins, ending at a pause and at its own level."""
-    with closing(decode_blocks(source)) as blocks:
-        tape = _Tape(blocks)
-        samples = _from_first_sound(tape)
-        skipped = tape.position - len(samples)
-        threshold = loudness.sound_threshold(loudness.levels(samples))
-        shortened = len(samples) > _MAX_SAMPLES and _sound_remains(
-            samples[_MAX_SAMPLES - _TAIL_SAMPLES :], tape, threshold
-        )
+def read_excerpt(source: ClipSource, part: Part = WHOLE, *, listen: bool = True) -> Clip:
+    """Up to 30 seconds from where the speech begins, ending at a pause and at its own level."""
+    part.check_duration(MIN_SECONDS, MAX_SECONDS)
+    if part and part.start is None:
+        part = replace(part, start=read_excerpt(source, listen=listen).place.start)
+    sound = find_sound(source, part)
+    speech = find_speech(source, part, sound) if listen else sound
+    kept = speech or sound
 
-    end = loudness.last_pause(samples[:_MAX_SAMPLES]) if shortened else _MAX_SAMPLES
-    end = min(end, len(samples), loudness.sound_span(samples[:end], threshold).stop + _TAIL_SAMPLES)
-    if end < MIN_SECONDS * SAMPLE_RATE:
-        raise _too_short(end)
-
-    samples, notices = _voice_in_both_channels(samples[:end])
-    trimmed_seconds = (skipped if shortened else tape.position - end) / SAMPLE_RATE
-    if trimmed_seconds >= 0.5:
-        notices += (f"Trimmed {trimmed_seconds:.1f} s of silence from the clip.",)
-    if shortened:
-        notices += (f"The clip is over {MAX_SECONDS} s, so it was shortened to {end / SAMPLE_RATE:.1f} s at a pause.",)
-    return Clip(samples, notices + _length_notices(samples), shortened)
+    notices = (*(() if speech else (NO_SPEECH,)), *kept.notices, *_overrun_notices(part, kept.read_to))
+    if kept.silence >= _WORTH_TELLING_SAMPLES:
+        notices += (f"Trimmed {kept.silence / SAMPLE_RATE:.1f} s of silence from the clip.",)
+    if kept.noise:
+        notices += ("Left out sound that is not speech, before or after the words.",)
+    if kept.shortened:
+        seconds = len(kept.samples) / SAMPLE_RATE
+        notices += (f"The clip is over {MAX_SECONDS} s, so it was shortened to {seconds:.1f} s at a pause.",)
+    notices += _length_notices(kept.samples)
+    # A part of a chosen length stays where it was put, whatever is trimmed from its edges.
+    place = _place(kept.start, kept.end) if part.duration is None else _place(part.first_sample, kept.read_to)
+    return Clip(kept.samples, notices, kept.shortened, speech is not None, place, bool(part))
 
 
 def level(clip: Clip) -> Clip:
@@ -80,6 +76,7 @@ def level(clip: Clip) -> Clip:
     # One knock on the microphone may clip, rather than hold the whole voice down.
     peak = min(float(np.abs(samples).max()), 2 * loudness.sustained_peak(peaks))
     gain = 1 / max(float(np.sqrt(np.mean(speech**2))) / _TARGET_RMS, peak / _CEILING, 1e-5)
+    gain = gain if clip.has_speech else min(gain, 1)
 
     samples = (samples * np.float32(gain)).clip(-_CEILING, _CEILING)
     fade = np.linspace(0, 1, _FADE_SAMPLES, dtype=np.float32)[:, None]
@@ -94,108 +91,37 @@ def level(clip: Clip) -> Clip:
     return replace(clip, samples=samples, notices=notices)
 
 
-class _Tape:
-    """Reads a clip's blocks by length, and refuses samples that are not sound."""
-
-    def __init__(self, blocks: Iterator[Samples]) -> None:
-        self._blocks = blocks
-        self._nothing: Samples  # No samples, in the clip's number of channels.
-        self.position = 0
-        self.ended = False
-
-    def read(self, count: int) -> Samples:
-        """About `count` more samples: up to a block over, or fewer at the end."""
-        blocks, goal = [], self.position + count
-        for block in self._blocks:
-            blocks.append(block)
-            self._nothing = block[:0]
-            self.position += len(block)
-            if self.position >= goal:
-                break
-        else:
-            self.ended = True
-        if not self.position:
-            raise bad_clip(f"The clip is empty: it has no samples. {_CURE}")
-        samples = np.concatenate([self._nothing, *blocks])
-        # Some tools write floats at the scale of 32-bit integers. Anything beyond that is noise from a bug.
-        if not np.abs(samples).max(initial=0) <= 2**32:
-            raise bad_clip("The clip has samples that are not finite numbers (NaN or infinity). Export it again.")
-        return samples
-
-    @property
-    def searched_enough(self) -> bool:
-        return self.position >= MAX_SEARCH_SECONDS * SAMPLE_RATE
-
-
-def _from_first_sound(tape: _Tape) -> Samples:
-    """The recording from just before its first sound: a little over the longest excerpt, if there is that much."""
-    wanted = _MAX_SAMPLES + SAMPLE_RATE
-    samples = tape.read(wanted)
-    if len(samples) < MIN_SECONDS * SAMPLE_RATE:
-        raise _too_short(len(samples))
-    while True:
-        span = loudness.sound_span(samples)
-        # A cough, and then nothing for a long while, is not where the speech begins.
-        false_start = not tape.ended and len(span) < MIN_SECONDS * SAMPLE_RATE and span.stop < len(samples) // 2
-        if false_start or loudness.is_silent(samples):
-            if tape.ended or tape.searched_enough:
-                extent = "" if tape.ended else f" for its first {MAX_SEARCH_SECONDS // 60} minutes"
-                raise bad_clip(f"The clip is silent{extent}. Check the microphone. {_CURE}")
-            start = len(samples) - SAMPLE_RATE
-        else:
-            start = max(0, span.start - _LEAD_SAMPLES)
-            if tape.ended or len(samples) - start > _MAX_SAMPLES:
-                return samples[start:]
-        samples = np.concatenate([samples[start:], tape.read(wanted - len(samples) + start)])
-
-
-def _sound_remains(samples: Samples, tape: _Tape, threshold: float) -> bool:
-    """Whether there is sound in `samples` or after them. Past the end of the search, assume so."""
-    while not loudness.sound_span(samples, threshold):
-        if tape.ended or tape.searched_enough:
-            return not tape.ended
-        samples = tape.read(2 * SAMPLE_RATE)
-    return True
-
-
-def _voice_in_both_channels(samples: Samples) -> tuple[Samples, tuple[str, ...]]:
-    """[n, channels] as stereo. Balanced stereo stays as it is; otherwise the channel with the voice goes to both."""
-    channels = samples.shape[1]
-    if channels == 1:
-        return samples.repeat(2, axis=1), ()
-    power = np.mean(loudness.channel_levels(samples) ** 2, axis=0)
-    if channels == 2:
-        # Channels of opposite polarity would cancel for a listener in mono.
-        mixed_power = np.mean(loudness.levels(samples[:, :1] + samples[:, 1:]) ** 2)
-        if power.min() > power.max() / 10 and mixed_power > power.max() / 2:
-            return samples.copy(), ()
-    # Surround mixes put speech in the centre, often under louder music.
-    surround = channels >= 5 and power[_CENTRE_CHANNEL] > power.max() / 30
-    voice = _CENTRE_CHANNEL if surround else int(power.argmax())
-    notice = f"Took the voice from channel {voice + 1} of the clip's {channels}."
-    return samples[:, voice : voice + 1].repeat(2, axis=1), (notice,)
-
-
-def _read_untouched(source: ClipSource) -> Clip:
-    with closing(decode_blocks(source)) as blocks:
-        samples = _Tape(blocks).read(MAX_UNTOUCHED_SECONDS * SAMPLE_RATE + 1)
+def _read_untouched(source: ClipSource, part: Part, listen: bool) -> Clip:
+    part.check_duration(FRAME_SECONDS, MAX_UNTOUCHED_SECONDS)
+    with open_tape(source, part.first_sample, part.end_sample) as tape:
+        samples = tape.read(MAX_UNTOUCHED_SECONDS * SAMPLE_RATE + 1)
+    if not len(samples):
+        raise nothing_there(source, part)
     if len(samples) > MAX_UNTOUCHED_SECONDS * SAMPLE_RATE:
-        raise bad_clip(
-            f"The clip is over {MAX_UNTOUCHED_SECONDS} s, too long to use untouched. "
-            "Cut it, or leave clean_reference on to have it shortened."
+        raise part.refusal(
+            f"is over {MAX_UNTOUCHED_SECONDS} s, too long to use untouched",
+            "Choose a part with ref_start and ref_duration, or leave clean_reference on to have it shortened.",
         )
-    if len(samples) < _FRAME_SAMPLES:
-        raise bad_clip(f"The clip is too short: under one frame of 80 ms. {_CURE}")
-    samples, notices = (samples, ()) if samples.shape[1] == 2 else _voice_in_both_channels(samples)
-    return Clip(samples, notices + _length_notices(samples))
+    if len(samples) < round(FRAME_SECONDS * SAMPLE_RATE):
+        raise part.refusal("is too short: under one frame of 80 ms")
+    samples, notices = (samples, ()) if samples.shape[1] == 2 else voice_in_both_channels(samples)
+    has_speech = not listen or speech_start(samples) is not None
+    end = part.first_sample + len(samples)
+    notices = (*(() if has_speech else (NO_SPEECH,)), *notices, *_overrun_notices(part, end), *_length_notices(samples))
+    return Clip(samples, notices, False, has_speech, _place(part.first_sample, end), bool(part))
+
+
+def _place(start: int, end: int) -> Part:
+    return Part(start / SAMPLE_RATE, (end - start) / SAMPLE_RATE)
+
+
+def _overrun_notices(part: Part, read_to: int) -> tuple[str, ...]:
+    if part.end_sample is None or part.end_sample - read_to < _WORTH_TELLING_SAMPLES:
+        return ()
+    return (f"The clip ends at {read_to / SAMPLE_RATE:.1f} s, so the part is shorter than was asked for.",)
 
 
 def _length_notices(samples: Samples) -> tuple[str, ...]:
     if len(samples) <= ADVISED_MAX_SECONDS * SAMPLE_RATE:
         return ()
     return (f"Clips over {ADVISED_MAX_SECONDS} s can make the speech unsteady. If it is, try one of 3 to 10 seconds.",)
-
-
-def _too_short(count: int) -> InvalidRequest:
-    seconds = count * 100 // SAMPLE_RATE / 100
-    return bad_clip(f"The clip is too short: {seconds} s of sound, under the {MIN_SECONDS} s needed. {_CURE}")

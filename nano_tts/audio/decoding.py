@@ -3,9 +3,9 @@
 import io
 import os
 import re
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from itertools import groupby
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -26,8 +26,11 @@ _SAMPLE_RATES = range(4_000, 384_001)
 _MAX_BAD_PACKETS = 50
 # Bounds on the work that one clip can cause. Five minutes of 192 kHz stereo stay within them.
 _MAX_DECODED_SAMPLES = 130_000_000
-_MAX_PACKETS = 150_000
+_MAX_DECODED_PACKETS = 150_000
 _MAX_CHANGES = 20
+_MAX_READ_PACKETS = 1_000_000  # Five hours of a browser's WebM, which does not state its length.
+_NEAR_SAMPLES = 10 * SAMPLE_RATE  # Up to here, decoding from the start is cheap, and trusts no time stamp.
+_PREROLL_SECONDS = 0.25  # A lossy decoder needs the packets before a place to get that place right.
 _CURE = "Use a WAV, FLAC, MP3, M4A, OGG, WebM or MP4 recording."
 
 
@@ -54,8 +57,9 @@ def open_clip(source: ClipSource) -> Iterator[BinaryIO]:
         raise bad_clip(f"Cannot read the clip '{path!s:.200}': {error.strerror}.") from None
 
 
-def decode_blocks(source: ClipSource) -> Generator[Samples, None, None]:
-    """The clip as blocks of [n, channels] at 48 kHz, decoded only as far as they are asked for."""
+@contextmanager
+def open_track(source: ClipSource) -> Iterator["Track"]:
+    """The clip's sound, found by the file's content."""
     import av
 
     with open_clip(source) as file:
@@ -65,10 +69,104 @@ def decode_blocks(source: ClipSource) -> Generator[Samples, None, None]:
         try:
             with open_container(file) as container:
                 stream = _sound_track(container)
-                decoder = _big_endian(stream.codec_context) if is_rifx else stream.codec_context
-                yield from _blocks(_frames(container.demux(stream), decoder))
+                yield Track(container, stream, _big_endian(stream.codec_context) if is_rifx else stream.codec_context)
         except (av.FFmpegError, ValueError):
             raise _unreadable_rifx() if is_rifx else _unreadable() from None
+
+
+class Track:
+    """An open clip, which is read forwards. All that is read from it counts against one bound on the work."""
+
+    def __init__(self, container: "InputContainer", stream: "AudioStream", decoder: "AudioCodecContext") -> None:
+        decoder.thread_count = 1
+        self._container = container
+        self._stream = stream
+        self._decoder = decoder
+        self._origin: float | None = None  # The time stamp of the first sample, which is seldom 0.
+        self._read_packets = self._decoded_packets = self._bad_packets = self._decoded_samples = 0
+
+    def blocks(self, start: int = 0) -> Iterator[Samples]:
+        """Blocks of [n, channels] at 48 kHz from sample `start` on, decoded only as far as they are asked for."""
+        position = 0
+        if self._origin is None and start <= _NEAR_SAMPLES:
+            frames = self._frames(self._packets())
+        else:
+            frames = self._frames(self._packets_from(start / SAMPLE_RATE - _PREROLL_SECONDS))
+            if (first := next(frames, None)) is None:
+                return
+            position = round(((first.time or 0) - self._first_time()) * SAMPLE_RATE)
+            frames = chain([first], frames)
+        for block in _blocks(frames):
+            if position + len(block) > start:
+                yield block[max(0, start - position) :]
+            position += len(block)
+
+    def seconds(self) -> float:
+        """The length, by the last packet. A header may give none, a guess, or that of the file before it was cut."""
+        origin, end = self._first_time(), 0.0
+        for near_end in ((self._container.duration or 0) / 1e6 - 5, 0):
+            self._seek(near_end)
+            for packet in islice(self._container.demux(self._stream), _MAX_READ_PACKETS):
+                end = max(end, (_end_time(packet) or 0) - origin)
+            if end:
+                break
+        return end
+
+    def _first_time(self) -> float:
+        if self._origin is None:
+            first = next(self._frames(self._packets()), None)
+            self._origin = (first and first.time) or 0.0
+        return self._origin
+
+    def _seek(self, seconds: float) -> None:
+        """Go to `seconds` or before, if the container can. Otherwise stay."""
+        import av
+
+        time = self._first_time() + max(seconds, 0)
+        with suppress(av.FFmpegError, OverflowError):
+            self._container.seek(int(time / (self._stream.time_base or 1)), stream=self._stream)
+
+    def _packets_from(self, seconds: float) -> Iterator["Packet[AudioStream]"]:
+        self._seek(seconds)
+        time = self._first_time() + seconds
+        return dropwhile(lambda packet: (_end_time(packet) or 0) <= time, self._packets())
+
+    def _packets(self) -> Iterator["Packet[AudioStream]"]:
+        for packet in self._container.demux(self._stream):
+            self._read_packets += 1
+            if self._read_packets > _MAX_READ_PACKETS:
+                raise _too_much_work()
+            yield packet
+
+    def _frames(self, packets: Iterator["Packet[AudioStream]"]) -> Iterator["AudioFrame"]:
+        """As in a player, a few bad packets are skipped, and a cut-off recording plays up to the cut."""
+        import av
+
+        for packet in packets:
+            if self._decoded_packets > _MAX_DECODED_PACKETS or self._decoded_samples > _MAX_DECODED_SAMPLES:
+                raise _too_much_work()
+            self._decoded_packets += 1
+            try:
+                for frame in self._decoder.decode(packet):
+                    self._decoded_samples += frame.samples * frame.layout.nb_channels
+                    self._origin = (frame.time or 0.0) if self._origin is None else self._origin
+                    yield frame
+            except av.FFmpegError:
+                self._bad_packets += 1
+                if self._bad_packets > _MAX_BAD_PACKETS:
+                    raise
+        if self._bad_packets and not self._decoded_samples:
+            raise _unreadable()
+
+
+def _end_time(packet: "Packet[AudioStream]") -> float | None:
+    if packet.pts is None or packet.time_base is None:
+        return None
+    return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+
+
+def _too_much_work() -> InvalidRequest:
+    return bad_clip("The clip takes too much decoding. Cut it to the part where someone speaks.")
 
 
 def _unreadable() -> InvalidRequest:
@@ -100,27 +198,6 @@ def _big_endian(decoder: "AudioCodecContext") -> "AudioCodecContext":
     assert isinstance(swapped, av.AudioCodecContext)
     swapped.sample_rate, swapped.layout = decoder.sample_rate, decoder.layout
     return swapped
-
-
-def _frames(packets: Iterator["Packet[AudioStream]"], decoder: "AudioCodecContext") -> Iterator["AudioFrame"]:
-    """Decoded frames. As in a player, a few bad packets are skipped, and a cut-off recording plays up to the cut."""
-    import av
-
-    decoder.thread_count = 1
-    bad_packets = decoded_samples = 0
-    for count, packet in enumerate(packets):
-        if count > _MAX_PACKETS or decoded_samples > _MAX_DECODED_SAMPLES:
-            raise bad_clip("The clip takes too much decoding. Cut it to the part where someone speaks.")
-        try:
-            for frame in decoder.decode(packet):
-                decoded_samples += frame.samples * frame.layout.nb_channels
-                yield frame
-        except av.FFmpegError:
-            bad_packets += 1
-            if bad_packets > _MAX_BAD_PACKETS:
-                raise
-    if bad_packets and not decoded_samples:
-        raise _unreadable()
 
 
 def _blocks(frames: Iterator["AudioFrame"]) -> Iterator[Samples]:

@@ -89,7 +89,7 @@ def _load(name: str) -> tuple[Any, Any]:
     except Exception as error:  # Each file's parser raises its own kind.
         raise ModelUnavailable(
             f"Whisper ({name}) is needed to transcribe, and could not be loaded. NANO_TTS_WHISPER can name a folder "
-            f"that holds it. A clip given with its transcript (ref_text) needs no Whisper. {error}"
+            f"that holds it. A clip of up to 30 s that comes with its transcript (ref_text) needs no Whisper. {error}"
         ) from error
 
 

@@ -15,6 +15,8 @@ _FIELDS = {
 _METAVARS = {
     "voice": "NAME",
     "ref_audio": "CLIP",
+    "ref_start": "SECONDS",
+    "ref_duration": "SECONDS",
     "ref_text": "TEXT",
     "mode": "{" + ",".join(get_args(Mode)) + "}",
     "language": "CODE",

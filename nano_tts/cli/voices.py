@@ -1,6 +1,8 @@
 """`nano-tts voices`: the same saved voices as the page and the API. None of it loads a model."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from nano_tts.cli import console
@@ -17,9 +19,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add.add_argument("name", metavar="NAME", help="in any script; case does not matter")
     add.add_argument("clip", metavar="CLIP", type=Path, help="audio or video, with 3 to 15 s of one person speaking")
     add.add_argument("--ref-text", metavar="TEXT", help="the clip's transcript, for --mode continuation")
+    add.add_argument("--ref-start", metavar="SECONDS", type=float, help="where the part to keep begins")
+    add.add_argument("--ref-duration", metavar="SECONDS", type=float, help="the length of the part to keep")
     add.add_argument("--consent", metavar="TEXT", help="a note of the speaker's permission, kept with the clip")
     add.add_argument("--replace", action="store_true", help="replace a voice that has this name")
     add.set_defaults(action=_add)
+
+    rename = actions.add_parser("rename", help="give a saved voice another name")
+    rename.add_argument("name", metavar="NAME")
+    rename.add_argument("new_name", metavar="NEW_NAME")
+    rename.add_argument("--replace", action="store_true", help="replace a voice that has the new name")
+    rename.set_defaults(action=_rename)
+
+    transcript = actions.add_parser("transcript", help="print a voice's transcript, or change a saved voice's")
+    transcript.add_argument("name", metavar="NAME")
+    transcript.add_argument("text", metavar="TEXT", nargs="?", help='the new transcript; "" clears it')
+    transcript.set_defaults(action=_transcript)
 
     remove = actions.add_parser("remove", help="delete a saved voice")
     remove.add_argument("name", metavar="NAME")
@@ -40,17 +55,38 @@ def _list(library: VoiceLibrary, args: argparse.Namespace) -> None:
 
 
 def _add(library: VoiceLibrary, args: argparse.Namespace) -> None:
-    try:
-        voice = library.add(args.name, args.clip, ref_text=args.ref_text, consent=args.consent, replace=args.replace)
-    except VoiceExists:
-        raise InvalidRequest(
-            f"There is already a voice named {args.name!r}. Choose another, or add --replace."
-        ) from None
+    options = {name: getattr(args, name) for name in ("ref_text", "ref_start", "ref_duration", "consent", "replace")}
+    with _claiming(args.name):
+        voice = library.add(args.name, args.clip, **options)
     for notice in voice.notices:
         console.tell(f"note: {notice}")
     console.tell(f"Saved the voice {voice.name!r}.")
 
 
+def _rename(library: VoiceLibrary, args: argparse.Namespace) -> None:
+    with _claiming(args.new_name):
+        voice = library.rename(args.name, args.new_name, replace=args.replace)
+    console.tell(f"Renamed the voice {args.name!r} to {voice.name!r}.")
+
+
+def _transcript(library: VoiceLibrary, args: argparse.Namespace) -> None:
+    if args.text is not None:
+        voice = library.edit(args.name, ref_text=args.text)
+        console.tell(f"{'Changed' if voice.transcript else 'Cleared'} the transcript of {voice.name!r}.")
+    elif (voice := library.find(args.name)).transcript:
+        print(console.one_line(voice.transcript))
+    else:
+        console.tell(f"The voice {voice.name!r} has no transcript.")
+
+
 def _remove(library: VoiceLibrary, args: argparse.Namespace) -> None:
     library.remove(args.name)
     console.tell(f"Removed the voice {args.name!r}.")
+
+
+@contextmanager
+def _claiming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except VoiceExists:
+        raise InvalidRequest(f"There is already a voice named {name!r}. Choose another, or add --replace.") from None

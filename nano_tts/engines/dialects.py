@@ -8,16 +8,17 @@ from nano_tts.audio import encode
 from nano_tts.engines.segment import PreparedVoice, Relay, Segment
 from nano_tts.engines.upstream import Profile
 from nano_tts.errors import InvalidRequest, ModelUnavailable
-from nano_tts.options import SpeechOptions
+from nano_tts.options import NO_CLIP, SpeechOptions
 from nano_tts.voices import UnknownVoice, Voice, VoiceLibrary
 from nano_tts.voices.library import default_preset
+from nano_tts.voices.transcripts import misfit
 from nano_tts.voices.voice import fold, is_default
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 OPENAI_LAYOUT = (24_000, 1)
 # vLLM-Omni does not split text, and stops at 30 s. OpenAI refuses more.
 MAX_CHARACTERS = {"vllm-omni": 120, "openai": 4096}
-_APPLIED_HERE = {"voice", "ref_audio", "ref_text", "cast", "loudness", "word_timestamps", "retakes", "by_sentence"}
+_APPLIED_HERE = {"voice", *NO_CLIP, "ref_text", "cast", "loudness", "word_timestamps", "retakes", "by_sentence"}
 _USUAL_FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
 _FIELDS_TAKEN = {
     "vllm-omni": "input voice ref_audio ref_text language instructions seed speed max_new_tokens response_format "
@@ -44,7 +45,7 @@ def remote_voice(
     options: SpeechOptions, profile: Profile, library: VoiceLibrary, *, language: str, saved: bool
 ) -> RemoteVoice:
     """The server's own voice where it has the one that is meant, and otherwise our clip."""
-    clip, name = options.ref_audio, options.voice
+    clip, name, transcript = options.ref_audio, options.voice, options.ref_text
     fields, notices = {"voice": name} if name else {}, ()
     source = _our_voice(name, profile, library, language, saved) if clip is None else clip
     if profile.kind == "openai":
@@ -52,22 +53,21 @@ def remote_voice(
             message = "OpenAI's API cannot clone a voice. Choose one of its own, such as alloy."
             raise InvalidRequest(message, param="voice" if clip is None else "ref_audio")
         fields["voice"] = "alloy" if is_default(name) else fold(name or "")
-    elif isinstance(source, bytes) and len(source) <= _MAX_UNPREPARED_CLIP_BYTES and profile.kind != "vllm-omni":
+    elif isinstance(source, bytes) and _goes_as_it_is(source, options, profile):
         fields["ref_audio"] = _data_url(source)
     elif source is not None:
-        reference = library.reference(source, clean=options.clean_reference)
+        reference = library.reference(source, clean=options.clean_reference, part=options.ref_part)
         channels = 1 if profile.kind == "vllm-omni" else 2
         fields["ref_audio"] = _data_url(encode(reference.samples, "wav", channels=channels))
-        if transcript := (None if reference.shortened else options.ref_text) or reference.transcript:
-            fields["ref_text"] = transcript
+        transcript = (None if misfit(transcript, reference.clip) else transcript) or reference.transcript
         name, notices = source.name if isinstance(source, Voice) else None, reference.notices  # type: ignore[assignment]
     elif profile.kind == "nano-tts" and is_default(name) and options.mode == "voice_clone":
         # Named here, or it would choose afresh for each sentence that it is sent.
         presets = [voice for voice in profile.voices if voice.kind == "preset"]
         if chosen := _named(default_preset(language), presets) or next(iter(presets), None):
             name = fields["voice"] = chosen.name
-    if options.ref_text and not notices:
-        fields.setdefault("ref_text", options.ref_text)
+    if transcript:
+        fields["ref_text"] = transcript
     return RemoteVoice(None if clip else name, notices=notices, profile=profile, fields=fields, as_visitor=not saved)
 
 
@@ -108,6 +108,11 @@ def request_body(segment: Segment, voice: RemoteVoice, relay: Relay | None) -> d
     if kind == "vllm-omni":
         body["seed"] %= 2**63
     return {name: body[name] for name in _FIELDS_TAKEN[kind].split() if name in body} if kind in _FIELDS_TAKEN else body
+
+
+def _goes_as_it_is(clip: bytes, options: SpeechOptions, profile: Profile) -> bool:
+    """A part is cut here, since a server that does not know those options would ignore them."""
+    return len(clip) <= _MAX_UNPREPARED_CLIP_BYTES and profile.kind != "vllm-omni" and not options.ref_part
 
 
 def _our_voice(name: str | None, profile: Profile, library: VoiceLibrary, language: str, saved: bool) -> Voice | None:

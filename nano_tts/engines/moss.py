@@ -10,6 +10,7 @@ from contextlib import suppress
 from cachetools import LRUCache, cached
 
 from nano_tts.audio import transcribe
+from nano_tts.audio.excerpts import MAX_SECONDS
 from nano_tts.cores import CPU_STREAMS
 from nano_tts.engines.base import Engine, EngineBroken, EngineConfig, EngineInfo
 from nano_tts.engines.job import Job
@@ -27,11 +28,13 @@ from nano_tts.runtime.row import Frames, Row, RowSpec, VoiceSpec
 from nano_tts.runtime.scheduler import Scheduler
 from nano_tts.text.tokens import MAX_TOKENS
 from nano_tts.voices import Reference, Voice, VoiceLibrary
+from nano_tts.voices.transcripts import misfit
 
 log = logging.getLogger(__name__)
 
 # The slowest preset is reported to need 48 s for 75 tokens.
 MAX_SEGMENT_SECONDS = 60.0
+_CHOOSE_A_PART = f"Choose up to {MAX_SECONDS} s with ref_start and ref_duration, and give only its words as ref_text."
 _CUT_OFF = {
     "cap": "Speech reached its length limit and was cut off. Try another seed, or raise max_new_frames.",
     "silence": "The model fell silent and was stopped. If words are missing, try another seed.",
@@ -47,7 +50,9 @@ class MossEngine(Engine):
         self.count_tokens = self.tokenizer.count
         self._library = library
         self._rows: dict[Job, Row] = {}
-        self._transcribe = cached(LRUCache(64), lambda clip: clip.key, threading.Lock())(_transcribe)
+        self._transcribe = cached(LRUCache(64), lambda clip: clip.key, threading.Lock())(
+            lambda clip: transcribe(clip.samples).strip()
+        )
 
         progress("Loading the model. The first start on a machine also compiles its kernels.", None)
         backend = load_backend(
@@ -86,12 +91,13 @@ class MossEngine(Engine):
             return PreparedVoice()
         source = options.ref_audio
         voice = self._library.find(options.voice, language=language, saved=saved) if source is None else None
-        reference = self._library.reference(voice or source or b"", clean=options.clean_reference)
+        reference = self._library.reference(
+            voice or source or b"", clean=options.clean_reference, part=options.ref_part
+        )
         transcript, notices = "", reference.notices
         if continues:
-            transcript = (None if reference.shortened else options.ref_text) or reference.transcript or ""
-        if continues and not transcript:
-            transcript, notices = self._transcribe(reference), (*notices, "The clip was transcribed with Whisper.")
+            transcript, told = self._transcript(reference, options.ref_text)
+            notices += told
         most_frames = options.max_new_frames or MAX_SEGMENT_SECONDS / backend.codec_config.frame_seconds
         if self.tokenizer.count(transcript) + MAX_TOKENS + most_frames > self._spare_rows(reference):
             raise InvalidRequest("ref_text is too long for the model. Use a shorter clip.", param="ref_text")
@@ -143,6 +149,20 @@ class MossEngine(Engine):
             guards_silence=not options.max_new_frames,
             is_followed=segment.is_followed,
         )
+
+    def _transcript(self, reference: Reference, typed: str | None) -> tuple[str, tuple[str, ...]]:
+        """The words to carry on from, and any notice of where they came from."""
+        cause = misfit(typed, reference.clip)
+        if known := (None if cause else typed) or reference.transcript:
+            return known, ()
+        cure = f"{cause} {_CHOOSE_A_PART}" if cause else "Give its transcript as ref_text."
+        try:
+            heard = self._transcribe(reference)
+        except ModelUnavailable as error:
+            raise ModelUnavailable(f"{cure} {error.message}" if cause else error.message) from error
+        if not heard:
+            raise InvalidRequest(f"Whisper heard no words in the clip. {cure}", param="ref_text")
+        return heard, (f"{cause or ''} The clip was transcribed with Whisper.".lstrip(),)
 
     def _spare_rows(self, reference: Reference | None) -> int:
         frames = len(reference.samples) // self._scheduler.backend.codec_config.frame_samples if reference else 0
@@ -216,9 +236,3 @@ def _usual_seconds(character: str) -> float:
 
 def _is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in "WF"
-
-
-def _transcribe(reference: Reference) -> str:
-    if not (text := transcribe(reference.samples)).strip():
-        raise InvalidRequest("Whisper heard no words in the clip. Give its transcript as ref_text.", param="ref_text")
-    return text

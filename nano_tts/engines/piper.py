@@ -23,7 +23,7 @@ from nano_tts.engines.job import Caller, Job
 from nano_tts.engines.segment import PreparedVoice
 from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
 from nano_tts.hub import Progress, Repository, locate, no_progress
-from nano_tts.options import SpeechOptions
+from nano_tts.options import NO_CLIP, SpeechOptions
 from nano_tts.text import estimate_tokens
 from nano_tts.voices import Voice, VoiceLibrary
 
@@ -35,7 +35,7 @@ MODELS = {
 }
 NEEDS_MOSS = "needs the MOSS engine, and Piper is running."
 UNSUPPORTED = {
-    **dict.fromkeys(("ref_audio", "ref_text", "mode", "clean_reference"), f"Cloning {NEEDS_MOSS}"),
+    **dict.fromkeys((*NO_CLIP, "ref_text", "mode", "clean_reference"), f"Cloning {NEEDS_MOSS}"),
     **dict.fromkeys(("nq", "max_new_frames", "max_new_tokens"), f"Setting codebooks or frames {NEEDS_MOSS}"),
     **{
         name: f"Sampling {NEEDS_MOSS}"

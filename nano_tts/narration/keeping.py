@@ -12,12 +12,12 @@ from nano_tts.engines import EngineConfig
 from nano_tts.engines.segment import Segment
 from nano_tts.narration.cache import Cache, cache_path
 from nano_tts.narration.retakes import Quotes
-from nano_tts.options import SpeechOptions
+from nano_tts.options import NO_CLIP, SpeechOptions
 from nano_tts.stream import Host
 from nano_tts.text import Piece
 
 # These reach the sound only through a segment's own voice and words, or not at all.
-_INDIRECT = {"voice", "ref_audio", "ref_text", "cast", "loudness", "word_timestamps", "initial_codec_chunk_frames"}
+_INDIRECT = {"voice", *NO_CLIP, "ref_text", "cast", "loudness", "word_timestamps", "initial_codec_chunk_frames"}
 _MAX_REMEMBERED = 200_000  # The sentences of several long novels.
 
 

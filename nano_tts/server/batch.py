@@ -14,6 +14,7 @@ from pydantic import Field
 
 from nano_tts.audio import FORMATS
 from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.options import NO_CLIP
 from nano_tts.server.access import Role
 from nano_tts.server.delivery import whole_allowance
 from nano_tts.server.errors import describe
@@ -107,7 +108,10 @@ class _Batch:
         if not isinstance(item, dict):
             raise InvalidRequest('Each item should be an object, such as {"input": "Hello."}.', param="items")
         own = {name: value for name, value in item.items() if value is not None}
-        body, settings = self._defaults | own | {"stream": False}, self._gateway.settings
+        # A part that was chosen from one recording means nothing for another, or for a named voice.
+        has_other_voice = bool(self._clip) if own.get("ref_audio") else "voice" in own
+        defaults = self._defaults | NO_CLIP if has_other_voice else self._defaults
+        body, settings = defaults | own | {"stream": False}, self._gateway.settings
         fields, options = SpeechFields.parse(body), read_options(body, settings)
         if self._clip and not options.ref_audio and "voice" not in own:
             options = options.model_copy(update={"ref_audio": self._clip})

@@ -1,17 +1,20 @@
-"""Listing, saving and deleting voices. One reply fits the shapes that OpenAI, vLLM-Omni and Open WebUI expect."""
+"""Listing, saving, editing and deleting voices. One reply fits what OpenAI, vLLM-Omni and Open WebUI expect."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from pydantic import AliasChoices, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
 from nano_tts.errors import InvalidRequest
+from nano_tts.options import Fields, SpeechOptions
 from nano_tts.server.access import Role
 from nano_tts.server.errors import NotFound
 from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json, bounded, route_twice
+from nano_tts.server.routing import Json, bounded, parse_object, route_twice
 from nano_tts.server.schema import checked_clip
 from nano_tts.voices import UnknownVoice, Voice
 
@@ -22,10 +25,25 @@ _FORM = {
         "audio_sample": {"type": "string", "format": "binary", "description": "A recording, in any common format."},
         "name": {"type": "string", "description": "In any script. Case does not matter."},
         "ref_text": {"type": "string", "description": "The recording's transcript."},
+        "ref_start": {"type": "number", "description": "Where the part to keep begins, in seconds."},
+        "ref_duration": {"type": "number", "description": "The length of the part to keep, in seconds."},
         "consent": {"type": "string", "description": "A note of the speaker's permission, kept with the voice."},
         "replace": {"type": "boolean", "default": False, "description": "Take over a name that is in use."},
     },
 }
+_FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+_MAX_EDIT_BYTES = 2**17
+
+
+class _Edit(Fields):
+    """What is left out stays as it is."""
+
+    name: str | None = Field(None, validation_alias=AliasChoices("name", "new_name"), description="The new name.")
+    ref_text: str | None = Field(None, description="The new transcript. An empty one clears it.")
+    replace: bool = Field(False, description="Take over a name that is in use.")
+
+
+_EDIT = {"requestBody": {"content": {"application/json": {"schema": _Edit.model_json_schema()}}}}
 
 
 def add_routes(router: APIRouter, gateway: Gateway) -> None:
@@ -53,20 +71,38 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
             if not isinstance(sample := form.get("audio_sample"), UploadFile):
                 raise InvalidRequest("Send the clip as the multipart file audio_sample.", param="audio_sample")
             clip = checked_clip(await sample.read(), settings, "audio_sample")
+        part = SpeechOptions.parse({name: _text(form, name) or None for name in ("ref_start", "ref_duration")})
         try:
             voice = await run_in_threadpool(
                 tts.voices.add,
                 _text(form, "name"),
                 clip,
                 ref_text=_text(form, "ref_text"),
+                ref_start=part.ref_start,
+                ref_duration=part.ref_duration,
                 consent=_text(form, "consent"),
                 replace=_text(form, "replace").lower() in ("true", "1", "on"),
             )
         except InvalidRequest as error:
             error.param = "audio_sample" if error.param == "ref_audio" else error.param
             raise
-        described = _describe(voice) | {"created_at": int(time.time()), "notices": voice.notices}
-        return Json(described | {"object": "audio.voice", "type": "audio_sample", "success": True, "voice": described})
+        return _saved(voice, created_at=int(time.time()))
+
+    @route_twice(router, "PATCH", "/audio/voices/{name:path}", _EDIT)
+    async def edit_voice(request: Request, name: str) -> Response:
+        """Rename a saved voice, change its transcript, or both. The fields may also come as a form."""
+        await access.require_owner(request)
+        async with gateway.supervisor.watch():
+            edit = _Edit.parse(await _read_fields(bounded(request, _MAX_EDIT_BYTES)))
+        if edit.name is None and edit.ref_text is None:
+            raise InvalidRequest("There is nothing to change. Send a new name, a new ref_text, or both.", param="name")
+        try:
+            voice = await run_in_threadpool(
+                tts.voices.edit, name, new_name=edit.name, ref_text=edit.ref_text, replace=edit.replace
+            )
+        except UnknownVoice as error:
+            raise NotFound(error.message, param="name") from None
+        return _saved(voice)
 
     @route_twice(router, "DELETE", "/audio/voices/{name:path}")
     async def delete_voice(request: Request, name: str) -> Response:
@@ -77,6 +113,20 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         except UnknownVoice as error:
             raise NotFound(error.message, param="name") from None
         return Json({"id": name, "deleted": True, "success": True})
+
+
+async def _read_fields(request: Request) -> Mapping[str, Any]:
+    """A form, or JSON whatever its content type says: `curl -d` calls everything a form."""
+    body = await request.body()
+    if body.lstrip().startswith(b"{") or not request.headers.get("content-type", "").lower().startswith(_FORM_TYPES):
+        return parse_object(body, "The request body")
+    async with request.form(max_files=0, max_fields=16) as form:
+        return dict(form)
+
+
+def _saved(voice: Voice, **more: Any) -> Response:
+    described = _describe(voice) | more | {"notices": voice.notices}
+    return Json(described | {"object": "audio.voice", "type": "audio_sample", "success": True, "voice": described})
 
 
 def _describe(voice: Voice) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from nano_tts.engines.base import Engine
 from nano_tts.engines.segment import PreparedVoice, Relay, Segment
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.limits import Allowance
-from nano_tts.options import MAX_VOICES, SpeechOptions
+from nano_tts.options import MAX_VOICES, NO_CLIP, SpeechOptions
 from nano_tts.stream.events import Done, SentenceEnd, SentenceStart
 from nano_tts.stream.report import Report
 from nano_tts.stream.session import Item
@@ -96,6 +96,9 @@ class Script:
 
     def __init__(self, engine: Engine, request: SpeechRequest, text: Text) -> None:
         options, is_whole = request.options, isinstance(text, str)
+        if (part := options.ref_part) and options.ref_audio is None:
+            message = f"{part.param} chooses a part of a clip, and a named voice is used whole. Give ref_audio too."
+            raise InvalidRequest(message, param=part.param)
         self.seed = secrets.randbits(31) if options.seed is None else options.seed
         self._engine = engine
         self._is_chosen = bool(request.voice) or options.ref_audio is not None or not is_default(options.voice)
@@ -109,7 +112,7 @@ class Script:
         )
         self._request = replace(
             request,
-            options=options.model_copy(update={"ref_audio": None}),  # Only its excerpt is needed from here on.
+            options=options.model_copy(update=NO_CLIP),  # Only its excerpt is needed from here on.
             pack=request.pack and may_pack,
         )
         if options.normalize_text:
@@ -125,7 +128,7 @@ class Script:
     def settled(self, request: SpeechRequest) -> SpeechRequest:
         """`request` with this seed and, once it is chosen, this voice, for more text to be spoken in the same way."""
         voice = self.voice if self._is_chosen else None
-        chosen = {"seed": self.seed, "ref_audio": None} | ({"voice": voice.name} if voice and voice.name else {})
+        chosen = {"seed": self.seed, **NO_CLIP} | ({"voice": voice.name} if voice and voice.name else {})
         # A voice that is only a name is found again, perhaps by another engine.
         kept = voice if voice and voice.nbytes else None
         return replace(request, options=request.options.model_copy(update=chosen), voice=kept)
@@ -173,9 +176,7 @@ class Script:
     def _voice_for(self, turn: Turn) -> PreparedVoice:
         """The voice of a tag or of the cast. A turn on line 0 is the cast's list itself."""
         if (key := fold(turn.voice)) not in self._voices:
-            options = self._request.options.model_copy(
-                update={"voice": turn.voice, "ref_audio": None, "ref_text": None}
-            )
+            options = self._request.options.model_copy(update={"voice": turn.voice, "ref_text": None})
             where, param = (f"Line {turn.line}", "input") if turn.line else ("cast", "cast")
             if len(self._voices) == MAX_VOICES:
                 raise InvalidRequest(f"{where}: A request can have up to {MAX_VOICES} voices.", param=param)

@@ -2,20 +2,38 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
 from starlette.background import BackgroundTask
 
-from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, encode
-from nano_tts.errors import NanoTTSError
+from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, Clip, Part, encode
+from nano_tts.audio.clips import NO_SPEECH
+from nano_tts.audio.parts import ADVISED_MAX_SECONDS
+from nano_tts.audio.survey import best_part, waveform
+from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Role
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import Json, bounded
 from nano_tts.stream import Load
 from nano_tts.ui.chores import Chores
+from nano_tts.voices import VoiceLibrary
 
 _PREVIEW_SENTENCE = "Hello, this is how I sound."
+_CLIP_OPTIONS = ("ref_start", "ref_duration", "clean_reference")
+_UNCACHED = {"cache-control": "no-store"}
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The `clip` that a request with this recording and part will get."""
+
+    recording: bytes
+    part: Part
+    is_cleaned: bool
+    is_proposed: bool
+    clip: Clip
 
 
 def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
@@ -33,17 +51,39 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
             return encode(library.reference(library.find(voice, saved=owner)).samples, "wav", channels=1)
 
         async with chores.admit(request) as owner:
-            clip = await asyncio.to_thread(make, owner)
-        return Response(clip, media_type=FILE_FORMATS["wav"].media_type, headers={"cache-control": "no-store"})
+            return _wav(await asyncio.to_thread(make, owner))
 
     @router.post("/studio/clip")
-    async def check_clip(request: Request) -> Response:
-        """What cloning will do to a clip, or why it cannot be used, as soon as it is chosen."""
+    async def check_clip(request: Request, peaks: bool = True) -> Response:
+        """Which part of a clip will be cloned and what is done to it, or why it cannot be used."""
         async with chores.admit(request) as owner:
-            data = await bounded(request, settings.max_clip_bytes).body()
-            reference = await asyncio.to_thread(tts.voices.reference, data)
-        summary = {"seconds": len(reference.samples) / SAMPLE_RATE, "notices": reference.notices}
-        return Json(summary, background=BackgroundTask(rehearse, owner, ref_audio=data))
+            choice = await choose(request)
+            outline = await asyncio.to_thread(waveform, choice.recording) if peaks else None
+        clip, part = choice.clip, choice.part
+        summary = {
+            "total_seconds": outline and outline.seconds,
+            "peaks": outline and outline.peaks,
+            "start": clip.place.start,
+            "duration": clip.place.duration,
+            "proposed": choice.is_proposed,
+            "seconds": len(clip.samples) / SAMPLE_RATE,
+            "notices": [notice for notice in clip.notices if notice != NO_SPEECH],
+            "warning": None if clip.has_speech else NO_SPEECH,
+        }
+        voice = {"ref_audio": choice.recording, "ref_start": part.start, "ref_duration": part.duration}
+        return Json(summary, background=BackgroundTask(rehearse, owner, clean_reference=choice.is_cleaned, **voice))
+
+    @router.post("/studio/clip/sound")
+    async def clip_sound(request: Request) -> Response:
+        """What the model will get."""
+        async with chores.admit(request):
+            return _wav(await asyncio.to_thread(encode, (await choose(request)).clip.samples, "wav"))
+
+    @router.get("/studio/voice-name")
+    async def voice_name(request: Request, name: str) -> Response:
+        """Which voice, if any, saving under a name would replace."""
+        await access.require_owner(request)
+        return Json({"taken_by": await asyncio.to_thread(tts.voices.taken_by, name)}, headers=_UNCACHED)
 
     @router.post("/studio/chosen")
     async def chosen(request: Request, voice: str) -> Response:
@@ -51,10 +91,40 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         owner = await access.admit(request) is Role.OWNER
         return Response(status_code=204, background=BackgroundTask(rehearse, owner, voice=voice))
 
-    def rehearse(owner: bool, **voice: str | bytes) -> None:
+    async def choose(request: Request) -> _Choice:
+        options = SpeechOptions.parse({name: request.query_params.get(name) or None for name in _CLIP_OPTIONS})
+        recording = await bounded(request, settings.max_clip_bytes).body()
+        return await asyncio.to_thread(_choose, tts.voices, recording, options)
+
+    def rehearse(owner: bool, **voice: object) -> None:
         """Make one frame in a voice while its user types, since on a CPU a new voice takes most of a second."""
         info = tts.status.info
         if info and (info.name, info.device) == ("moss", "cpu") and tts.load == Load():
             with suppress(NanoTTSError):  # Generate will meet the same fault, and show it.
                 options = SpeechOptions.parse({**voice, "max_new_frames": 1})
                 tts.start(_PREVIEW_SENTENCE, options, realtime=False, saved_voices=owner).join()
+
+
+def _choose(library: VoiceLibrary, recording: bytes, options: SpeechOptions) -> _Choice:
+    """The part that was asked for. If none was and the recording is long, its best part."""
+
+    def choice(part: Part, *, is_proposed: bool) -> _Choice:
+        clip = library.reference(recording, clean=options.clean_reference, part=part).clip
+        return _Choice(recording, part, options.clean_reference, is_proposed, clip)
+
+    def proposal() -> _Choice | None:
+        part = None if options.ref_part else best_part(recording)
+        return choice(part, is_proposed=True) if part else None
+
+    try:
+        asked = choice(options.ref_part, is_proposed=False)
+    except InvalidRequest:  # It may be too long to use untouched, or silent for its first minutes.
+        if proposed := proposal():
+            return proposed
+        raise
+    is_long = asked.clip.shortened or len(asked.clip.samples) > ADVISED_MAX_SECONDS * SAMPLE_RATE
+    return (is_long and proposal()) or asked
+
+
+def _wav(content: bytes) -> Response:
+    return Response(content, media_type=FILE_FORMATS["wav"].media_type, headers=_UNCACHED)

@@ -14,20 +14,14 @@ from nano_tts import paths
 from nano_tts.audio import Clip, read_clip
 from nano_tts.audio.clips import level, read_excerpt
 from nano_tts.audio.decoding import ClipSource
+from nano_tts.audio.parts import WHOLE, Part
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.voices.derived import Derived
 from nano_tts.voices.presets import Preset, Presets
 from nano_tts.voices.references import Reference, content_key
 from nano_tts.voices.store import Store, name_in_use
-from nano_tts.voices.voice import (
-    DEFAULT_NAME,
-    MAX_NAME_CHARACTERS,
-    SAVED_SUFFIX,
-    UnknownVoice,
-    Voice,
-    checked_name,
-    fold,
-)
+from nano_tts.voices.transcripts import misfit
+from nano_tts.voices.voice import DEFAULT_NAME, SAVED_SUFFIX, Voice, checked_name, checked_note, fold, unknown_voice
 
 # The presets that stand in for each of OpenAI's voices, in order of choice. The last is bundled, so one always exists.
 _OPENAI_VOICES = {
@@ -40,8 +34,6 @@ _OPENAI_VOICES = {
 _DEFAULT_PRESETS = {"zh": "junhao", "yue": "junhao", "ja": "sakura"}
 _DEFAULT_PRESET_OTHERWISE = "ava"
 _CACHE_BYTES = 40_000_000  # More than the longest clip, which the cache would refuse if it did not fit.
-_MAX_NOTE_CHARACTERS = 5_000
-_MAX_NAMES_SHOWN = 40
 
 
 class VoiceLibrary:
@@ -87,33 +79,63 @@ class VoiceLibrary:
         clip: ClipSource,
         *,
         ref_text: str | None = None,
+        ref_start: float | None = None,
+        ref_duration: float | None = None,
         consent: str | None = None,
         replace: bool = False,
     ) -> Voice:
-        """Save a recording as a voice. `ref_text` is its transcript; `consent` records the speaker's permission."""
+        """Save a recording, or a part, as a voice. `ref_text` has its words, and `consent` the speaker's permission."""
         name = checked_name(name)
-        transcript, consent = _checked_note(ref_text, "ref_text"), _checked_note(consent, "consent")
+        transcript, consent = checked_note(ref_text, "ref_text"), checked_note(consent, "consent")
         if not replace and self._preset_called(fold(name)):
             raise name_in_use(name)
-        excerpt = read_excerpt(clip)
+        excerpt = read_excerpt(clip, Part(ref_start, ref_duration))
         notices = level(excerpt).notices
-        if excerpt.shortened and transcript:
-            transcript = None
-            notices += ("The transcript no longer fits the shortened clip, so it was not kept.",)
+        if cause := misfit(transcript, excerpt):
+            transcript, notices = None, (*notices, f"{cause} The transcript was not kept.")
         voice = Voice(name, "saved", transcript=transcript, notices=notices)
-        self._store.save(voice, excerpt.samples, consent=consent, replace=replace)
+        self._store.save(voice, excerpt, consent=consent, replace=replace)
         self._derived(name).clear()
+        return voice
+
+    def rename(self, name: str, new_name: str, *, replace: bool = False) -> Voice:
+        """Give a saved voice another name. One that is in use is taken over only with `replace`."""
+        return self.edit(name, new_name=new_name, replace=replace)
+
+    def edit(
+        self, name: str, *, new_name: str | None = None, ref_text: str | None = None, replace: bool = False
+    ) -> Voice:
+        """Change a saved voice's name, its transcript or both. None leaves one as it is; "" clears the transcript."""
+        key, changes = _saved_key(name), dict[str, str | None]()
+        if self._store.stamp(key) is None:
+            raise self._not_saved(name, "changed")
+        if new_name is not None:
+            changes["name"] = new_name = checked_name(new_name)
+            if not replace and fold(new_name) != key and self._preset_called(fold(new_name)):
+                raise name_in_use(new_name)
+        if ref_text is not None:
+            changes["transcript"] = checked_note(ref_text, "ref_text")
+        if (voice := self._store.edit(key, changes, replace=replace)) is None:
+            raise self._not_saved(name, "changed")
+        if fold(voice.name) != key:
+            self._derived(key).clear()
+            self._derived(voice.name).clear()
         return voice
 
     def remove(self, name: str) -> None:
         """Delete a saved voice, and all that was kept of it. A preset that it hid comes back."""
-        key = fold(name).removesuffix(SAVED_SUFFIX)
-        if self._store.remove(key):
-            self._derived(key).clear()
-            return
-        if preset := self._preset_called(fold(name)):
-            raise InvalidRequest(f"{preset.voice.name} is a preset. Only saved voices can be removed.", param="name")
-        raise _unknown(name, self._store.voices(), "saved voice")
+        if not self._store.remove(key := _saved_key(name)):
+            raise self._not_saved(name, "removed")
+        self._derived(key).clear()
+
+    def taken_by(self, name: str) -> str | None:
+        """The name of the voice, if any, that saving under `name` needs `replace` for. Makes no network call."""
+        try:
+            voice = self._store.find(name)
+        except ModelUnavailable:  # A damaged voice still holds its name.
+            return name
+        preset = self._preset_called(fold(name))
+        return voice.name if voice else preset.voice.name if preset else None
 
     def find(
         self, name: str | None, *, language: str | None = None, saved: bool = True, among: Collection[str] | None = None
@@ -127,23 +149,23 @@ class VoiceLibrary:
         key = fold(name or "") or DEFAULT_NAME
         if key == DEFAULT_NAME:
             return self._first_preset((default_preset(language),) if language else (), saved, among)
-        if saved and (voice := self._store.find(key.removesuffix(SAVED_SUFFIX))):
+        if saved and (voice := self._store.find(_saved_key(key))):
             return voice
         if preset := self._preset_called(key):
             return preset.voice
         if key in _OPENAI_VOICES:
             return self._first_preset(_OPENAI_VOICES[key], saved, among)
         choices = self.available(saved=saved) if among is None else self._presets_among(among)
-        raise _unknown(name or "", choices)
+        raise unknown_voice(name or "", choices)
 
-    def reference(self, source: Voice | ClipSource, *, clean: bool = True) -> Reference:
-        """The prepared clip for a voice, or for a recording's bytes or path. Recent ones are kept."""
+    def reference(self, source: Voice | ClipSource, *, clean: bool = True, part: Part = WHOLE) -> Reference:
+        """The prepared clip for a voice, or for `part` of a recording's bytes or path. Recent ones are kept."""
         if not isinstance(source, Voice):
-            key = content_key(source), clean
-            return self._cached(key, lambda: Reference.of(read_clip(source, clean=clean)))
+            key = content_key(source), clean, part
+            return self._cached(key, lambda: Reference.of(read_clip(source, clean=clean, part=part)))
         if source.kind == "saved":
-            key = (source.name, self._store.stamp(source.name)), clean
-            return self._cached(key, lambda: self._prepare_saved(source.name, clean))
+            stamp = self._store.stamp(source.name)
+            return self._cached((source.name, stamp, clean), lambda: self._prepare_saved(source.name, clean))
         preset = self._preset(source)
         clean = clean and not preset.url  # OpenMOSS's own code only resamples its presets.
         return self._cached((preset.sha256, clean), lambda: self._prepare_preset(preset, clean))
@@ -159,24 +181,29 @@ class VoiceLibrary:
     def _prepare_saved(self, name: str, clean: bool) -> Reference:
         derived = self._derived(name)
         if (found := self._store.load(name)) is None:
-            raise _unknown(name, self.available())
+            raise unknown_voice(name, self.available())
         voice, excerpt = found
         # What was done to the clip was told when it was saved.
-        clip = dataclasses.replace(level(Clip(excerpt)), notices=()) if clean else Clip(excerpt)
+        clip = dataclasses.replace(level(excerpt), notices=()) if clean else excerpt
         return Reference.of(clip, voice.transcript, derived)
 
     def _prepare_preset(self, preset: Preset, clean: bool) -> Reference:
-        clip = read_clip(self._presets.clip(preset), clean=clean)
+        clip = read_clip(self._presets.clip(preset), clean=clean, listen=False)
         return Reference.of(Clip(clip.samples), preset.voice.transcript, Derived(self._derived_folder, preset.sha256))
 
     def _derived(self, saved_name: str) -> Derived:
         path, stamp = self._store.path(saved_name), self._store.stamp(saved_name)
         return Derived(self._derived_folder, path.name, path, stamp)
 
+    def _not_saved(self, name: str, verb: str) -> InvalidRequest:
+        if preset := self._preset_called(fold(name)):
+            return InvalidRequest(f"{preset.voice.name} is a preset. Only saved voices can be {verb}.", param="name")
+        return unknown_voice(name, self._store.voices(), "saved voice")
+
     def _preset(self, voice: Voice) -> Preset:
         if preset := self._presets.by_name.get(fold(voice.name)):
             return preset
-        raise _unknown(voice.name, self.list(saved=False))
+        raise unknown_voice(voice.name, self.list(saved=False))
 
     def _preset_called(self, key: str) -> Preset | None:
         presets = self._presets.by_name
@@ -206,15 +233,5 @@ def default_preset(language: str) -> str:
     return _DEFAULT_PRESETS.get(fold(language).replace("_", "-").partition("-")[0], _DEFAULT_PRESET_OTHERWISE)
 
 
-def _checked_note(text: str | None, param: str) -> str | None:
-    if text and len(text) > _MAX_NOTE_CHARACTERS:
-        raise InvalidRequest(f"{param} can have at most {_MAX_NOTE_CHARACTERS} characters.", param=param)
-    # Half a surrogate pair could be stored, but would break every later reply that lists the voice.
-    return (text or "").encode(errors="ignore").decode().strip() or None
-
-
-def _unknown(name: str, voices: list[Voice], kind: str = "voice") -> UnknownVoice:
-    names = ", ".join(voice.name for voice in voices[:_MAX_NAMES_SHOWN])
-    more = f" and {len(voices) - _MAX_NAMES_SHOWN} more" if len(voices) > _MAX_NAMES_SHOWN else ""
-    choices = f"Choose from {names}{more}." if voices else "There are none."
-    return UnknownVoice(f"There is no {kind} named {name[:MAX_NAME_CHARACTERS]!r}. {choices}", param="voice")
+def _saved_key(name_or_label: str) -> str:
+    return fold(name_or_label).removesuffix(SAVED_SUFFIX)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,17 +22,26 @@ class Reference:
     """
 
     key: str
-    samples: Samples
+    clip: Clip
     transcript: str | None = None
-    notices: tuple[str, ...] = ()
-    shortened: bool = False
     derived: Derived | None = None
 
     @classmethod
     def of(cls, clip: Clip, transcript: str | None = None, derived: Derived | None = None) -> "Reference":
         samples = np.array(clip.samples, order="C")  # A copy, since a view would keep all that was decoded.
-        key = hashlib.sha256(samples.data).hexdigest()
-        return cls(key, samples, transcript, clip.notices, clip.shortened, derived)
+        return cls(hashlib.sha256(samples.data).hexdigest(), replace(clip, samples=samples), transcript, derived)
+
+    @property
+    def samples(self) -> Samples:
+        return self.clip.samples
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self.clip.notices
+
+    @property
+    def shortened(self) -> bool:
+        return self.clip.shortened
 
 
 def content_key(source: ClipSource) -> Hashable:

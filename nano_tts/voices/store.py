@@ -9,15 +9,16 @@ import io
 import json
 import logging
 import zipfile
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from nano_tts.audio import SAMPLE_RATE, Samples
-from nano_tts.audio.atomic import clear_abandoned_drafts, replacing
+from nano_tts.audio import SAMPLE_RATE, Clip, Samples
+from nano_tts.audio.atomic import clear_abandoned_drafts, replacing, sync_folder
 from nano_tts.errors import ModelUnavailable, NanoTTSError
 from nano_tts.voices.derived import file_stamp
 from nano_tts.voices.voice import Voice, VoiceExists, fold
@@ -66,22 +67,48 @@ class Store:
             return file_stamp(self.path(name).stat())
         return None
 
-    def load(self, name: str) -> tuple[Voice, Samples] | None:
-        """The voice with its excerpt, [n, 2]."""
+    def load(self, name: str) -> tuple[Voice, Clip] | None:
+        """The voice with its excerpt."""
         import soundfile
 
         with suppress(FileNotFoundError), _opened(self.path(name), name) as (voice, archive):
             samples, _ = soundfile.read(io.BytesIO(archive.read(_CLIP)), dtype="float32", always_2d=True)
-            return voice, samples.repeat(2 // samples.shape[1], axis=1)
+            has_speech = _manifest(archive).get("has_speech") is not False
+            return voice, Clip(samples.repeat(2 // samples.shape[1], axis=1), has_speech=has_speech)
         return None
 
-    def save(self, voice: Voice, samples: Samples, *, consent: str | None, replace: bool) -> None:
-        content = _pack(voice, samples, consent)
+    def save(self, voice: Voice, excerpt: Clip, *, consent: str | None, replace: bool) -> None:
+        content = _pack(_new_manifest(voice, excerpt, consent), _wav(excerpt.samples))
         with self._changing(voice.name) as path:
             if path.exists() and not replace:
                 raise name_in_use(voice.name)
             with replacing(path) as file:
                 file.write(content)
+
+    def edit(self, name: str, changes: Mapping[str, str | None], *, replace: bool) -> Voice | None:
+        """Change fields of a voice's manifest, and keep the rest and the clip's bytes. None if there is no such voice.
+
+        The file of a new name is on disk before the old one goes, so a kill between the two leaves both.
+        """
+        with self._changing(name) as path:
+            try:
+                with _opened(path, name) as (_, archive):
+                    manifest, wav = {**_manifest(archive), **changes}, archive.read(_CLIP)
+            except FileNotFoundError:
+                return None
+            voice = Voice(manifest["name"], "saved", transcript=manifest["transcript"])
+            # A name that only changes its case has the same file.
+            is_moved = (new_path := self.path(voice.name)) != path
+            if is_moved:
+                self._refuse_if_newer(voice.name)
+                if new_path.exists() and not replace:
+                    raise name_in_use(voice.name)
+            with replacing(new_path, like=path) as file:
+                file.write(_pack(manifest, wav))
+            if is_moved:
+                sync_folder(self._folder)
+                path.unlink()
+        return voice
 
     def remove(self, name: str) -> bool:
         """Delete a voice, damaged or not. False if there is none."""
@@ -103,12 +130,7 @@ class Store:
             self._folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self._folder / ".lock", timeout=_LOCK_SECONDS):
                 clear_abandoned_drafts(self._folder)  # One may hold the clip of a voice that is being removed.
-                try:
-                    self.find(name)
-                except _NewerFormat:
-                    raise
-                except ModelUnavailable:
-                    pass  # Replacing or removing is the cure for a damaged voice.
+                self._refuse_if_newer(name)
                 yield self.path(name)
         except Timeout:
             raise NanoTTSError(f"Another process is holding the voices in {self._folder}. Try again.") from None
@@ -117,6 +139,14 @@ class Store:
                 f"Cannot change the voices in {self._folder}: {error.strerror}. No voice was lost. "
                 "Free some space, or set NANO_TTS_HOME to a folder that can be written."
             ) from error
+
+    def _refuse_if_newer(self, name: str) -> None:
+        try:
+            self.find(name)
+        except _NewerFormat:
+            raise
+        except ModelUnavailable:
+            pass  # Replacing or removing is the cure for a damaged voice.
 
 
 def name_in_use(name: str) -> VoiceExists:
@@ -130,7 +160,7 @@ def _opened(path: Path, called: str) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
     """A voice and its open archive. Whatever goes wrong while reading it is damage, unless the file is absent."""
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(archive.read(_MANIFEST))
+            manifest = _manifest(archive)
             if manifest["format_version"] > FORMAT_VERSION:
                 raise _NewerFormat(
                     f"The saved voice {called!r} in {path.parent} has format version {manifest['format_version']}, "
@@ -152,21 +182,33 @@ def _opened(path: Path, called: str) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
         ) from error
 
 
-def _pack(voice: Voice, samples: Samples, consent: str | None) -> bytes:
-    import soundfile
+def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+    return dict(json.loads(archive.read(_MANIFEST)))
 
-    manifest = {
+
+def _new_manifest(voice: Voice, excerpt: Clip, consent: str | None) -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "name": voice.name,
         "transcript": voice.transcript,
         "consent": consent,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        **({} if excerpt.has_speech else {"has_speech": False}),
     }
+
+
+def _wav(samples: Samples) -> bytes:
+    import soundfile
+
     # Floats, since FLAC's integers would round a resampled or very quiet clip.
-    clip, mono = io.BytesIO(), np.array_equal(samples[:, 0], samples[:, 1])
-    soundfile.write(clip, samples[:, 0] if mono else samples, SAMPLE_RATE, format="WAV", subtype="FLOAT")
+    wav, mono = io.BytesIO(), np.array_equal(samples[:, 0], samples[:, 1])
+    soundfile.write(wav, samples[:, 0] if mono else samples, SAMPLE_RATE, format="WAV", subtype="FLOAT")
+    return wav.getvalue()
+
+
+def _pack(manifest: Mapping[str, Any], wav: bytes) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
-        archive.writestr(_CLIP, clip.getvalue())
+        archive.writestr(_CLIP, wav)
     return content.getvalue()

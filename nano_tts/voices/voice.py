@@ -1,4 +1,4 @@
-"""A voice and its name."""
+"""A voice, its name and its notes."""
 
 import unicodedata
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from nano_tts.errors import InvalidRequest
 DEFAULT_NAME = "default"
 SAVED_SUFFIX = " (saved)"
 MAX_NAME_CHARACTERS = 100
+_MAX_NOTE_CHARACTERS = 5_000
+_MAX_NAMES_SHOWN = 40
 
 
 class UnknownVoice(InvalidRequest):
@@ -64,3 +66,17 @@ def checked_name(name: str) -> str:
     else:
         return name
     raise InvalidRequest(f"A voice's name {problem}. Choose another.", param="name")
+
+
+def checked_note(text: str | None, param: str) -> str | None:
+    if text and len(text) > _MAX_NOTE_CHARACTERS:
+        raise InvalidRequest(f"{param} can have at most {_MAX_NOTE_CHARACTERS} characters.", param=param)
+    # Half a surrogate pair could be stored, but would break every later reply that lists the voice.
+    return (text or "").encode(errors="ignore").decode().strip() or None
+
+
+def unknown_voice(name: str, voices: list[Voice], kind: str = "voice") -> UnknownVoice:
+    names = ", ".join(voice.name for voice in voices[:_MAX_NAMES_SHOWN])
+    more = f" and {len(voices) - _MAX_NAMES_SHOWN} more" if len(voices) > _MAX_NAMES_SHOWN else ""
+    choices = f"Choose from {names}{more}." if voices else "There are none."
+    return UnknownVoice(f"There is no {kind} named {name[:MAX_NAME_CHARACTERS]!r}. {choices}", param="voice")

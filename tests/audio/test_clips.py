@@ -40,8 +40,9 @@ def test_any_level_is_brought_to_the_usual_one(gain, word):
     assert told(clip, word)
 
 
-def test_a_faint_held_note_is_sound():
-    assert rms(cleaned(tone(2, amplitude=0.001)).samples) == pytest.approx(0.1, rel=0.05)
+def test_a_faint_held_note_is_sound_though_not_speech():
+    clip = cleaned(tone(2, amplitude=0.001))
+    assert (len(clip.samples), clip.has_speech) == (2 * RATE, False)
 
 
 def test_a_dc_offset_is_removed_and_does_not_hide_the_silence():

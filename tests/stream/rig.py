@@ -5,6 +5,7 @@ from unittest.mock import patch
 import numpy as np
 
 from nano_tts import Chunk, NanoTTS, NanoTTSError
+from nano_tts.audio import Clip
 from nano_tts.engines.moss import MossEngine
 from nano_tts.engines.moss_files import fetch_checkpoints
 from nano_tts.engines.segment import PreparedVoice, Segment
@@ -42,7 +43,9 @@ class Rig:
 
     def add(self, session, frames, text, *, seed=0, voice=0, clip_seconds=0.5, is_followed=False, **options):
         if voice not in self.voices:
-            self.voices[voice] = PreparedVoice(reference=Reference(str(voice), backends.noise(clip_seconds, voice)))
+            self.voices[voice] = PreparedVoice(
+                reference=Reference(str(voice), Clip(backends.noise(clip_seconds, voice)))
+            )
         options = SpeechOptions.parse({"max_new_frames": frames, **options})
         session.add(Segment(text, text, (0, 0), self.voices[voice], "en", seed, options, is_followed=is_followed))
 

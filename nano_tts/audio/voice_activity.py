@@ -1,0 +1,99 @@
+"""Where someone speaks, as against hiss, hum or music, by Silero VAD."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from nano_tts.audio.samples import SAMPLE_RATE, Samples, resample
+
+Probabilities = NDArray[np.float32]
+
+_MODEL_RATE = 16_000
+_MODEL_STEP = 512
+_MODEL_CONTEXT = 64  # It hears each step with the end of the one before.
+_MODEL_STATE = (1, 1, 128)
+STEP = _MODEL_STEP * SAMPLE_RATE // _MODEL_RATE
+"""The samples that one probability is for: 32 ms."""
+LIKELY = 0.5
+_POSSIBLE = 0.35
+_BLOCK_STEPS = 32
+_SYLLABLE_STEPS = 8
+_GAP_STEPS = 32
+_ENDING_SAMPLES = 40 * STEP
+_HEARD_RMS = 0.05
+_FAINTEST_RMS = 1e-4
+
+
+def probabilities(samples: Samples) -> Probabilities:
+    """The probability of speech in each whole `STEP` of [n, channels]."""
+    return np.concatenate([np.zeros(0, np.float32), *_listen(samples)])
+
+
+def speech_start(samples: Samples) -> int | None:
+    """Where the first speech in [n, channels] begins. It listens no further, so a clip that opens with it is cheap."""
+    heard = np.zeros(0, np.float32)
+    for block in _listen(samples):
+        heard = np.concatenate([heard, block])
+        if (step := _first_speech(heard)) is not None:
+            return step * STEP
+    return None
+
+
+def speech_end(samples: Samples) -> int | None:
+    """Where the last speech in [n, channels] ends. Only if it is not near their end are they all listened to."""
+    for start in (max(0, len(samples) - _ENDING_SAMPLES), 0):
+        heard = probabilities(samples[start:])
+        if (step := _first_speech(heard[::-1])) is not None:
+            return start + (len(heard) - step) * STEP
+    return None
+
+
+def _first_speech(heard: Probabilities) -> int | None:
+    """A syllable's length must be likely. What leads up to that, such as a short word, need only be possible."""
+    if len(heard) < _SYLLABLE_STEPS:
+        return None
+    syllables = np.flatnonzero(sliding_window_view(heard > LIKELY, _SYLLABLE_STEPS).all(axis=1))
+    if not len(syllables):
+        return None
+    first = int(syllables[0])
+    for step in np.flatnonzero(heard[:first] > _POSSIBLE)[::-1]:
+        if first - step > _GAP_STEPS:
+            break
+        first = int(step)
+    return first
+
+
+def _listen(samples: Samples) -> Iterator[Probabilities]:
+    hidden = cell = np.zeros(_MODEL_STATE, np.float32)
+    context = np.zeros(_MODEL_CONTEXT, np.float32)
+    samples = samples[: len(samples) // STEP * STEP]
+    for start in range(0, len(samples), _BLOCK_STEPS * STEP):
+        block = samples[start : start + _BLOCK_STEPS * STEP]
+        mono = max(block.T, key=np.var)  # A mix of channels could cancel.
+        wave = resample(mono - mono.mean(), SAMPLE_RATE, _MODEL_RATE)
+        # The model misses faint speech, so each second is brought to one level.
+        wave = np.concatenate([context, wave * np.float32(_HEARD_RMS / max(wave.std(), _FAINTEST_RMS))])
+        steps = np.ascontiguousarray(sliding_window_view(wave, _MODEL_CONTEXT + _MODEL_STEP)[::_MODEL_STEP])
+        heard, hidden, cell = _model().run(["speech_probs", "hn", "cn"], {"input": steps, "h": hidden, "c": cell})
+        context = wave[-_MODEL_CONTEXT:]
+        yield heard
+
+
+@cache
+def _model() -> Any:
+    """The one in silero-vad's wheel, run on the caller's thread. Importing that package would import PyTorch."""
+    import onnxruntime
+
+    package = find_spec("silero_vad")
+    assert package
+    assert package.origin
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    weights = Path(package.origin).parent / "data" / "silero_vad_16k_sequence.onnx"
+    return onnxruntime.InferenceSession(weights.read_bytes(), options, ["CPUExecutionProvider"])
