@@ -158,7 +158,7 @@ class NanoTTS:
     def prepare(self, text: str | Iterable[str], **options: Any) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights."""
         blocking.check_text(text)
-        planner = self.host.planner(SpeechRequest(SpeechOptions.parse(options)))
+        planner = self.host.planner(SpeechRequest(SpeechOptions.parse(options)), text)
         planned = planner.plan(text if isinstance(text, str) else blocking.parts_of(text))
         return [item.text for item in planned if isinstance(item, Piece)]
 

@@ -18,6 +18,8 @@ _BINARY = [
     (rb".{4}ftyp(?:hei[cx]|mif1|avif)", "a picture", None),
     (rb"AT&TFORM", "a DjVu scan", None),
     (rb"RIFF.{4}WAVE|fLaC|OggS|ID3|FORM.{4}AIF|\xff[\xe2-\xfb]|.{4}ftypM4[AB]", "a sound recording", _SOUND),
+    (rb"caff\0|RF64|RIFX|\.snd|#!AMR|wvpk", "a sound recording", _SOUND),
+    (rb"FLV\x01|\x30\x26\xb2\x75|\0\0\x01\xba|G.{187}G.{187}G", "a video or sound recording", _SOUND),
     (rb".{4}ftyp|\x1aE\xdf\xa3|RIFF.{4}AVI", "a video or sound recording", _SOUND),
     (rb"\xd0\xcf\x11\xe0", "an Office file of the old kind, such as .doc", "Save it as DOCX."),
     (rb"\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar", "an archive", "Unpack it first."),
@@ -82,7 +84,8 @@ def is_html(data: bytes) -> bool:
 
 
 def unreadable(what: str, cure: str = _CURE) -> InvalidRequest:
-    return InvalidRequest(f"This file is {what}, which cannot be read aloud. {cure}")
+    message = f"This file is {what}, which cannot be read aloud. {cure}"
+    return InvalidRequest(message, param="clip" if cure == _SOUND else None)
 
 
 def protected() -> InvalidRequest:

@@ -36,7 +36,7 @@ class EngineInfo:
     """What is speaking.
 
     `unsupported` maps each option that the engine cannot honour to the reason, and `notice` says why it stands in
-    for another engine or backend, if it does.
+    for another engine or backend, if it does. `languages` has the codes of those that it speaks, or is None for any.
     """
 
     name: str
@@ -45,6 +45,15 @@ class EngineInfo:
     max_streams: int
     unsupported: dict[str, str] = field(default_factory=dict)
     notice: str | None = None
+    languages: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What can change under a loaded engine: why it cannot speak just now, and the voices that it has elsewhere."""
+
+    problem: str | None = None
+    voices: tuple[Voice, ...] = ()
 
 
 class EngineBroken(ModelUnavailable):
@@ -85,6 +94,10 @@ class Engine(ABC):
     def takes_whole(self, text: str) -> bool:
         """False has a text go a sentence at a time."""
         return True
+
+    def outlook(self, *, saved: bool) -> Outlook:
+        """As of a few seconds ago. It is cheap enough to poll, and waits a moment at most."""
+        return Outlook()
 
     def close(self) -> None:  # noqa: B027 - not every engine holds anything.
         """End its threads and free its memory."""

@@ -52,7 +52,8 @@ _AMPLE_LEAD_SECONDS = 5.0
 
 class PiperEngine(Engine):
     def __init__(self, config: EngineConfig, library: VoiceLibrary, progress: Progress, notice: str | None) -> None:
-        self.info = EngineInfo("piper", "cpu", "float32", config.max_streams or CPU_STREAMS, UNSUPPORTED, notice)
+        max_streams = config.max_streams or CPU_STREAMS
+        self.info = EngineInfo("piper", "cpu", "float32", max_streams, UNSUPPORTED, notice, languages=("en",))
         self.count_tokens = estimate_tokens
         self._config = config
         self._library = library

@@ -5,8 +5,9 @@ import math
 import re
 import struct
 import threading
+import time
 from collections.abc import AsyncIterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import aclosing
 
 import httpx
@@ -14,7 +15,7 @@ import numpy as np
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, Resampler, Samples
 from nano_tts.cores import GPU_STREAMS
-from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
+from nano_tts.engines.base import Engine, EngineConfig, EngineInfo, Outlook
 from nano_tts.engines.dialects import MAX_CHARACTERS, RemoteVoice, can_relay, remote_voice, request_body
 from nano_tts.engines.job import FADE, Encoded, Job
 from nano_tts.engines.segment import Relay
@@ -26,6 +27,8 @@ from nano_tts.voices.voice import fold
 
 _PASSED_HEADERS = ("content-type", "x-seed", "x-audio-duration-seconds", "x-audio-truncated")
 _PROGRESS_SECONDS = 1.0
+_PROBE_SECONDS = 3.0
+_PROBE_WAIT_SECONDS = 0.5
 _MAX_HEADER_BYTES = 2**16
 
 
@@ -37,6 +40,9 @@ class RemoteEngine(Engine):
         self.info = EngineInfo("remote", self._upstream.address, "unknown", config.max_streams or GPU_STREAMS)
         self._library = library
         self._fetches: dict[Job, Future[None]] = {}
+        self._probe: Future[None] | None = None
+        self._probed_at = -math.inf
+        self._probing = threading.Lock()
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._thread = threading.Thread(target=self._serve, name="nano-tts-remote", daemon=True)
@@ -58,6 +64,16 @@ class RemoteEngine(Engine):
 
     def takes_whole(self, text: str) -> bool:
         return len(text) <= MAX_CHARACTERS.get(self._profile().kind, len(text))
+
+    def outlook(self, *, saved: bool) -> Outlook:
+        """However many ask, one probe is under way at a time. A slow one's answer is for whoever asks next."""
+        with self._probing:
+            if not self._probe or (self._probe.done() and time.monotonic() > self._probed_at + _PROBE_SECONDS):
+                self._probe = asyncio.run_coroutine_threadsafe(self._upstream.probe(), self._loop)
+                self._probed_at = time.monotonic()
+        wait([self._probe], max(self._probed_at + _PROBE_WAIT_SECONDS - time.monotonic(), 0))
+        voices = self._upstream.last_profile.voices
+        return Outlook(self._upstream.problem, tuple(voice for voice in voices if saved or voice.kind != "saved"))
 
     def step(self, jobs: Sequence[Job]) -> bool:
         for job in [job for job in self._fetches if job.is_over]:

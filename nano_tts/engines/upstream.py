@@ -22,12 +22,15 @@ _LOOKUP_SECONDS = 3
 _PROFILE_SECONDS = 30
 _MAX_ERROR_BYTES = 16_384
 # Mistakes in how it is addressed, whose cure only this side knows.
-_CURES = {401: "Put its key in NANO_TTS_API_BASE_KEY.", 404: "Check --api-base."}
+_CURES = {403: "Check --api-base, and what the key in NANO_TTS_API_BASE_KEY may do.", 404: "Check --api-base."}
+# What a proxy answers for a server that is down.
+_DOWN = (502, 503, 504)
+_CHECK_IT = "Check that it is running, and that --api-base is right."
 _ERRORS = {400: InvalidRequest, 413: InvalidRequest, 422: InvalidRequest, 429: Overloaded, 500: SynthesisFailed}
 
 
 class UpstreamFailed(ModelUnavailable):
-    """The other server is out of reach, or what it sent is not speech."""
+    """The other server is out of reach, does not let us in, or what it sent is not speech."""
 
     status = 502
 
@@ -48,7 +51,11 @@ class Profile:
 
 
 class Upstream:
-    """Use it from one event loop. It reads `NANO_TTS_API_BASE_KEY` and `NANO_TTS_API_BASE_TIMEOUT`."""
+    """Use it from one event loop. It reads `NANO_TTS_API_BASE_KEY` and `NANO_TTS_API_BASE_TIMEOUT`.
+
+    Attributes:
+        problem: Why the last `probe` found that it would not speak, if it did.
+    """
 
     def __init__(self, api_base: str) -> None:
         try:
@@ -61,6 +68,8 @@ class Upstream:
         if seconds and not (re.fullmatch(r"[0-9]*\.?[0-9]+", seconds) and float(seconds)):
             raise InvalidRequest(f"NANO_TTS_API_BASE_TIMEOUT should be a number of seconds above 0, not {seconds!r}.")
         self.address = url.netloc.decode()  # Without any password, since errors and the page show it.
+        self.problem: str | None = None
+        self._locked = _lockout(has_login=bool(url.userinfo), has_key=bool(key))
         self._silence_seconds = float(seconds or SILENCE_SECONDS)
         self._profile: tuple[float, Profile] | None = None
         self._client = httpx.AsyncClient(
@@ -70,13 +79,28 @@ class Upstream:
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
         )
 
+    @property
+    def last_profile(self) -> Profile:
+        return self._profile[1] if self._profile else Profile("other", [])
+
     async def profile(self, *, afresh: bool = False) -> Profile:
         if afresh or self._profile is None or time.monotonic() > self._profile[0]:
-            try:
+            with suppress(httpx.HTTPError):  # It is down, busy or locked, which says nothing of what it is.
                 self._profile = time.monotonic() + _PROFILE_SECONDS, await self._identify()
-            except httpx.HTTPError:  # It is down or busy, which says nothing of what it is.
-                return self._profile[1] if self._profile else Profile("other", [])
-        return self._profile[1]
+        return self.last_profile
+
+    async def probe(self) -> None:
+        """Renew its profile, and `problem`."""
+        try:
+            self._profile = time.monotonic() + _PROFILE_SECONDS, await self._identify()
+            if self.last_profile.kind == "nano-tts":  # Its lists may be public, though speech is not.
+                await self._look_up("models/nano-tts")
+        except httpx.HTTPError as error:
+            status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+            down = f"answers {status}" if status else "is not answering"
+            self.problem = self.fault(self._locked if status == 401 else f"{down}. {_CHECK_IT}").message
+        else:
+            self.problem = None
 
     async def speak(self, body: dict[str, Any], *, as_visitor: bool, is_whole: bool, relays: bool) -> httpx.Response:
         """Post `body`, and return the reply unread, for the caller to close. With `relays`, errors keep its status."""
@@ -136,6 +160,8 @@ class Upstream:
     async def _look_up(self, path: str) -> dict[str, Any]:
         """The object at a route that not every server has, or an empty one."""
         response = await self._client.get(path, timeout=_LOOKUP_SECONDS)
+        if response.status_code in (401, *_DOWN):
+            response.raise_for_status()
         with suppress(ValueError):
             if response.is_success:
                 return found if isinstance(found := response.json(), dict) else {"data": found}
@@ -143,6 +169,8 @@ class Upstream:
 
     async def _refusal(self, response: httpx.Response, *, keeps_status: bool) -> NanoTTSError:
         body, status = b"", response.status_code
+        if status == 401:  # Passed on, it would have our client doubt its own key. And the reply may quote ours.
+            return self.fault(self._locked)
         with suppress(httpx.HTTPError):
             async for data in response.aiter_bytes():
                 if len(body := body + data) > _MAX_ERROR_BYTES:
@@ -172,7 +200,16 @@ class Upstream:
             cure = "Check that it is working, or raise NANO_TTS_API_BASE_TIMEOUT."
             raise self.fault(f"has sent nothing for {seconds:.3g} s. {cure}") from error
         except httpx.HTTPError as error:
-            raise self.fault(f"{what} ({str(error) or type(error).__name__}). Check that it is running.") from error
+            raise self.fault(f"{what} ({str(error) or type(error).__name__}). {_CHECK_IT}") from error
+
+
+def _lockout(*, has_login: bool, has_key: bool) -> str:
+    """What a 401 means. A login in the address is sent in place of the key."""
+    if has_login:
+        return "refuses the login in --api-base. Correct it, or leave it out and put a key in NANO_TTS_API_BASE_KEY."
+    if has_key:
+        return "refuses the key in NANO_TTS_API_BASE_KEY. Correct it, and start Nano TTS again."
+    return "needs a key. Put it in NANO_TTS_API_BASE_KEY, and start Nano TTS again."
 
 
 def _parse_voices(listing: dict[str, Any]) -> list[Voice]:
@@ -183,7 +220,8 @@ def _parse_voices(listing: dict[str, Any]) -> list[Voice]:
         # Our list promises a language code, and servers also write "en_US" or "American English".
         code = re.match(r"[a-z]{2,3}(?=$|[-_])", str(entry.get("language") or "").lower())
         if name != DEFAULT_NAME:
-            voices.append(Voice(name, "saved" if fold(name) in uploaded else "preset", code[0] if code else None))
+            is_saved, language = fold(name) in uploaded, code[0] if code else None
+            voices.append(Voice(name, "saved" if is_saved else "preset", language, is_remote=True))
     return voices
 
 

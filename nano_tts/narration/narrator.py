@@ -120,7 +120,7 @@ class Narrator:
 
     def _pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
         try:
-            planned = self.host.planner(replace(request, shelve=lambda segment: segment)).plan(text)
+            planned = self.host.planner(replace(request, shelve=lambda segment: segment), text).plan(text)
             yield from (item for item in planned if isinstance(item, Piece))
         except InvalidRequest:  # It is told when that text's turn comes.
             return

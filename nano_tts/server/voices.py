@@ -101,7 +101,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
                 tts.voices.edit, name, new_name=edit.name, ref_text=edit.ref_text, replace=edit.replace
             )
         except UnknownVoice as error:
-            raise NotFound(error.message, param="name") from None
+            raise not_here(error) from None
         return _saved(voice)
 
     @route_twice(router, "DELETE", "/audio/voices/{name:path}")
@@ -111,8 +111,14 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         try:
             await run_in_threadpool(tts.voices.remove, name)
         except UnknownVoice as error:
-            raise NotFound(error.message, param="name") from None
+            raise not_here(error) from None
         return Json({"id": name, "deleted": True, "success": True})
+
+    def not_here(error: UnknownVoice) -> NotFound:
+        if (info := tts.status.info) and info.name == "remote":
+            cure = f"That voice is not saved here. The voices of the server at {info.device} can be changed only there."
+            return NotFound(cure, param="name")
+        return NotFound(error.message, param="name")
 
 
 async def _read_fields(request: Request) -> Mapping[str, Any]:
@@ -138,6 +144,7 @@ def _describe(voice: Voice) -> dict[str, Any]:
         "language": voice.language,
         "gender": voice.gender,
         "ref_text": voice.transcript,
+        "editable": voice.kind == "saved" and not voice.is_remote,
     }
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
 
-from nano_tts.engines.base import Engine
+from nano_tts.engines.base import Engine, Outlook
 from nano_tts.engines.job import Job
 from nano_tts.engines.segment import PreparedVoice
 from nano_tts.errors import SynthesisFailed
@@ -33,7 +33,7 @@ class Finisher(Engine):
 
     def __init__(self, engine: Engine, wake: Callable[[], None], threads: int) -> None:
         self.info, self.count_tokens = engine.info, engine.count_tokens
-        self.width, self.lookahead = engine.width, engine.lookahead
+        self.width, self.lookahead, self.runs_on = engine.width, engine.lookahead, engine.runs_on
         self._engine = engine
         self._wake = wake
         self._held: dict[Job, Held] = {}
@@ -48,6 +48,9 @@ class Finisher(Engine):
 
     def prepare_voice(self, options: SpeechOptions, *, language: str, saved: bool) -> PreparedVoice:
         return self._engine.prepare_voice(options, language=language, saved=saved)
+
+    def outlook(self, *, saved: bool) -> Outlook:
+        return self._engine.outlook(saved=saved)
 
     def takes_whole(self, text: str) -> bool:
         return self._engine.takes_whole(text)

@@ -4,6 +4,7 @@ import logging
 import threading
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -18,6 +19,7 @@ from nano_tts.stream.script import Script, SpeechRequest, Text
 from nano_tts.stream.session import Session
 from nano_tts.text import Planner, TypedPlanner, estimate_tokens
 from nano_tts.voices import VoiceLibrary
+from nano_tts.voices.voice import is_default
 
 log = logging.getLogger(__name__)
 
@@ -57,14 +59,21 @@ class Host:
         failure = self._dispatcher and self._dispatcher.failure
         return Status("failed", failure) if failure else self._status
 
+    @property
+    def loaded_engine(self) -> Engine | None:
+        dispatcher = self._dispatcher
+        return dispatcher.engine if dispatcher else None
+
     def engine(self) -> Engine:
         """It loads the engine, if that has not been done or the last one broke."""
         return self._load().engine
 
-    def planner(self, request: SpeechRequest) -> Planner | TypedPlanner:
-        """What a session would plan with. It loads no weights."""
-        dispatcher = self._dispatcher
-        return self._completed(request).planner(dispatcher.engine.count_tokens if dispatcher else self._count_tokens)
+    def planner(self, request: SpeechRequest, text: Text) -> Planner | TypedPlanner:
+        """What a session would plan `text` with. It loads no weights, and fetches no voice."""
+        request, language = self._completed(request), self._voice_language(request)
+        if engine := self.loaded_engine:
+            return request.fitted(engine, text).planner(engine.count_tokens, language)
+        return request.planner(self._count_tokens, language)
 
     def open(self, session: Session, request: SpeechRequest, text: Text) -> Script:
         """Give an admitted session to the engine, which may mean loading it, and make its script."""
@@ -108,6 +117,13 @@ class Host:
     def _completed(self, request: SpeechRequest) -> SpeechRequest:
         merged = {**self._pronunciations, **(request.options.pronunciations or {})}
         return replace(request, options=request.options.model_copy(update={"pronunciations": merged or None}))
+
+    def _voice_language(self, request: SpeechRequest) -> str | None:
+        if request.options.ref_audio is None and not is_default(name := request.options.voice):
+            with suppress(NanoTTSError):  # It is told when the voice is to speak.
+                presets = [voice.name for voice in self._voices.list(saved=False)]
+                return self._voices.find(name, saved=request.saved_voices, among=presets).language
+        return None
 
     def _is_standing_in(self) -> bool:
         info = self.status.info

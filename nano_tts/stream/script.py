@@ -65,6 +65,11 @@ class SpeechRequest:
         """Whether there is work to do here on each segment's sound, so that another server's bytes will not do."""
         return self.is_held or self.options.word_timestamps
 
+    def fitted(self, engine: Engine, text: Text) -> "SpeechRequest":
+        """With sentences packed only where that suits the engine."""
+        may_pack = engine.runs_on or not self.options.by_sentence
+        return replace(self, pack=self.pack and may_pack and (not isinstance(text, str) or engine.takes_whole(text)))
+
     def planner(
         self, count_tokens: Callable[[str], int] | None, voice_language: str | None = None
     ) -> Planner | TypedPlanner:
@@ -107,13 +112,9 @@ class Script:
         self.voice = request.voice
         if not self.voice and (self._is_chosen or not is_whole):
             self.voice = self._prepare(options, options.language or "en")
-        may_pack = (engine.runs_on or not options.by_sentence) and (
-            not isinstance(text, str) or engine.takes_whole(text)
-        )
         self._request = replace(
-            request,
+            request.fitted(engine, text),
             options=options.model_copy(update=NO_CLIP),  # Only its excerpt is needed from here on.
-            pack=request.pack and may_pack,
         )
         if options.normalize_text:
             for turn in turns_in(text, options.cast) if isinstance(text, str) else ():
@@ -165,7 +166,7 @@ class Script:
                 segment = replace(segment, relay=relay, channels=request.channels)
                 yield request.shelve(segment) if request.shelve else segment
             else:
-                yield item and (item if item.explicit else Pause(item.seconds / options.speed, explicit=False))
+                yield item and paced(item, options.speed)
             follows = follows or item is not None
 
     def _own_voice(self, language: str) -> PreparedVoice:
@@ -188,3 +189,8 @@ class Script:
 
     def _prepare(self, options: SpeechOptions, language: str) -> PreparedVoice:
         return self._engine.prepare_voice(options, language=language, saved=self._request.saved_voices)
+
+
+def paced(pause: Pause, speed: float) -> Pause:
+    """A pause follows the tempo, unless a tag gave its length."""
+    return pause if pause.explicit else Pause(pause.seconds / speed, explicit=False)

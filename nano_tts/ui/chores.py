@@ -12,10 +12,14 @@ from nano_tts.server.errors import ClientGone
 from nano_tts.server.gateway import Gateway
 
 _PLACES = 8
+_PARSERS = 2
 
 
 class Chores:
+    """Whoever parses a document holds one of `parsers` too, since that takes a process."""
+
     def __init__(self, gateway: Gateway) -> None:
+        self.parsers = asyncio.Semaphore(_PARSERS)
         self._gateway = gateway
         self._taken = 0
 

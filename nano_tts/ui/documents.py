@@ -6,52 +6,69 @@ import threading
 from fastapi import APIRouter, Request, Response
 
 from nano_tts.documents import Document, parse_isolated
+from nano_tts.documents.detection import is_binary, unreadable
 from nano_tts.errors import InvalidRequest
 from nano_tts.server.errors import TooLarge
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import Json, bounded
+from nano_tts.text import sentences
+from nano_tts.text.characters import has_speech
 from nano_tts.ui.chores import Chores
 
-_MAX_PARSERS = 2
+MAX_DOCUMENT_BYTES = 32 * 2**20
 _MAX_PARSE_SECONDS = 30
-_MAX_DOCUMENT_BYTES = 32 * 2**20
-_MIN_OPENED_CHARACTERS = 1_000_000  # A long novel.
+_MAX_OPENED_CHARACTERS = 10_000_000  # War and Peace, three times.
+_MAX_WORDLESS_CHARACTERS = 20_000  # Of markup and tags alone, which takes reading to find out.
 _WHOLE_BOOK = "Split it, or speak it whole with nano-tts say --file."
 
 
 def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
-    settings, parsers = gateway.settings, asyncio.Semaphore(_MAX_PARSERS)
-
     @router.post("/studio/text")
     async def open_text(request: Request, encoding: str = "") -> Response:
-        """The text of a document in any format and encoding."""
-        limit = settings.max_characters
+        """The text of a document in any format and encoding, by chapters."""
         async with chores.admit(request):
             try:
-                data = await bounded(request, _MAX_DOCUMENT_BYTES).body()
+                data = await bounded(request, MAX_DOCUMENT_BYTES).body()
             except TooLarge:
-                raise TooLarge(
-                    f"That file is over the limit of {_MAX_DOCUMENT_BYTES >> 20} MB. {_WHOLE_BOOK}"
-                ) from None
-            try:
-                document = await parse(data, encoding or None)
-            except InvalidRequest as error:
-                if error.param != "encoding":
-                    raise
-                # Its cure is a flag, and the page has a menu.
-                problem = f"That file is not {encoding} text." if encoding else "That file's encoding cannot be told."
-                raise InvalidRequest(f"{problem} Save it as UTF-8, or choose its encoding under the text.") from None
-        # There is room for a file that the user means to shorten.
-        if len(text := document.text) > max(8 * limit, _MIN_OPENED_CHARACTERS):
-            raise TooLarge(f"That file is far over the limit of {limit:,} characters. {_WHOLE_BOOK}")
-        return Json({"text": text, "format": document.format, "notices": document.notices})
+                raise too_large() from None
+            document = await open_document(data, encoding or None, chores)
+        if len(text := document.text) > _MAX_OPENED_CHARACTERS:
+            raise TooLarge(f"That file has over {_MAX_OPENED_CHARACTERS:,} characters. {_WHOLE_BOOK}")
+        chapters = [{"title": chapter.title, "text": chapter.text} for chapter in document.chapters]
+        opened = {"format": document.format, "notices": document.notices, "title": document.title}
+        return await asyncio.to_thread(Json, opened | {"chapters": chapters or [{"title": "Subtitles", "text": text}]})
 
-    async def parse(data: bytes, encoding: str | None) -> Document:
-        cancel = threading.Event()
-        async with parsers:
-            try:
-                return await asyncio.to_thread(
-                    parse_isolated, data, encoding, max_seconds=_MAX_PARSE_SECONDS, cancel=cancel
-                )
-            finally:
-                cancel.set()
+
+async def open_document(data: bytes, encoding: str | None, chores: Chores) -> Document:
+    """Parsed in a process that ends with the request. An error's `param` is `encoding` only if that could cure it."""
+    if not data:
+        raise InvalidRequest("That file is empty.")
+    cancel = threading.Event()
+    try:
+        async with chores.parsers:
+            return await asyncio.to_thread(_parse, data, encoding, cancel)
+    except InvalidRequest as error:
+        if error.param != "encoding" and "--encoding" not in error.message:
+            raise
+        if is_binary(data):
+            raise unreadable("binary data of an unknown kind") from None
+        # Its cure is a flag, and the page has a menu.
+        problem = f"That file is not {encoding[:40]} text." if encoding else "That file's encoding cannot be told."
+        raise InvalidRequest(f"{problem} Save it as UTF-8, or choose its encoding.", param="encoding") from None
+    finally:
+        cancel.set()
+
+
+def too_large() -> TooLarge:
+    return TooLarge(f"That file is over the limit of {MAX_DOCUMENT_BYTES >> 20} MB. {_WHOLE_BOOK}")
+
+
+def _parse(data: bytes, encoding: str | None, cancel: threading.Event) -> Document:
+    document = parse_isolated(data, encoding, max_seconds=_MAX_PARSE_SECONDS, cancel=cancel)
+    if len(text := document.text) > _MAX_WORDLESS_CHARACTERS:
+        has_words = has_speech(text)
+    else:
+        has_words = any(sentence and sentence.has_words for sentence in sentences([text]))
+    if not has_words:
+        raise InvalidRequest("That file has nothing to say: it has no words or numbers.")
+    return document

@@ -1,29 +1,52 @@
 """What the page asks of the server every few seconds."""
 
+import asyncio
+import secrets
 from dataclasses import asdict
 
 from fastapi import APIRouter, Request, Response
 
+from nano_tts.disk_cache import digest
 from nano_tts.server.access import Role
+from nano_tts.server.errors import Unauthorized, describe
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import Json
 from nano_tts.ui.chores import Chores
 
+_UNCACHED = {"cache-control": "no-store"}
+
 
 def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
-    tts, settings, access = gateway.tts, gateway.settings, gateway.access
+    tts, settings, instance = gateway.tts, gateway.settings, secrets.token_hex(8)
+    guards = [name for name, secret in (("login", settings.auth), ("key", settings.api_key)) if secret]
 
     @router.get("/studio/state")
     async def get_state(request: Request) -> Response:
         """How loading is going, and then what the engine and this visitor can do."""
-        owner = await access.admit(request) is Role.OWNER
+        try:
+            owner = await gateway.access.admit(request) is Role.OWNER
+        except Unauthorized as error:
+            return Json({"error": describe(error), "guards": guards}, 401, _UNCACHED | {"www-authenticate": "Bearer"})
+        problem, voices_stamp = await asyncio.to_thread(look_around, owner)
         status = tts.status
         state = {
             "state": status.state,
             "message": status.message,
             "fraction": status.fraction,
             "engine": status.info and asdict(status.info),
+            "problem": problem,
+            "owner": owner,
+            "guards": guards,
             "can_save": owner and not settings.api_base,
+            "voices_stamp": voices_stamp,
+            "instance": instance,
             "limits": {"characters": settings.max_characters, "clip_bytes": settings.max_clip_bytes},
         }
-        return Json(state, headers={"cache-control": "no-store"})
+        return Json(state, headers=_UNCACHED)
+
+    def look_around(owner: bool) -> tuple[str | None, str]:
+        """What keeps the engine from speaking, and a stamp of all that this caller's list of voices is made from."""
+        engine = tts.host.loaded_engine
+        outlook = engine and engine.outlook(saved=owner)
+        sources = (instance, owner, engine and engine.info.name, outlook and outlook.voices)
+        return outlook.problem if outlook else None, digest(sources, tts.voices.stamp(saved=owner))

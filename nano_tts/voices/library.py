@@ -67,6 +67,10 @@ class VoiceLibrary:
             if voice.kind == "saved" or self._presets.within_reach(self._preset(voice))
         ]
 
+    def stamp(self, *, saved: bool = True) -> object:
+        """A value that changes whenever `available` may have, by any process. It is cheap enough to poll."""
+        return [voice.name for voice in self.available(saved=False)], saved and self._store.stamps()
+
     def first_on_disk(self) -> Voice | None:
         """The usual default if it needs no download, or else the first preset that needs none."""
         presets = self._presets.by_name

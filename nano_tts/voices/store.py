@@ -67,6 +67,14 @@ class Store:
             return file_stamp(self.path(name).stat())
         return None
 
+    def stamps(self) -> list[tuple[str, Hashable]]:
+        """A value that changes whenever any voice does. It opens no file."""
+        stamps = []
+        for path in sorted(self._folder.glob("[!.]*.zip")):
+            with suppress(OSError):
+                stamps.append((path.name, file_stamp(path.stat())))
+        return stamps
+
     def load(self, name: str) -> tuple[Voice, Clip] | None:
         """The voice with its excerpt."""
         import soundfile

@@ -23,7 +23,10 @@ class VoiceExists(InvalidRequest):
 
 @dataclass(frozen=True)
 class Voice:
-    """A voice that can be asked for by name. Only `add` fills `notices`, with what was done to the clip."""
+    """A voice that can be asked for by name. Only `add` fills `notices`, with what was done to the clip.
+
+    One that `is_remote` is kept by the server at `api_base`, and cannot be changed from here.
+    """
 
     name: str
     kind: Literal["preset", "saved"]
@@ -31,6 +34,7 @@ class Voice:
     gender: str | None = None
     transcript: str | None = None
     notices: tuple[str, ...] = field(default=(), compare=False)
+    is_remote: bool = field(default=False, compare=False, repr=False)
 
     @property
     def label(self) -> str:

@@ -1,6 +1,5 @@
 """The limits of the routes that only the page uses."""
 
-import random
 import socket
 import tempfile
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ import pytest
 from nano_tts.audio import encode
 from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.backends import noise
-from tests.documents.files import SCAN, epub, pdf
+from tests.documents.files import SCAN, pdf
 from tests.live import wait_until
 from tests.server.tools import Client, data_url, error_of, say, send
 from tests.ui.servers import studio
@@ -32,7 +31,7 @@ def start_upload(client, path, size):
     return connection
 
 
-@pytest.mark.parametrize("path", ["text", "clip", "pieces", "encode?format=mp3"])
+@pytest.mark.parametrize("path", ["text", "clip", "pieces", "captions", "encode?format=mp3"])
 def test_too_large_a_body_is_refused_unread(client, path):
     with start_upload(client, f"/studio/{path}", 10**9) as connection:
         assert connection.recv(1000).startswith(b"HTTP/1.1 413")
@@ -60,12 +59,6 @@ def test_bad_input_gets_a_400_that_names_the_cause(client, path, body, cause):
     assert cause in response.json()["error"]["message"]
 
 
-def test_a_book_is_opened_though_its_pictures_are_large(client):
-    book = epub({"a": "<h1>Flood</h1><p>It rose.</p>"}, parts={"map.jpg": random.Random(0).randbytes(2**21)})
-    reply = client.post("studio/text", content=book).json()
-    assert reply == {"text": "# Flood\n\nIt rose.\n\n", "format": "epub", "notices": []}
-
-
 def test_a_document_that_takes_too_long_is_given_up(client, monkeypatch):
     monkeypatch.setattr("nano_tts.ui.documents._MAX_PARSE_SECONDS", 0.2)
     response = client.post("studio/text", content=b"<html>" + b"<p>a" * 2_000_000)
@@ -85,12 +78,6 @@ def test_a_websocket_takes_as_large_a_clip_as_http_does(url):
         send(session, "session.config", ref_audio=data_url(padded), max_new_frames=2)
         (sentence,), _ = say(session, "Hello.")
     assert sentence.audio
-
-
-def test_only_the_start_of_a_long_text_is_prepared(client):
-    pieces = client.post("studio/pieces", json={"input": "One more sentence. " * 2000}).json()["pieces"]
-    assert pieces[-1] == "…"
-    assert 200 < " ".join(pieces).count("sentence") < 300
 
 
 def test_stalled_uploads_are_bounded_and_leave_nothing_behind(client, tmp_path, monkeypatch):

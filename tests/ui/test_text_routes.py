@@ -1,0 +1,162 @@
+"""The page's routes for text: opening a document, the pieces that will be spoken, and captions."""
+
+import random
+
+import httpx
+import pytest
+
+from nano_tts import NanoTTS
+from nano_tts.audio import encode
+from nano_tts.documents import parse_document
+from tests.backends import noise
+from tests.documents.files import SCAN, epub, pdf
+from tests.server.tools import error_of
+from tests.ui.servers import studio
+
+SCRIPT = "# Act 2\n\nAlice: Yes. It cost $5, and SQL was down all of that day. Oh.\nBob: No. [pause 2s] Not at all."
+
+
+@pytest.fixture(scope="module")
+def client(tts):
+    with studio(tts, max_characters=20_000) as server, httpx.Client(base_url=server.url, timeout=60) as client:
+        yield client
+
+
+def pieces(client, text, **fields):
+    return client.post("studio/pieces", json={"input": text, **fields}).raise_for_status().json()
+
+
+def test_pieces_have_their_voices_and_the_pauses_that_the_text_asks_for(client):
+    options = {"cast": {"Alice": "Linda", "Bob": "John"}, "pronunciations": "# Mine\nSQL\tsequel", "speed": 2}
+    assert pieces(client, SCRIPT, **options) == {
+        "pieces": [
+            {"text": "Act two.", "voice": None},
+            {"pause_seconds": 0.5},
+            {"text": "Yes. It cost five dollars, and sequel was down all of that day. Oh.", "voice": "Linda"},
+            {"text": "No.", "voice": "John"},
+            {"pause_seconds": 2},
+            {"text": "Not at all.", "voice": "John"},
+        ],
+        "more_characters": 0,
+    }
+
+
+@pytest.mark.parametrize("engine", ["moss", "piper"])
+def test_the_pieces_are_those_that_the_engine_is_given(tts, engine, monkeypatch):
+    text = "Oh. It was there all along, on the shelf. Yes. Nobody had looked at it since 1999. Well. 42."
+    with (
+        NanoTTS(engine="piper", threads=1) as piper,
+        studio(speaker := {"moss": tts, "piper": piper}[engine]) as server,
+        httpx.Client(base_url=server.url) as client,
+    ):
+        loaded, given = speaker.host.engine(), {}
+        step = loaded.step
+        monkeypatch.setattr(loaded, "step", lambda jobs: given.update(dict.fromkeys(jobs)) or step(jobs))
+        for by_sentence in (False, True):
+            given.clear()
+            options = {"by_sentence": by_sentence, "voice": "Linda", "max_new_frames": 2}
+            speaker.synthesize(text, **options)
+            spoken = [job.segment.text for job in sorted(given, key=lambda job: job.segment.span)]
+            assert [piece["text"] for piece in pieces(client, text, **options)["pieces"]] == spoken
+        assert (len(spoken) == 6) == (engine == "piper")
+        assert client.get("studio/state").json()["engine"]["languages"] == {"moss": None, "piper": ["en"]}[engine]
+
+
+@pytest.mark.parametrize(("count", "all", "shown"), [(800, False, 5_000), (800, True, 20_000), (2000, True, 20_000)])
+def test_a_long_text_stops_at_the_end_of_a_piece_and_says_what_is_left(client, count, all, shown):
+    sentence = "So here is one more now. "
+    text = sentence * count
+    reply = pieces(client, text, all=all, by_sentence=True)
+    assert {piece["text"] for piece in reply["pieces"]} == {sentence.strip()}
+    assert shown <= len(reply["pieces"]) * len(sentence) <= shown + len(sentence)
+    assert abs(len(reply["pieces"]) * len(sentence) + reply["more_characters"] - len(text)) <= 1
+
+
+def test_pronunciations_cannot_swell_a_preview_without_bound(client):
+    body = {"input": "a " * 2000, "pronunciations": {"a": "word " * 30}}
+    assert "With its pronunciations" in error_of(client.post("studio/pieces", json=body), 400)["message"]
+
+
+def test_a_book_is_opened_by_chapters_though_its_pictures_are_large(client):
+    parts = {"a": "<h1>Flood</h1><p>It rose.</p>", "b": "<h1>Ebb</h1><p>It fell.</p>"}
+    book = epub(parts, parts={"map.jpg": random.Random(0).randbytes(2**21)})
+    assert client.post("studio/text", content=book).json() == {
+        "format": "epub",
+        "notices": [],
+        "title": parse_document(book).title,
+        "chapters": [
+            {"title": "Flood", "text": "# Flood\n\nIt rose.\n\n"},
+            {"title": "Ebb", "text": "# Ebb\n\nIt fell.\n\n"},
+        ],
+    }
+
+
+def test_a_book_as_long_as_war_and_peace_is_opened(client):
+    paragraph = "The prince went on with the story that he had begun at dinner. " * 14 + "\n\n"
+    text = "".join(f"# Chapter {number}\n\n{paragraph * 10}" for number in range(1, 366))
+    chapters = client.post("studio/text", content=text.encode()).json()["chapters"]
+    assert len(text) > 3_200_000
+    assert len(chapters) == 365
+    assert "".join(chapter["text"] for chapter in chapters) == text
+
+
+def test_subtitles_are_one_chapter(client):
+    file = b"WEBVTT\n\n00:01.000 --> 00:02.000\nHi.\n\n00:03.000 --> 00:04.000\nBye."
+    assert [each["text"] for each in client.post("studio/text", content=file).json()["chapters"]] == ["Hi.\n\nBye."]
+
+
+@pytest.mark.parametrize(
+    ("file", "encoding", "cause", "param"),
+    [
+        (b"", "", "empty", None),
+        (b" \n* * *\n[pause 2s] <!-- later -->", "", "nothing to say", None),
+        ("Привет, как дела?".encode("cp1251"), "", "cannot be told", "encoding"),
+        ("Привет, как дела?".encode("cp1251"), "utf-8", "not utf-8", "encoding"),
+        (random.Random(1).randbytes(4000), "", "binary data", None),
+        (random.Random(1).randbytes(4000), "utf-8", "binary data", None),
+        (pdf([SCAN]), "", "is a scan", None),
+        (encode(noise(0.1, seed=1), "wav"), "", "sound recording", "clip"),
+        (encode(noise(0.1, seed=1), "mp3"), "gbk", "sound recording", "clip"),
+        (b"caff\0\1\0\0desc" + bytes(40), "", "sound recording", "clip"),
+        (b"\0\0\0\x18ftypisom" + bytes(40), "", "video", "clip"),
+    ],
+    ids=lambda value: "file" if isinstance(value, bytes) else None,
+)
+def test_a_refused_file_says_what_would_cure_it(client, file, encoding, cause, param):
+    error = error_of(client.post("studio/text", params={"encoding": encoding}, content=file), 400)
+    assert cause in error["message"]
+    assert "--encoding" not in error["message"]
+    assert error["param"] == param
+
+
+def timed(text="Hi.", start=0, end=1, **more):
+    return {"text": text, "start": start, "end": end, **more}
+
+
+def test_captions_go_by_the_words_where_there_are_any(client):
+    words = [timed("Héllo", 0.25, 0.5), timed(" ", 0.5, 0.5), timed("there.", 0.5, 1)]
+    sentences = [timed("Héllo there.", 0, 2, words=words), timed("A <b> tag.", 3661, 3662, words=[])]
+    vtt, srt = (client.post("studio/captions", json={"format": f, "sentences": sentences}) for f in ("vtt", "srt"))
+    assert vtt.headers["content-type"] == "text/vtt; charset=utf-8"
+    assert vtt.text == (
+        "WEBVTT\n\n1\n00:00:00.250 --> 00:00:01.500\nHéllo there.\n\n"
+        "2\n01:01:01.000 --> 01:01:02.000\nA &lt;b&gt; tag.\n\n"
+    )
+    assert srt.text.startswith("1\n00:00:00,250 --> 00:00:01,500\nHéllo there.\n\n2\n")
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "cause"),
+    [
+        ({"format": "json"}, 400, "'srt' or 'vtt'"),
+        ({"sentences": []}, 400, "at least 1"),
+        ({"sentences": [timed(start=-1)]}, 400, "greater than"),
+        ({"sentences": [timed(end="NaN")]}, 400, "finite"),
+        ({"sentences": [timed(words=[timed(start=2)])]}, 400, "before it starts"),
+        ({"sentences": [timed("a" * 40_001)]}, 413, "40,000 characters"),
+        ({"sentences": [timed(words=[timed("a" * 40_001)])]}, 413, "40,000 characters"),
+    ],
+)
+def test_bad_captions_are_refused(client, fields, status, cause):
+    response = client.post("studio/captions", json={"format": "srt", "sentences": [timed()]} | fields)
+    assert cause in error_of(response, status)["message"]
