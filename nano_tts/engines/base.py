@@ -11,6 +11,7 @@ from nano_tts.options import SpeechOptions
 from nano_tts.voices import Voice
 
 MAX_QUEUE = 32
+IDLE_SEED = "The seed does nothing on this engine, which speaks a text the same way every time."
 
 
 @dataclass(frozen=True)

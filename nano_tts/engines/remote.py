@@ -15,7 +15,7 @@ import numpy as np
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, Resampler, Samples
 from nano_tts.cores import GPU_STREAMS
-from nano_tts.engines.base import Engine, EngineConfig, EngineInfo, Outlook
+from nano_tts.engines.base import IDLE_SEED, Engine, EngineConfig, EngineInfo, Outlook
 from nano_tts.engines.dialects import MAX_CHARACTERS, RemoteVoice, can_relay, remote_voice, request_body
 from nano_tts.engines.job import FADE, Encoded, Job
 from nano_tts.engines.segment import Relay
@@ -177,7 +177,9 @@ class RemoteEngine(Engine):
         progress = await self._upstream.progress(response)
         job.truncated = progress.get("truncated") is True or response.headers.get("x-audio-truncated") == "true"
         if isinstance(notices := progress.get("notices"), list):
-            job.notices = [str(notice) for notice in notices]
+            # It is always sent a seed, which need not be the user's.
+            is_drawn = job.segment.options.seed is None
+            job.notices = [str(notice) for notice in notices if not (is_drawn and notice == IDLE_SEED)]
         if isinstance(characters := progress.get("characters_spoken"), int):
             job.characters_spoken = characters
         # Compressed bytes do not say how long they are.

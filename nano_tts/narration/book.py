@@ -116,8 +116,7 @@ def _speak(
         request = replace(request, pack=False)
     if keeper and packing and isinstance(text, str):
         narrator.find_retakes([text], replace(request, goes_alone=Packing(keeper).goes_alone))
-        options = request.options.model_copy(update={"seed": keeper.seed()})
-        request = replace(request, options=options, goes_alone=packing.goes_alone)
+        request = replace(request, drawn_seed=keeper.seed(), goes_alone=packing.goes_alone)
     if keeper or (breaks and not request.realtime):
         request = replace(request, shelve=shelve)
 

@@ -19,6 +19,7 @@ from nano_tts.stream.script import Script
 from nano_tts.text import Piece, detect_language
 
 _SAMPLES, _SAMPLE_CHARACTERS = 9, 400
+_WATCH_SECONDS = 0.05
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -57,8 +58,25 @@ class Narrator:
 
     def check(self, text: str | None = None) -> list[str]:
         """Refuses a bad option or voice once, and not for each line. Returns the notices that hold for them all."""
-        voice = Script(self.host.engine(), self.request, text or ()).voice
-        return list(voice.notices) if voice else []
+        return Script(self.host.engine(), self.request, text or ()).notices
+
+    @contextmanager
+    def stopping_when(self, should_stop: Callable[[], bool] | None) -> Iterator[None]:
+        """It is asked from another thread, since this one may wait many seconds for a piece."""
+        is_over = threading.Event()
+
+        def watch(should_stop: Callable[[], bool]) -> None:
+            while not should_stop():
+                if is_over.wait(_WATCH_SECONDS):
+                    return
+            self._stop()
+
+        if should_stop:
+            threading.Thread(target=watch, args=(should_stop,), name="nano-tts-narration-watch", daemon=True).start()
+        try:
+            yield
+        finally:
+            is_over.set()
 
     @contextmanager
     def speaking(self, text: str | Iterable[str], request: SpeechRequest) -> Iterator[SpeechStream]:
@@ -113,10 +131,13 @@ class Narrator:
             yield results()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            self._stopped.set()
-            for stream in self._streams.copy():
-                stream.close()
+            self._stop()
             pool.shutdown()
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        for stream in self._streams.copy():
+            stream.close()
 
     def _pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
         try:

@@ -180,10 +180,12 @@ class _Connection:
         if options.word_timestamps and not (delivery.streamed and delivery.format == "pcm"):
             cure = "word_timestamps needs stream_audio to be true, and response_format to be pcm."
             raise InvalidRequest(cure, param="word_timestamps")
-        if options.seed is None and self._config:
-            options = options.model_copy(update={"seed": self._config.request.options.seed})
         request = SpeechRequest(
-            options, saved_voices=self._saved_voices, granularity=fields.split_granularity, channels=delivery.channels
+            options,
+            saved_voices=self._saved_voices,
+            granularity=fields.split_granularity,
+            drawn_seed=self._config.request.drawn_seed if self._config else None,
+            channels=delivery.channels,
         )
         # An utterance with no text checks the voice or clip now, and settles it and the seed for every sentence.
         async with AsyncReader(self._gateway.tts.host, request, ()) as trial:

@@ -40,7 +40,7 @@ class SpeechStream:
             raise
         session.is_preparing = False
         self.session, self.script, self.seed, self.report = session, script, script.seed, session.report
-        for notice in script.voice.notices if script.voice else ():
+        for notice in script.notices:
             self.report.notice(notice)
 
     @property

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from nano_tts.engines.base import Engine
+from nano_tts.engines.base import IDLE_SEED, Engine
 from nano_tts.engines.segment import PreparedVoice, Relay, Segment
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.limits import Allowance
@@ -31,6 +31,7 @@ class SpeechRequest:
         granularity: Marks off each sentence or clause, and speaks it as if it were a whole text.
         growth: What the pronunciations may add to the text.
         voice: Its voice, if that was prepared earlier.
+        drawn_seed: The one that was drawn for it earlier, if the user gave none.
         relay: Lets another server's bytes through, if the text goes to it in one piece.
         channels: How many it will be heard in, for its loudness.
         language: Of the whole work, which then chooses the default voice in place of the first sentence's.
@@ -47,6 +48,7 @@ class SpeechRequest:
     granularity: Granularity | None = None
     growth: Allowance | None = None
     voice: PreparedVoice | None = None
+    drawn_seed: int | None = None
     relay: Relay | None = None
     channels: int = 2
     language: str | None = None
@@ -104,7 +106,8 @@ class Script:
         if (part := options.ref_part) and options.ref_audio is None:
             message = f"{part.param} chooses a part of a clip, and a named voice is used whole. Give ref_audio too."
             raise InvalidRequest(message, param=part.param)
-        self.seed = secrets.randbits(31) if options.seed is None else options.seed
+        seed = request.drawn_seed if options.seed is None else options.seed
+        self.seed = secrets.randbits(31) if seed is None else seed
         self._engine = engine
         self._is_chosen = bool(request.voice) or options.ref_audio is not None or not is_default(options.voice)
         self._voices: dict[str, PreparedVoice] = {}
@@ -126,25 +129,32 @@ class Script:
         )
         self.items = self._by_sentence(planner, text) if request.granularity else self._through(planner.plan(text))
 
+    @property
+    def notices(self) -> list[str]:
+        """What holds for all of the text."""
+        is_seed_idle = self._request.options.seed is not None and "seed" in self._engine.info.unsupported
+        return [*(self.voice.notices if self.voice else ()), *[IDLE_SEED] * is_seed_idle]
+
     def settled(self, request: SpeechRequest) -> SpeechRequest:
         """`request` with this seed and, once it is chosen, this voice, for more text to be spoken in the same way."""
         voice = self.voice if self._is_chosen else None
-        chosen = {"seed": self.seed, **NO_CLIP} | ({"voice": voice.name} if voice and voice.name else {})
+        chosen = NO_CLIP | ({"voice": voice.name} if voice and voice.name else {})
         # A voice that is only a name is found again, perhaps by another engine.
         kept = voice if voice and voice.nbytes else None
-        return replace(request, options=request.options.model_copy(update=chosen), voice=kept)
+        return replace(request, options=request.options.model_copy(update=chosen), voice=kept, drawn_seed=self.seed)
 
     def _through(self, planned: Iterable[Piece | Pause | None]) -> Iterator[Item | None]:
         yield from self._segments(planned)
         yield Done()
 
     def _by_sentence(self, planner: Planner | TypedPlanner, text: Text) -> Iterator[Item | None]:
-        request = self._request
+        request, notices = self._request, self.notices
         for sentence in sentences(text, request.granularity or "sentence", request.options.cast):
             if sentence is None:
                 yield None
                 continue
-            yield SentenceStart(sentence.text, Report())
+            yield SentenceStart(sentence.text, Report(notices=notices))
+            notices = []
             try:
                 yield from self._segments(planner.plan_sentence(sentence))
             except Exception as error:
