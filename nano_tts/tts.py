@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from nano_tts.cores import default_threads
+from nano_tts.documents import Document
 from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig
 from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
@@ -106,7 +107,7 @@ class NanoTTS:
 
     def narrate(
         self,
-        source: Source,
+        source: Source | Document,
         output: str | os.PathLike[str],
         *,
         split: Split | None = None,
@@ -118,10 +119,12 @@ class NanoTTS:
         subtitles: str | os.PathLike[str] | None = None,
         retake: str | Sequence[str] = (),
         fresh: bool = False,
+        cache: str | os.PathLike[str] | None = None,
         on_progress: Callable[[Progress], None] | None = None,
+        should_stop: Callable[[], bool] | None = None,
         **options: Any,
     ) -> Narration:
-        """Speak a document, given as its path or its bytes, into a file. Subtitles become a voice-over.
+        """Speak a document, given as its path, as its bytes or parsed, into a file. Subtitles become a voice-over.
 
         What is spoken is kept for that output, so calling it again speaks only what is missing or was edited.
 
@@ -134,7 +137,9 @@ class NanoTTS:
                 file, or "json", has each word's times.
             retake: Words, or several sets of them. The piece that holds them is spoken anew, with another seed.
             fresh: Reuse nothing.
+            cache: A file to keep this work's pieces in, in place of the one that all works share.
             on_progress: Is told how far it has got. What it raises ends the work, and what is finished stays kept.
+            should_stop: Is asked often, from another thread. True ends the work at once, with `SynthesisFailed`.
         """
         return narrate(
             self.host,
@@ -151,7 +156,9 @@ class NanoTTS:
             subtitles=subtitles,
             retake=[retake] if isinstance(retake, str) else retake,
             fresh=fresh,
+            cache=Path(cache) if cache else None,
             on_progress=on_progress,
+            should_stop=should_stop,
         )
 
     @takes_options

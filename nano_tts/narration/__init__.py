@@ -2,6 +2,6 @@
 
 from nano_tts.narration.destination import Destination
 from nano_tts.narration.progress import Narration, Progress
-from nano_tts.narration.works import Source, Split, narrate, speak
+from nano_tts.narration.works import Source, Split, check_document, narrate, speak
 
-__all__ = ["Destination", "Narration", "Progress", "Source", "Split", "narrate", "speak"]
+__all__ = ["Destination", "Narration", "Progress", "Source", "Split", "check_document", "narrate", "speak"]

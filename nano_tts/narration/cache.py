@@ -30,9 +30,9 @@ class Cache:
     `fault` says why something could not be kept, if that has happened.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path | None = None) -> None:
         self.fault: str | None = None
-        self._path = cache_path()
+        self.path = path or cache_path()
         self._opened_at = time.time()
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
@@ -69,7 +69,7 @@ class Cache:
             return int(database.execute(f"PRAGMA {kind}").fetchone()[0])
 
         file_bytes = pages("page_count") * (page_bytes := pages("page_size"))
-        growth = min(MAX_BYTES - file_bytes, shutil.disk_usage(self._path.parent).free - MIN_FREE_BYTES)
+        growth = min(MAX_BYTES - file_bytes, shutil.disk_usage(self.path.parent).free - MIN_FREE_BYTES)
         oldest = "DELETE FROM entries WHERE name = (SELECT name FROM entries WHERE used < ? ORDER BY used LIMIT 1)"
         while size > pages("freelist_count") * page_bytes + max(growth, 0):
             if not database.execute(oldest, (self._opened_at,)).rowcount:
@@ -87,14 +87,14 @@ class Cache:
                 except sqlite3.DatabaseError:  # The file is damaged, so it is begun again.
                     self._disconnect()
                     with suppress(OSError):
-                        self._path.unlink()
+                        self.path.unlink()
         return None
 
     def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        if not self._path.exists():
-            self._path.touch(0o600)  # It holds what the user has had read aloud.
-        database = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.touch(0o600)  # It holds what the user has had read aloud.
+        database = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             # A killed process loses nothing without syncing, and what a power cut damages is found on reading.
             database.executescript("""

@@ -17,6 +17,10 @@ _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*]')  # On any system.
 _MAX_TITLE_CHARACTERS = 60
 
 
+def file_stem(title: str) -> str:
+    return " ".join(_UNSAFE.sub(" ", title).split())[:_MAX_TITLE_CHARACTERS].rstrip(". ")
+
+
 class Folder:
     """Each file is made among the drafts, so that the folder itself holds only whole ones. `form` is their format."""
 
@@ -57,8 +61,7 @@ class Folder:
                 shutil.rmtree(self._drafts, ignore_errors=True)
 
     def destination(self, number: int, title: str = "") -> Destination:
-        words = " ".join(_UNSAFE.sub(" ", title).split())[:_MAX_TITLE_CHARACTERS]
-        name = f"{number:04} {words}".rstrip(". ") + FILE_FORMATS[self.form.format].extension
+        name = f"{number:04} {file_stem(title)}".rstrip(". ") + FILE_FORMATS[self.form.format].extension
         destination = self.form.moved(self.path / name)
         destination.protect(*self._sources)
         return destination

@@ -6,11 +6,12 @@ import zlib
 from array import array
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from nano_tts.disk_cache import digest
 from nano_tts.engines import EngineConfig
 from nano_tts.engines.segment import Segment
-from nano_tts.narration.cache import Cache, cache_path
+from nano_tts.narration.cache import Cache
 from nano_tts.narration.retakes import Quotes
 from nano_tts.options import NO_CLIP, SpeechOptions
 from nano_tts.stream import Host
@@ -24,7 +25,16 @@ _MAX_REMEMBERED = 200_000  # The sentences of several long novels.
 class Keeper:
     """`options` are as the user gave them: with no seed, a piece is the same whichever seed it was spoken with."""
 
-    def __init__(self, host: Host, config: EngineConfig, output: str, options: SpeechOptions, *, fresh: bool) -> None:
+    def __init__(
+        self,
+        host: Host,
+        config: EngineConfig,
+        output: str,
+        options: SpeechOptions,
+        *,
+        fresh: bool,
+        cache: Path | None = None,
+    ) -> None:
         self.retakes = Quotes((), ())
         self.spoken = self.reused = 0
         self._host = host
@@ -32,7 +42,7 @@ class Keeper:
         self._output = output
         self._options = options
         self._fresh = fresh
-        self._cache = Cache()
+        self._cache = Cache(cache)
         self._lock = threading.Lock()
         self._notices: list[str] = []
         self._unsaved: dict[str, bytes] = {}
@@ -40,7 +50,7 @@ class Keeper:
     @property
     def notices(self) -> list[str]:
         fault = self._cache.fault
-        unkept = f"Not all could be kept in {cache_path()}: {fault}. Another run will speak that part again."
+        unkept = f"Not all could be kept in {self._cache.path}: {fault}. Another run will speak that part again."
         return [*self._notices, *([unkept] if fault else [])]
 
     def seed(self) -> int:

@@ -13,7 +13,7 @@ from nano_tts.documents import Document, read_document, read_text
 from nano_tts.engines import EngineConfig
 from nano_tts.errors import InvalidRequest
 from nano_tts.narration.batch import narrate_lines, numbered_lines
-from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text, picked
+from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text, picked, texts_of
 from nano_tts.narration.destination import Destination
 from nano_tts.narration.folder import Folder
 from nano_tts.narration.keeping import Keeper
@@ -32,7 +32,7 @@ _MAX_QUOTED_CHARACTERS = 60
 def narrate(
     host: Host,
     config: EngineConfig,
-    source: Source,
+    source: Source | Document,
     output: Path,
     options: SpeechOptions,
     *,
@@ -45,7 +45,9 @@ def narrate(
     subtitles: str | os.PathLike[str] | None,
     retake: Sequence[str],
     fresh: bool,
+    cache: Path | None,
     on_progress: Callable[[Progress], None] | None,
+    should_stop: Callable[[], bool] | None,
 ) -> Narration:
     """See `NanoTTS.narrate`."""
     if split not in (None, *get_args(Split)):
@@ -60,14 +62,15 @@ def narrate(
     folder = Folder(output, destination, (source, options.ref_audio))
     request = _request(options, destination, is_book=split == "chapters")
 
-    with closing(
-        Keeper(host, config, folder.identity if split else str(output.resolve()), options, fresh=fresh)
-    ) as keeper:
-        narrator = Narrator(host, request, keeper, retake, on_progress)
+    identity = folder.identity if split else str(output.resolve())
+    keeper = Keeper(host, config, identity, options, fresh=fresh, cache=cache)
+    narrator = Narrator(host, request, keeper, retake, on_progress)
+    with closing(keeper), narrator.stopping_when(should_stop):
         if split == "lines":
-            narrate_lines(narrator, numbered_lines(read_text(source, encoding)), folder)
+            text = source.plain_text if isinstance(source, Document) else read_text(source, encoding)
+            narrate_lines(narrator, numbered_lines(text), folder)
         else:
-            document = read_document(source, encoding)
+            document = source if isinstance(source, Document) else read_document(source, encoding)
             try:
                 _narrate_document(narrator, document, chapters, folder if split else destination)
             except InvalidRequest as error:
@@ -76,6 +79,16 @@ def narrate(
     narration.notices += keeper.notices + narrator.doubts
     narration.pieces_spoken, narration.pieces_reused = keeper.spoken, keeper.reused
     return narration
+
+
+def check_document(host: Host, document: Document, options: SpeechOptions, chapters: str | None) -> None:
+    """Refuse now what `narrate` would refuse before any sound. Voices are checked only if the engine is loaded."""
+    document = picked(document, chapters, options)
+    try:
+        if host.loaded_engine:
+            Narrator(host, SpeechRequest(options)).check("".join(texts_of(document, options)))
+    except InvalidRequest as error:
+        raise _located(error, document, document, None) from None
 
 
 def speak(
@@ -125,14 +138,17 @@ def _narrate_document(narrator: Narrator, whole: Document, chapters: str | None,
         narrate_book(narrator, document, to)
 
 
-def _located(error: InvalidRequest, document: Document, source: Source, encoding: str | None) -> InvalidRequest:
+def _located(
+    error: InvalidRequest, document: Document, source: Source | Document, encoding: str | None
+) -> InvalidRequest:
     """An error that gives a line of the text as it was read, made to give the file's line, or else the chapter."""
     if not (match := re.match(r"Line (\d+)(?=: )", error.message)):
         return error
     lines = [(chapter, line) for chapter in document.chapters for line in chapter.text.removesuffix("\n").split("\n")]
     chapter, line = lines[min(int(match[1]), len(lines)) - 1]
     place = f"Chapter {chapter.number}, at {line.strip()[:_MAX_QUOTED_CHARACTERS]!r}"
-    if document.format == "text" and (isinstance(source, bytes) or Path(source).is_file()):
+    is_text = document.format == "text"
+    if is_text and not isinstance(source, Document) and (isinstance(source, bytes) or Path(source).is_file()):
         typed = enumerate(read_text(source, encoding).split("\n"), start=1)
         holders = [(each.strip() != line.strip(), number) for number, each in typed if line.strip() in each]
         place = f"Line {min(holders)[1]}" if holders else place

@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse
 from nano_tts.paths import bundled
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import ApiRoute
-from nano_tts.ui import clips, documents, pieces, state, subtitles, takes
+from nano_tts.ui import book, clips, documents, pieces, state, subtitles, takes
 from nano_tts.ui.chores import Chores
 
 # Named here because Windows takes types from its registry, where .js is often text/plain.
@@ -22,7 +22,7 @@ def studio_router(gateway: Gateway) -> APIRouter:
     for path in sorted(bundled("static").glob("*/*")):
         if path.suffix in _MEDIA_TYPES:
             router.get(f"/static/{path.parent.name}/{path.name}")(_file_endpoint(path))
-    for module in (state, pieces, documents, clips, takes, subtitles):
+    for module in (state, pieces, documents, clips, takes, subtitles, book):
         module.add_routes(router, gateway, chores)
     return router
 
