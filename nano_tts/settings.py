@@ -85,6 +85,7 @@ class Settings(_EngineSettings):
     host: _Host = _flag("127.0.0.1", "HOST", "the address to bind")
     port: Annotated[int, Field(ge=0, le=65535)] = _flag(7860, "PORT", "the port to bind")
     share: bool = _flag(False, None, "also serve on a public link, through Gradio's tunnel")
+    mcp: bool = _flag(False, None, "also offer speech as MCP tools, as GRADIO_MCP_SERVER=true does")
     root_path: _RootPath | None = _flag(None, "PATH", "the path at which a reverse proxy serves us")
     api_key: _Key | None = _flag(None, "KEY", "require this Bearer key", secret=True)
     auth: _Login | None = _flag(None, "USER:PASSWORD", "require this login", secret=True)
@@ -103,6 +104,8 @@ class Settings(_EngineSettings):
         """Each setting from its flag, else its variable, else its default. Flags that the parser lacks are left be."""
         given = {name: getattr(namespace, name, field.default) for name, field in cls.model_fields.items()}
         values = {name: value for name, value in given.items() if value is not None or not hasattr(namespace, name)}
+        if os.environ.get("GRADIO_MCP_SERVER", "").lower() in ("true", "1") and not os.environ.get(_variable("mcp")):
+            values.setdefault("mcp", True)
         if _on_space():
             values |= {"host": os.environ.get("GRADIO_SERVER_NAME") or "0.0.0.0", "share": False}
             values |= {"port": port} if (port := os.environ.get("GRADIO_SERVER_PORT")) else {}

@@ -67,6 +67,13 @@ class Access:
                 raise
             return None
 
+    async def admit_to_page(self, connection: HTTPConnection) -> None:
+        """For what the page itself shows: with `--auth` that needs credentials, and with only a key it does not."""
+        if self._settings.auth:
+            await self.admit(connection)
+        else:
+            self.check_origin(connection)
+
     async def require_owner(self, connection: HTTPConnection) -> None:
         if await self.admit(connection) is not Role.OWNER:
             raise Forbidden(
@@ -93,6 +100,10 @@ class Access:
             key = connection.query_params.get("api_key", key)
         return (
             _matches(key, self._settings.api_key)
+            # Where gradio_client puts its `token`.
+            or _matches(
+                connection.headers.get("x-hf-authorization", "").removeprefix("Bearer "), self._settings.api_key
+            )
             or _matches(connection.headers.get("x-owner-token", ""), self.owner_token)
             or (scheme.lower() == "basic" and _matches(_decode_basic(secret), self._settings.auth))
             or bool(self._settings.auth and self.logged_in and await self.logged_in(connection))
@@ -109,6 +120,13 @@ class Access:
         _, our_port = connection.scope.get("server") or (None, None)
         proxied = _is_forwarded(connection) or self._settings.root_path
         return not proxied or _address(origin)[1] == our_port
+
+
+def is_from_our_page(connection: HTTPConnection) -> bool:
+    """Whether a browser shows that one of our own pages made this request, which need have no `Origin`."""
+    if verdict := connection.headers.get("sec-fetch-site"):
+        return verdict == "same-origin"
+    return _is_same_origin(connection, connection.headers.get("referer", ""))
 
 
 def _matches(given: str, secret: str | None) -> bool:

@@ -1,9 +1,12 @@
 """`--cors-origin`: the headers that let a browser show our replies to another site's page."""
 
+import re
+
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+_API_PATH = re.compile(r"/v1/|/gradio_api/|/(health|config)$")
 _EXPOSED = (
     "retry-after",
     "x-audio-channels",
@@ -25,6 +28,6 @@ class AllowOrigins:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_api = scope["type"] == "http" and ("/v1/" in scope["path"] or scope["path"].endswith("/health"))
+        is_api = scope["type"] == "http" and _API_PATH.search(scope["path"])
         is_listed = is_api and self._cors.is_allowed_origin(Headers(scope=scope).get("origin", ""))
         await (self._cors if is_listed else self._app)(scope, receive, send)

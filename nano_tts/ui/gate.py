@@ -4,28 +4,27 @@ import re
 from collections.abc import Sequence
 
 from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.routing import BaseRoute, Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from nano_tts.server.routing import misdirected
+from nano_tts.server.errors import TooLarge
+from nano_tts.server.routing import bounded, error_response, misdirected
 from nano_tts.ui.page import fragment
 
-# Uploads, files, the queue, the URL proxy and whatever a later Gradio adds are left out.
+# Its uploads, files, queue and URL proxy are left out, and whatever a later Gradio adds. See `endpoints` for ours.
 _GRADIO_PATHS = (
     "/assets/{path:path}",
     "/static/{path:path}",
     "/svelte/{path:path}",
-    "/config",
     "/favicon.ico",
-    "/login",
-    "/logout",
     "/robots.txt",
     "/theme.css",
     "/gradio_api/app_id",
-    "/gradio_api/info",
     "/gradio_api/startup-events",
 )
+_MAX_LOGIN_BYTES = 2**14
 # Gradio's link previews name its own servers, and its manifest's address ignores any subpath.
 _UNWANTED_TAGS = re.compile(rb'<meta\s+(?:property="og|name="twitter):[^>]*>|<link rel="manifest"[^>]*>')
 # The script that fits the page to a Space's frame has a copy of the address that head.html corrects.
@@ -38,7 +37,8 @@ class Gate:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self._app = app
         self._page = Route("/", app, methods=["GET"])
-        self._open = [*routes, self._page, *(Route(path, app) for path in _GRADIO_PATHS)]
+        self._login = Route("/login", app, methods=["POST"])
+        self._open = [*routes, self._page, self._login, *(Route(path, app) for path in _GRADIO_PATHS)]
         self._head = b"<head>" + fragment("head").encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,11 +49,22 @@ class Gate:
             await (misdirected(status) if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
         elif scope.get("method") == "GET" and self._page.matches(scope)[0] is Match.FULL:
             await self._send_page(scope, receive, send)
+        elif self._login.matches(scope)[0] is Match.FULL:
+            await self._log_in(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
     def _match(self, scope: Scope, match: Match) -> bool:
         return any(route.matches(scope)[0] is match for route in self._open)
+
+    async def _log_in(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Gradio would read a form of any size, from anyone."""
+        try:
+            request = bounded(Request(scope, receive), _MAX_LOGIN_BYTES)
+        except TooLarge:
+            await error_response(413, "The form is too large. Send only username and password.")(scope, receive, send)
+        else:
+            await self._app(scope, request.receive, send)
 
     async def _send_page(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Gradio's own `head` option is applied by its script, too late to set the address that the script uses."""
@@ -62,7 +73,8 @@ class Gate:
         async def keep(message: Message) -> None:
             messages.append(message)
 
-        await self._app(scope, receive, keep)
+        # The query is for the page's script. Given `deep_link`, Gradio would look on the disk for a saved state.
+        await self._app({**scope, "query_string": b""}, receive, keep)
         start = next(message for message in messages if message["type"] == "http.response.start")
         body = b"".join(message.get("body", b"") for message in messages)
         body = _UNWANTED_TAGS.sub(b"", body).replace(b"<head>", self._head, 1)

@@ -22,6 +22,8 @@ from nano_tts.server.app import Service
 from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
 from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
+from nano_tts.ui import logout
+from nano_tts.ui.endpoints import Endpoints
 from nano_tts.ui.gate import Gate
 from nano_tts.ui.page import build_page, build_theme
 from nano_tts.ui.routes import studio_router
@@ -36,8 +38,14 @@ class Studio:
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
         self._settings = settings
         self._service = Service(tts, settings)
-        self._routes = [*self._service.router.routes, *studio_router(self._service.gateway).routes]
         self._page = build_page()
+        self._endpoints = Endpoints(self._page, self._service.gateway)
+        self._routes = [
+            *self._service.router.routes,
+            *studio_router(self._service.gateway).routes,
+            *self._endpoints.routes,
+            *logout.router.routes,
+        ]
         self._middleware = [Middleware(Gate, self._routes), *zero_gpu_middleware(self._page)]
 
     @property
@@ -63,7 +71,7 @@ class Studio:
                 share=settings.share,
                 root_path=(settings.root_path or "").rstrip("/"),
                 auth=self._service.access.is_login if settings.auth else None,
-                auth_message="Log in to Nano TTS.",
+                auth_message="<strong>Nano TTS</strong> needs the username and password that its owner gave you.",
                 app_kwargs={
                     "routes": self._routes,
                     "middleware": self._middleware,
@@ -71,10 +79,11 @@ class Studio:
                 },
                 theme=build_theme(),
                 favicon_path=bundled("static") / "page" / "icon.svg",
-                footer_links=[],
+                footer_links=["api"],
+                max_file_size=settings.max_clip_bytes,
                 ssr_mode=False,
                 pwa=False,
-                mcp_server=False,
+                mcp_server=False,  # `Endpoints` serves MCP itself.
                 run_history=False,
                 inline=False,
                 quiet=True,
@@ -85,6 +94,7 @@ class Studio:
             raise
         # The tunnel stays. But a page that knows of it would load Gradio's scripts from Gradio's servers.
         self._page.share = False
+        self._page.config["mcp_server"] = settings.mcp  # For the footer's link.
         # Uvicorn's own limit on a WebSocket message is too low for the largest clip.
         config = self._page.server.config
         config.ws_max_size = max(config.ws_max_size, settings.max_body_bytes)
@@ -97,13 +107,14 @@ class Studio:
         if self._page.is_running:
             self._page.server.config.timeout_graceful_shutdown = 1  # Else it waits for any client that has stalled.
             self._page.close(verbose=False)
+        self._endpoints.close()
 
     @asynccontextmanager
     async def _lifespan(self, app: App) -> AsyncIterator[None]:
         """Runs once Gradio has made its app, and before any request."""
         # It reads only cookies, which a WebSocket has too.
         self._service.access.logged_in = app.get_current_user  # type: ignore[assignment]
-        async with self._service.lifespan(app):
+        async with self._endpoints.lifespan(), self._service.lifespan(app):
             yield
 
 
@@ -164,4 +175,6 @@ def _announce(studio: Studio, settings: Settings) -> None:
         lines.append("To ask for a login, add --auth USER:PASSWORD.")
     elif settings.share:
         lines.append("The public link could not be made. The local page still runs.")
+    if settings.mcp:
+        lines.append(f"MCP clients connect to {(studio.public_url or studio.url).rstrip('/')}/gradio_api/mcp/")
     print(*lines, sep="\n", flush=True)

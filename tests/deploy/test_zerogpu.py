@@ -17,6 +17,7 @@ from websockets.sync.client import connect
 from nano_tts import NanoTTS
 from tests.deploy.processes import model_flags, served
 from tests.live import live, wait_until
+from tests.ui.gradio_tools import client_of, own_temp, use_tool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Spaces run on Linux")
 
@@ -73,6 +74,7 @@ def started(tiny, tmp_path_factory):
             "SPACE_HOST": "someone-nano-tts.hf.space",
             "GRADIO_SERVER_NAME": "127.0.0.1",
             "GRADIO_SERVER_PORT": "0",
+            "GRADIO_MCP_SERVER": "True",
             "GRADIO_SSR_MODE": "true",
             "SPACES_ZERO_GPU": "true",
             "SPACES_ZERO_DEVICE_API_URL": scheduler_url,
@@ -126,6 +128,17 @@ def test_speech_is_made_in_a_forked_worker_on_the_visitors_quota(space, schedule
     scheduler.wait_for_release()
     assert [path for path, _ in scheduler.calls] == ["schedule", "release"], "the warm worker should be used again"
     assert scheduler.queries("schedule")[0]["token"] == token("bob")
+
+
+def test_gradios_clients_and_mcp_are_charged_to_their_own_quotas(space, scheduler, tmp_path):
+    url = f"http://127.0.0.1:{space.client.base_url.port}/"
+    with own_temp(tmp_path):
+        client_of(url, headers={"x-ip-token": token("cat")}).predict("Hi.", api_name="/speak")
+    scheduler.wait_for_release()
+    for visitor in ("dan", "eve"):
+        assert not use_tool(url, "speak", {"text": "Hi."}, headers={"x-ip-token": token(visitor)}).isError
+        scheduler.wait_for_release()
+    assert [call["token"] for call in scheduler.queries("schedule")] == [token(name) for name in ("cat", "dan", "eve")]
 
 
 def test_a_text_that_takes_several_calls_sounds_as_it_does_anywhere(space, scheduler, tiny):
