@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from nano_tts.audio.samples import SAMPLE_RATE, Samples, resample
+from nano_tts.telemetry import turn_off_onnx_telemetry
 
 Probabilities = NDArray[np.float32]
 
@@ -88,6 +89,7 @@ def _listen(samples: Samples) -> Iterator[Probabilities]:
 @cache
 def _model() -> Any:
     """The one in silero-vad's wheel, run on the caller's thread. Importing that package would import PyTorch."""
+    turn_off_onnx_telemetry()
     import onnxruntime
 
     package = find_spec("silero_vad")
