@@ -1,11 +1,12 @@
 """Any clip, as bytes or a path, to blocks of samples."""
 
 import io
+import math
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, dropwhile, groupby, islice
+from itertools import chain, dropwhile, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -83,6 +84,7 @@ class Track:
         self._stream = stream
         self._decoder = decoder
         self._origin: float | None = None  # The time stamp of the first sample, which is seldom 0.
+        self._packet_ticks = 0  # Each packet's length, in a stream with no time stamps, as raw AAC is.
         self._read_packets = self._decoded_packets = self._bad_packets = self._decoded_samples = 0
 
     def blocks(self, start: int = 0) -> Iterator[Samples]:
@@ -106,33 +108,42 @@ class Track:
         origin, end = self._first_time(), 0.0
         for near_end in ((self._container.duration or 0) / 1e6 - 5, 0):
             self._seek(near_end)
-            for packet in islice(self._container.demux(self._stream), _MAX_READ_PACKETS):
-                end = max(end, (_end_time(packet) or 0) - origin)
+            with suppress(InvalidRequest):
+                for packet in self._packets():
+                    end = max(end, _end_time(packet) - origin)
             if end:
                 break
         return end
 
     def _first_time(self) -> float:
         if self._origin is None:
-            first = next(self._frames(self._packets()), None)
-            self._origin = (first and first.time) or 0.0
-        return self._origin
+            next(self._frames(self._packets()), None)
+        return self._origin or 0.0
+
+    def _note_first(self, frame: "AudioFrame") -> None:
+        self._origin = frame.time or 0.0
+        if frame.pts is None and self._stream.time_base and frame.sample_rate:
+            self._packet_ticks = round(frame.samples / (frame.sample_rate * self._stream.time_base))
 
     def _seek(self, seconds: float) -> None:
         """Go to `seconds` or before, if the container can. Otherwise stay."""
         import av
 
         time = self._first_time() + max(seconds, 0)
+        if self._packet_ticks:  # Counting them is the only way to know the time.
+            return
         with suppress(av.FFmpegError, OverflowError):
             self._container.seek(int(time / (self._stream.time_base or 1)), stream=self._stream)
 
     def _packets_from(self, seconds: float) -> Iterator["Packet[AudioStream]"]:
         self._seek(seconds)
         time = self._first_time() + seconds
-        return dropwhile(lambda packet: (_end_time(packet) or 0) <= time, self._packets())
+        return dropwhile(lambda packet: _end_time(packet) <= time, self._packets())
 
     def _packets(self) -> Iterator["Packet[AudioStream]"]:
         for packet in self._container.demux(self._stream):
+            if self._packet_ticks and packet.size:
+                packet.pts, packet.duration = self._read_packets * self._packet_ticks, self._packet_ticks
             self._read_packets += 1
             if self._read_packets > _MAX_READ_PACKETS:
                 raise _too_much_work()
@@ -149,7 +160,8 @@ class Track:
             try:
                 for frame in self._decoder.decode(packet):
                     self._decoded_samples += frame.samples * frame.layout.nb_channels
-                    self._origin = (frame.time or 0.0) if self._origin is None else self._origin
+                    if self._origin is None:
+                        self._note_first(frame)
                     yield frame
             except av.FFmpegError:
                 self._bad_packets += 1
@@ -159,9 +171,9 @@ class Track:
             raise _unreadable()
 
 
-def _end_time(packet: "Packet[AudioStream]") -> float | None:
+def _end_time(packet: "Packet[AudioStream]") -> float:
     if packet.pts is None or packet.time_base is None:
-        return None
+        return -math.inf
     return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
 
 

@@ -26,6 +26,7 @@ _LEAD_SAMPLES = 5 * WINDOW
 _TAIL_SAMPLES = 10 * WINDOW
 # Less than this before or after the speech is a breath, or a word that was misheard, and stays.
 _NOISE_SAMPLES = 40 * WINDOW
+_NOISY_MARGIN_SAMPLES = 15 * WINDOW  # In noise, a word is heard a little late.
 _CENTRE_CHANNEL = 2
 
 
@@ -80,7 +81,7 @@ def find_speech(source: ClipSource, part: Part, sound: Excerpt) -> Excerpt | Non
     speech = sound
     if start - sound.start > _NOISE_SAMPLES:
         # Read again, since the noise has used up some of the 30 seconds, and swayed what counts as silence.
-        start -= _TAIL_SAMPLES
+        start -= _NOISY_MARGIN_SAMPLES
         rest = None if part.end_sample is None else (part.end_sample - start) / SAMPLE_RATE
         try:
             speech = find_sound(source, Part(start / SAMPLE_RATE, rest))
@@ -92,7 +93,7 @@ def find_speech(source: ClipSource, part: Part, sound: Excerpt) -> Excerpt | Non
     end = speech_end(speech.samples)
     if end is None or len(speech.samples) - end <= _NOISE_SAMPLES:
         return speech
-    samples = speech.samples[: max(end + _TAIL_SAMPLES, _MIN_SAMPLES)]
+    samples = speech.samples[: max(end + _NOISY_MARGIN_SAMPLES, _MIN_SAMPLES)]
     shortened = _speech_after(source, speech) is not None
     noise = speech.noise + len(speech.samples) - len(samples)
     return replace(speech, samples=samples, shortened=shortened, noise=noise)

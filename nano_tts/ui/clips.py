@@ -113,8 +113,10 @@ def _choose(library: VoiceLibrary, recording: bytes, options: SpeechOptions) -> 
         return _Choice(recording, part, options.clean_reference, is_proposed, clip)
 
     def proposal() -> _Choice | None:
-        part = None if options.ref_part else best_part(recording)
-        return choice(part, is_proposed=True) if part else None
+        with suppress(InvalidRequest):
+            if not options.ref_part and (part := best_part(recording)):
+                return choice(part, is_proposed=True)
+        return None
 
     try:
         asked = choice(options.ref_part, is_proposed=False)
