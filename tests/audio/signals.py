@@ -33,6 +33,16 @@ def noise(seconds, rms):
     return np.random.default_rng(0).normal(0, rms, round(seconds * RATE)).astype(np.float32)
 
 
+def melody(seconds):
+    """Plucked notes, whose pitch and rhythm are those of a voice."""
+    time = np.arange(RATE // 3) / RATE
+    pitches = 110 * 2 ** (np.random.default_rng(0).integers(0, 24, round(seconds * 3)) / 12)
+    notes = [
+        sum(np.sin(2 * np.pi * hertz * k * time) / k for k in range(1, 8)) * np.exp(-5 * time) for hertz in pitches
+    ]
+    return (0.02 * np.concatenate(notes)).astype(np.float32)
+
+
 def stereo(left, right=None):
     return np.stack([left, left if right is None else right], axis=1)
 

@@ -46,3 +46,23 @@ def test_mistakes_are_one_line_and_save_nothing(cli, arguments, message):
     Path("notes.wav").write_text("Not a recording.")
     assert_refused(cli("voices", *arguments), message)
     assert saved(cli) == []
+
+
+def test_a_voice_is_renamed_and_its_transcript_edited(cli, no_model):
+    cli("voices", "add", "Me", CLIPS["john"])
+    assert_refused(cli("voices", "rename", "Me", "Linda"), "--replace")
+    assert cli("voices", "rename", "me", NAME).status == 0
+    assert saved(cli) == [NAME]
+    for text, printed in (("Good morning.", "Good morning.\n"), ("", "")):
+        assert cli("voices", "transcript", NAME, text).status == 0
+        assert cli("voices", "transcript", NAME).out == printed
+
+
+def test_a_saved_part_speaks_as_that_part_of_the_clip_does(cli):
+    part = ("--ref-start", 2, "--ref-duration", 3)
+    cli("voices", "add", "Me", CLIPS["john"], *part)
+    cli("say", "Hello.", "--seed", 1, "--voice", "me", "-o", "saved.wav")
+    cli("say", "Hello.", "--seed", 1, "--ref-audio", CLIPS["john"], *part, "-o", "part.wav")
+    cli("say", "Hello.", "--seed", 1, "--ref-audio", CLIPS["john"], "-o", "whole.wav")
+    assert np.array_equal(samples("saved.wav"), samples("part.wav"))
+    assert not np.array_equal(samples("whole.wav"), samples("part.wav"))
