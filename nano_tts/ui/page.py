@@ -20,6 +20,8 @@ _NUMBERS = {
     "text_top_p": ("Text top-p", 0.01, ""),
     "nq": ("Codebooks", 1, "All"),
     "max_new_frames": ("Max new frames", 1, "By the text"),
+    "retakes": ("Retakes", 1, "None"),
+    "loudness": ("Loudness in LUFS", 1, "As spoken"),
 }
 _EXAMPLE_BUTTONS = 3
 
@@ -47,15 +49,14 @@ def build_page() -> gr.Blocks:
                     _html(fragment("voice"))
                     _html(fragment("options").replace("$numbers", "".join(map(_number_field, _NUMBERS))))
                 with gr.Column(elem_id="actions", elem_classes="card", min_width=0):
-                    _html('<p id="speaker" aria-live="polite"></p>')
+                    _html(fragment("actions"))
                     with gr.Row():
                         gr.Button("Generate", variant="primary", scale=3, min_width=100, elem_id="generate")
                         gr.Button("Stop", min_width=70, elem_id="stop")
                         gr.Button("Reset", min_width=70, elem_id="reset")
             with gr.Column(scale=5, min_width=340, elem_id="output"):
-                for name in ("player", "takes"):
-                    with gr.Column(elem_classes="card", min_width=0):
-                        _html(fragment(name))
+                _html(fragment("player") + fragment("book"))
+                _html(fragment("takes"))
     return page
 
 
@@ -95,12 +96,13 @@ def _html(markup: str) -> None:
 
 
 def _text_tools() -> str:
-    """The first few examples are buttons, and the rest are in a menu."""
+    """The first few examples are buttons that quote their first words, and the rest are in a menu."""
     languages = tomllib.loads((bundled("static") / "page" / "languages.toml").read_text(encoding="utf-8"))
     examples = [(code, name, escape(example)) for code, (name, example) in languages.items()]
     return Template(fragment("text")).substitute(
         examples="".join(
-            f'<button class="chip" lang="{code}" data-example="{example}">{name}</button>'
+            f'<button class="chip" lang="{code}" data-example="{example}" title="An example in {name}">'
+            f"“{example[: 12 if example.isascii() else 4]}…”</button>"
             for code, name, example in examples[:_EXAMPLE_BUTTONS]
         ),
         more_examples="".join(
@@ -116,6 +118,6 @@ def _number_field(name: str) -> str:
     option = SpeechOptions.model_fields[name]
     value = "" if option.default is None else option.default
     return (
-        f'<label class="field">{label} <input name="{name}" type="number" min="0" step="{step}" value="{value}" '
+        f'<label class="field">{label} <input name="{name}" type="number" step="{step}" value="{value}" '
         f'placeholder="{when_empty or value}" title="{escape(option.description or "")}" /></label>'
     )

@@ -1,34 +1,36 @@
-// Short clips played for their own sake: a voice's preview, or the clip to clone. One at a time.
+// Short sounds played for their own sake: a voice's preview, or the part of the clip that will be cloned.
 
-const audio = new Audio();
-let pressed = null;
+import { reporting } from "./dom.js";
+import { hush, sound, state, watch } from "./state.js";
 
-audio.onended = stopAudition;
+/** Have `button` play the Blob that `load` resolves to, as `who`. A second press stops it. */
+export function auditionWith(button, who, load) {
+  const audio = new Audio();
+  let turn = 0;
+  audio.onended = () => hush(who);
 
-/** Play the Blob that `load` resolves to, showing `button` as pressed. A second press stops it. */
-export async function audition(button, load) {
-  const again = pressed?.button === button;
-  stopAudition();
-  if (again) return;
-  const mine = (pressed = { button });
-  button.ariaPressed = "true";
-  audio.load(); // Inside the click, this lets Safari play the element once the clip has come.
-  try {
-    const blob = await load();
-    if (pressed !== mine) return;
-    audio.src = URL.createObjectURL(blob);
-    await audio.play();
-  } catch (error) {
-    if (pressed === mine) stopAudition();
-    throw error;
-  }
-}
+  button.onclick = reporting(async () => {
+    if (state.sounding === who) return hush(who);
+    sound(who);
+    const mine = turn;
+    audio.load(); // Inside the click, this lets Safari play the element once the sound has come.
+    try {
+      const blob = await load();
+      if (turn !== mine) return;
+      audio.src = URL.createObjectURL(blob);
+      await audio.play();
+    } catch (error) {
+      if (turn === mine) hush(who);
+      throw error;
+    }
+  });
 
-export function stopAudition() {
-  if (!pressed) return;
-  pressed.button.ariaPressed = "false";
-  pressed = null;
-  audio.pause();
-  URL.revokeObjectURL(audio.src);
-  audio.removeAttribute("src");
+  watch(["sounding"], () => {
+    button.ariaPressed = state.sounding === who;
+    if (state.sounding === who) return;
+    turn++;
+    audio.pause();
+    URL.revokeObjectURL(audio.src);
+    audio.removeAttribute("src");
+  });
 }

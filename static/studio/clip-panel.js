@@ -1,133 +1,124 @@
-// The clip to clone, from a file or the microphone. It lives in this tab, and the server keeps no file of it.
+// Shows the clip and the part of it that will be cloned, and lets the user move that part.
 
-import { requestJson } from "./api.js";
-import { audition, stopAudition } from "./audition.js";
-import { $, clock, reporting, say, setItems, setText } from "./dom.js";
-import { microphoneProblem, record } from "./recorder.js";
+import { auditionWith } from "./audition.js";
+import { checkClip, clipSound, discardClip, finishRecording, offerClip, startRecording } from "./clip.js";
+import { $, bind, clamp, clock, reporting, setItems, setText, setValue } from "./dom.js";
+import { microphoneProblem } from "./recorder.js";
+import { hush, state, unsupported, update, watch } from "./state.js";
+import { waveform } from "./waveform.js";
 
-export class ClipPanel {
-  file = null;
+const MIN_SECONDS = 1;
+const MAX_SECONDS = 30;
+const GRIP_PIXELS = 10;
 
-  #dataUrl = null;
-  #recording = null;
-  #maxBytes = Infinity;
-  #onChange;
+export function mountClipPanel() {
+  const picker = $("#clip-file");
+  picker.onchange = reporting(() => {
+    const [file] = picker.files;
+    picker.value = "";
+    return file && offerClip(file);
+  });
+  $("#record").onclick = reporting(({ detail }) => {
+    if (detail > 1) return;
+    if (state.sounding === "microphone") return finishRecording();
+    return startRecording((seconds) => setText($("#record"), `Finish ${clock(Math.floor(seconds))}`));
+  });
+  $("#discard-clip").onclick = () => {
+    discardClip();
+    picker.focus({ preventScroll: true });
+  };
+  auditionWith($("#play-clip"), "clip", clipSound);
+  bind($("#use-clip"), "useClip");
+  bind($("#transcript"), "transcript");
+  mountPart();
 
-  /** `onChange` hears when the clip comes into or out of use, and `onRecord` that the microphone is about to open. */
-  constructor({ onChange, onRecord }) {
-    this.#onChange = onChange;
-    const picker = $("#clip-file");
-    picker.onchange = () => {
-      if (picker.files.length) this.#take(picker.files[0]);
-      picker.value = "";
-    };
-    const zone = $("#cloning");
-    zone.ondragover = zone.ondragleave = zone.ondrop = (event) => {
-      if (!event.dataTransfer.types.includes("Files")) return;
-      event.preventDefault();
-      if (zone.disabled) return;
-      zone.toggleAttribute("data-dragging", event.type === "dragover");
-      if (event.type === "drop") this.#take(event.dataTransfer.files[0]);
-    };
-    $("#record").onclick = () => (this.#recording ? this.#recording.abort() : this.#record(onRecord));
-    $("#use-clip").onchange = onChange;
-    $("#play-clip").onclick = reporting(() => audition($("#play-clip"), () => this.file));
-    $("#discard-clip").onclick = () => {
-      this.reset();
-      picker.focus();
-    };
-    if (microphoneProblem) {
-      Object.assign($("#record"), { disabled: true, title: microphoneProblem });
-      $("#clip-help").append(` ${microphoneProblem}`);
-    }
-  }
-
-  get inUse() {
-    return $("#use-clip").checked;
-  }
-
-  set inUse(inUse) {
-    $("#use-clip").checked = inUse;
-    this.#onChange();
-  }
-
-  get transcript() {
-    return $("#transcript").value.trim();
-  }
-
-  /** The request's fields for this clip. */
-  async read() {
-    return { ref_text: this.transcript || undefined, ref_audio: await this.#dataUrl };
-  }
-
-  /** `reason` says why the engine cannot clone, if it cannot. */
-  restrict(reason, maxBytes) {
-    this.#maxBytes = maxBytes;
+  watch(["sounding"], () => {
+    const isRecording = state.sounding === "microphone";
+    $("#record").ariaPressed = isRecording;
+    setText($("#record"), isRecording ? "Finish" : "Record");
+  });
+  const help = [$("#clip-help").textContent, microphoneProblem].filter(Boolean).join(" ");
+  $("#record").disabled = Boolean(microphoneProblem);
+  watch(["server", "clip"], () => {
+    const reason = unsupported("ref_audio");
     $("#cloning").disabled = Boolean(reason);
-    if (!reason) return;
-    setText($("#clip-help"), reason);
-    this.reset();
-  }
-
-  reset() {
-    this.#recording?.abort("discard");
-    stopAudition();
-    this.file = this.#dataUrl = null;
-    $("#clip").hidden = true;
-    $("#transcript").value = $("#voice-name").value = "";
-    this.inUse = false;
-  }
-
-  #take = reporting(async (file) => {
-    if (file.size > this.#maxBytes) {
-      const megabytes = (bytes) => Number((bytes / 2 ** 20).toFixed(1));
-      throw new Error(
-        `That file is ${megabytes(file.size)} MB, over the limit of ${megabytes(this.#maxBytes)} MB. Use a shorter clip.`,
-      );
-    }
-    if (this.file) this.reset();
-    this.file = file;
-    this.#dataUrl = readDataUrl(file);
-    setText($("#clip-name"), file.name);
-    setItems($("#clip-notices"), ["Checking the clip…"]);
-    $("#clip").hidden = false;
-    this.inUse = true;
-    try {
-      const { seconds, notices } = await requestJson("studio/clip", { body: file });
-      if (this.file === file) setItems($("#clip-notices"), [`${seconds.toFixed(1)} s will be used.`, ...notices]);
-    } catch (error) {
-      if (this.file !== file) return;
-      // The clip stays chosen, so that Generate does not quietly speak in another voice.
-      setItems($("#clip-notices"), [error.message]);
-      throw error;
-    }
+    setText($("#clip-help"), reason ?? help);
+    $("#clip").hidden = !state.clip || Boolean(reason);
+    setText($("#clip-name"), state.clip?.name ?? "");
   });
-
-  #record = reporting(async (onRecord) => {
-    const button = $("#record");
-    onRecord();
-    const { signal } = (this.#recording = new AbortController());
-    button.ariaPressed = "true";
-    say("Recording. Speak for 3 to 15 seconds, then press Finish.");
-    let file;
-    try {
-      file = await record(signal, (seconds) => setText(button, `Finish ${clock(Math.floor(seconds))}`));
-    } finally {
-      this.#recording = null;
-      button.ariaPressed = "false";
-      setText(button, "Record");
-    }
-    if (signal.reason === "discard") return;
-    say("Recorded.");
-    await this.#take(file);
+  watch(["clip", "clipPart", "options", "connected"], checkClip);
+  watch(["clip", "clipCheck"], () => {
+    hush("clip");
+    const { seconds, notices = [], warning, problem } = answer() ?? {};
+    const alert = problem ?? warning ?? "";
+    const summary = seconds ? [`${seconds.toFixed(1)} s will be used.`] : problem ? [] : ["Checking the clip…"];
+    setItems($("#clip-notices"), [...summary, ...notices.filter((notice) => notice !== warning)]);
+    setText($("#clip-warning"), alert);
+    $("#clip-warning").hidden = !alert;
   });
 }
 
-function readDataUrl(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
-    reader.onerror = () => reject(new Error(`${file.name} could not be read. Choose it again.`));
-    reader.readAsDataURL(file);
+const answer = () => (state.clipCheck?.clip === state.clip ? state.clipCheck?.answer : undefined);
+
+function mountPart() {
+  const scope = $("#clip-scope");
+  const total = () => state.clip?.totalSeconds ?? 1;
+  let dragged = null;
+  const part = () => dragged ?? state.clipPart ?? (answer()?.seconds ? answer() : { start: 0, duration: total() });
+
+  const draw = waveform($("#clip-waveform"), () => {
+    const { start, duration } = part();
+    const peaks = state.clip?.peaks ?? [];
+    const solid = [start, start + duration].map((seconds) => (seconds / total()) * peaks.length);
+    return { peaks, full: Math.max(0.05, ...peaks), span: peaks.length, solid };
   });
+  const render = () => {
+    const { start, duration } = part();
+    Object.assign($("#clip-part").style, {
+      left: `${(100 * start) / total()}%`,
+      width: `${(100 * duration) / total()}%`,
+    });
+    setValue($("#clip-start"), String(tenths(start)));
+    setValue($("#clip-duration"), String(tenths(duration)));
+    setText($("#clip-total"), `of ${clock(total())}`);
+    $("#best-part").disabled = !state.clipPart;
+    draw();
+  };
+  watch(["clip", "clipPart", "clipCheck"], render);
+
+  const fitted = (start, length) => {
+    const duration = tenths(clamp(length, MIN_SECONDS, Math.min(MAX_SECONDS, total())));
+    return { start: tenths(clamp(start, 0, total() - duration)), duration };
+  };
+  $("#clip-start").onchange = $("#clip-duration").onchange = () => {
+    const start = clamp(Number($("#clip-start").value), 0, total() - MIN_SECONDS);
+    update({ clipPart: fitted(start, Math.min(Number($("#clip-duration").value), total() - start)) });
+  };
+  $("#best-part").onclick = () => update({ clipPart: null });
+
+  // An edge resizes the part, its inside moves it, and anywhere else brings it there.
+  scope.onpointerdown = (down) => {
+    const { left, width } = scope.getBoundingClientRect();
+    const timeOf = ({ clientX }) => clamp(((clientX - left) / width) * total(), 0, total());
+    const { start, duration } = part();
+    const [at, end, grip] = [timeOf(down), start + duration, Math.min((GRIP_PIXELS / width) * total(), duration / 4)];
+    const offset = start <= at && at <= end ? at - start : duration / 2;
+    let place = (time) => fitted(time - offset, duration);
+    if (Math.abs(at - end) < grip) place = (time) => fitted(start, time - start);
+    if (Math.abs(at - start) < grip)
+      place = (time) => fitted(clamp(time, end - MAX_SECONDS, end - MIN_SECONDS), end - time);
+
+    scope.setPointerCapture(down.pointerId);
+    scope.onpointermove = (event) => {
+      dragged = place(timeOf(event));
+      render();
+    };
+    scope.onpointerup = scope.onpointercancel = (event) => {
+      dragged = scope.onpointermove = scope.onpointerup = scope.onpointercancel = null;
+      if (event.type === "pointerup") update({ clipPart: place(timeOf(event)) });
+      else render();
+    };
+  };
 }
+
+const tenths = (seconds) => Math.round(10 * seconds) / 10;

@@ -1,136 +1,130 @@
-// One press of Generate: the request, its stream into the player, and the take that it leaves.
+// One request for speech, which fills a take with its sound, and with what raw audio cannot carry.
 
-import { request, requestJson } from "./api.js";
+import { request } from "./api.js";
 import { sleep } from "./dom.js";
+import { send } from "./http.js";
+import { touch, unsupported } from "./state.js";
 import { FrameDecoder } from "../worklet/pcm.js";
 
-const POLL_SECONDS = 0.5;
+const POLL_SECONDS = 0.4;
+const REPORT_PATIENCE_MS = 3000;
 
 export class Generation {
-  /** "waiting" for the first audio, "receiving" it, or "received". */
-  phase = "waiting";
   /** The share of the text that has been made, where the server tells. */
   progress = 0;
-  /** "done" or "failed", once `run` has settled. */
-  outcome = null;
-  player = null;
 
-  #clickedAt;
-  #onChange;
   #abort = new AbortController();
+  #serverError = null;
 
-  /** `clickedAt` is on the clock of `performance.now()`. */
-  constructor(take, clickedAt, onChange) {
+  /** `take` is open, and `requestedAt` is in seconds, on the clock of `performance.now()`. */
+  constructor(take, requestedAt) {
     this.take = take;
-    this.#clickedAt = clickedAt / 1000;
-    this.#onChange = onChange;
+    this.requestedAt = requestedAt;
   }
 
-  get stopped() {
+  get isStopped() {
     return this.#abort.signal.aborted;
   }
 
-  /** Whether audio is still to come, or to be played. */
-  get live() {
-    if (this.stopped) return false;
-    return this.phase !== "received" || (this.player !== null && this.player.state !== "finished");
-  }
-
   get elapsedSeconds() {
-    return this.phase === "received" ? this.take.elapsedSeconds : performance.now() / 1000 - this.#clickedAt;
+    return performance.now() / 1000 - this.requestedAt;
   }
 
-  /** Resolves when all the audio has come, or after `stop`. The player may still have some to play. */
-  async run(fields, speakers, isMono) {
-    try {
-      await this.#run(fields, speakers, isMono);
-      this.outcome = "done";
-    } catch (error) {
-      this.outcome = "failed";
-      throw error;
-    }
-  }
-
-  /** Silence the player. Dropping the connection is what ends the server's work. */
+  /** Dropping the connection is what ends the server's work. */
   stop() {
     this.#abort.abort();
-    this.player?.stop();
   }
 
-  async #run(fields, speakers, isMono) {
-    let id = null;
-    let broken = false;
+  /** `fields` is a promise of the request's. Resolves when all has come, or after `stop`. */
+  async run(fields) {
+    const { take } = this;
+    const { signal } = this.#abort;
+    const stopping = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+    let following = null;
     try {
-      const json = { ...(await fields), input: this.take.text, response_format: "pcm" };
-      const response = await request("proxy/v1/audio/speech", { json, signal: this.#abort.signal });
-      id = response.headers.get("x-request-id");
-      this.take.seed = response.headers.get("x-seed");
-      this.take.sampleRate = Number(response.headers.get("x-audio-sample-rate")) || 48000;
-      this.player = await speakers.open({
-        sampleRate: this.take.sampleRate,
-        mono: isMono(),
-        requestedAt: this.#clickedAt,
-        expectedSeconds: guessSeconds(this.take.text) / (json.speed ?? 1),
-        onChange: ({ underruns }) => {
-          this.take.underruns = underruns;
-          this.#onChange();
-        },
-      });
-      this.#follow(id);
-      broken = await this.#receive(response).then(
-        () => false,
-        () => true,
-      );
+      const json = { ...(await Promise.race([fields, stopping])), response_format: "pcm", stream: true };
+      const response = await request("proxy/v1/audio/speech", { json, signal });
+      take.seed = unsupported("seed") ? null : response.headers.get("x-seed");
+      take.sampleRate = Number(response.headers.get("x-audio-sample-rate")) || 48000;
+      const receiving = this.#receive(response);
+      following = this.#follow(response.headers.get("x-request-id"), receiving);
+      take.isWhole = await receiving;
     } catch (error) {
-      if (!this.stopped) throw error;
+      if (!this.isStopped) throw error;
     } finally {
-      this.take.elapsedSeconds = this.elapsedSeconds;
-      this.take.stopped = this.stopped || broken;
-      this.phase = "received";
-      if (this.stopped) this.player?.stop();
-      else this.player?.end();
+      take.meters.elapsedSeconds = this.elapsedSeconds;
+      take.close();
     }
-    if (this.stopped) return;
-    const report = await this.#report(id);
-    if (broken) throw new Error(report?.error?.message ?? "The connection broke before the speech ended. Try again.");
-    if (!this.take.seconds) throw new Error("The server sent no audio.");
+    await following;
+    if (this.isStopped) return;
+    if (!take.isWhole) take.problem = this.#serverError ?? "The connection broke before the speech ended. Try again.";
+    if (!take.isWhole || !take.frames) throw new Error(take.problem ?? "The server sent no audio.");
   }
 
+  /** Resolves to whether the reply came to its end. */
   async #receive(response) {
+    const { take } = this;
     const decoder = new FrameDecoder(Number(response.headers.get("x-audio-channels")) || 2);
     const reader = response.body.getReader();
-    for (let read = await reader.read(); !read.done && !this.stopped; read = await reader.read()) {
-      const samples = decoder.decode(read.value);
-      this.player.push(samples);
-      this.take.firstAudioSeconds ??= this.elapsedSeconds;
-      this.take.chunks++;
-      this.take.add(samples);
-      if (this.phase === "waiting") {
-        this.phase = "receiving";
-        this.#onChange();
+    try {
+      for (let read = await reader.read(); !read.done; read = await reader.read()) {
+        take.meters.firstAudioSeconds ||= this.elapsedSeconds;
+        take.meters.chunks++;
+        take.add(decoder.decode(read.value));
       }
+      return true;
+    } catch {
+      return false;
     }
   }
 
-  async #follow(id) {
-    do await sleep(POLL_SECONDS);
-    while (this.phase !== "received" && (await this.#report(id)));
+  async #follow(id, receiving) {
+    const pause = () => Promise.race([sleep(POLL_SECONDS).then(() => true), receiving.then(() => false)]);
+    do await this.#report(id);
+    while (await pause());
+    await this.#report(id);
+
+    // The server may have sent more than was read.
+    const { take } = this;
+    const heard = (items) => items.filter(({ start }) => start < take.seconds);
+    take.sentences = heard(take.sentences).map((sentence) => ({
+      ...sentence,
+      end: Math.min(sentence.end, take.seconds),
+      words: heard(sentence.words),
+    }));
   }
 
-  /** What raw audio cannot carry. A server that has no such report still speaks. */
   async #report(id) {
-    const report = id && (await requestJson(`proxy/v1/audio/speech/${encodeURIComponent(id)}`).catch(() => null));
-    if (report) {
-      this.progress = report.characters_spoken / report.characters || 0;
-      if (report.notices?.length > this.take.notices.length) this.take.notices = report.notices;
-      this.#onChange();
+    const { take } = this;
+    // The last sentence may have grown since, and words come some time after their sound.
+    const wordless = take.recipe.options.word_timestamps ? take.sentences.findIndex(({ words }) => !words.length) : -1;
+    const settled = take.sentences.slice(0, wordless);
+    const query = { after_ms: Math.round(1000 * (take.sentences[settled.length]?.start ?? 0)) };
+    let report;
+    try {
+      const signal = AbortSignal.timeout(REPORT_PATIENCE_MS);
+      report = await (await send(`proxy/v1/audio/speech/${encodeURIComponent(id)}`, { query, signal })).json();
+    } catch {
+      return; // The sound matters more, and may still be coming.
     }
-    return report;
+    this.progress = report.characters_spoken / report.characters || 0;
+    this.#serverError = report.error?.message;
+    take.notices = report.notices;
+    take.sentences = [...settled, ...sentencesOf(report)];
+    touch("take");
   }
 }
 
-/** Roughly how long a text takes to say. A letter of Chinese, Japanese or Korean is about a syllable. */
-function guessSeconds(text) {
-  const syllabic = text.match(/[\u3040-\u9fff\uac00-\ud7af]/g)?.length ?? 0;
-  return syllabic / 4 + (text.length - syllabic) / 13;
+function sentencesOf({ sentences = [], words = [] }) {
+  const timed = ({ start_ms, end_ms, word, ...rest }) => ({
+    text: word,
+    ...rest,
+    start: start_ms / 1000,
+    end: end_ms / 1000,
+  });
+  return sentences.map((sentence, index) => {
+    const until = sentences[index + 1]?.start_ms ?? Infinity;
+    const own = words.filter(({ start_ms }) => sentence.start_ms <= start_ms && start_ms < until);
+    return { ...timed(sentence), words: own.map(timed) };
+  });
 }

@@ -6,12 +6,12 @@ export const microphoneProblem = navigator.mediaDevices?.getUserMedia
   ? null
   : "Browsers offer the microphone only on https:// and localhost. Upload a clip instead.";
 
-/** Record until `signal` aborts, calling `onTick` with the seconds so far. Resolves to a File. */
+/** Record until `signal` aborts, calling `onTick` with the seconds so far. Resolves to a File, if it began. */
 export async function record(signal, onTick) {
   const microphone = await openMicrophone();
   let timer;
   try {
-    signal.throwIfAborted();
+    if (signal.aborted) return null;
     const recorder = new MediaRecorder(microphone, { audioBitsPerSecond: 128000 });
     const recorded = new Promise((resolve) => (recorder.ondataavailable = ({ data }) => resolve(data)));
     signal.onabort = () => recorder.stop();

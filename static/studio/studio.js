@@ -1,139 +1,114 @@
 // The page's entry point. Gradio lays the page out; from then on, every click goes straight to our own routes.
 
-import { stopAudition } from "./audition.js";
-import { Deck } from "./deck.js";
-import { $, reporting, revealStatus, say } from "./dom.js";
-import { engineReady } from "./engine.js";
-import { Generation } from "./generation.js";
-import { OptionsPanel } from "./options.js";
-import { Speakers } from "../worklet/player.js";
-import { Take } from "./take.js";
-import { TextPanel } from "./text-panel.js";
-import { VoicePanel } from "./voice-panel.js";
+import { mountBookPanel } from "./book-panel.js";
+import { offerClip } from "./clip.js";
+import { mountClipPanel } from "./clip-panel.js";
+import { mountDocumentPanel, openDocument } from "./document-panel.js";
+import { $, reporting, sleep } from "./dom.js";
+import { mountHistory } from "./history.js";
+import { mountLogin } from "./login.js";
+import { mountOptionsPanel } from "./options-panel.js";
+import { mountPlayback, show } from "./playback.js";
+import { mountPlayerPanel, togglePause } from "./player-panel.js";
+import { mountSavedVoices } from "./saved-voices.js";
+import { mountScriptPanel } from "./script-panel.js";
+import { mountServer } from "./server.js";
+import { checkpoint, loadTakes } from "./shelf.js";
+import { generate, reset, stopAll } from "./speaking.js";
+import { state } from "./state.js";
+import { openStorage } from "./storage.js";
+import { mountTakesPanel } from "./takes-panel.js";
+import { mountTextPanel } from "./text-panel.js";
+import { mountVoicePanel } from "./voice-panel.js";
 
 // One element from each of the page's Gradio components.
-const PARTS = "#engine, #text textarea, #count, #voice, #options, #speaker, #generate, #stop, #reset, #status, #takes";
+const PARTS =
+  "#engine, #text textarea, #count, #voice, #options, #speaker, #generate, #stop, #reset, #status, #book, #takes";
+const TAKES_SPACE = "button, summary, select, textarea, input:not([type=range])";
 
-class Studio {
-  #speakers = new Speakers();
-  #options = new OptionsPanel();
-  #text = new TextPanel(this.#options);
-  #voices = new VoicePanel(() => this.#silence());
-  #deck = new Deck({ stopLive: () => this.#stopLive("Stopped the live sound, to replay."), onSeed: (seed) => this.#useSeed(seed) });
-  #generation = null;
-  #narrated = null;
-  #connected = false;
-  #connecting = this.#connect();
+const pressGenerate = reporting((event) => {
+  const generating = generate(event.timeStamp / 1000);
+  $("#player").scrollIntoView({ block: "nearest" });
+  // Else Space would generate again, and not pause.
+  if (event.type === "click") $("#pause").focus({ preventScroll: true });
+  return generating;
+});
 
-  constructor() {
-    this.#connecting.catch((error) => say(error.message, "error"));
-    $("#generate").addEventListener("click", (event) => this.#generate(event));
-    $("#generate").ariaKeyShortcuts = "Control+Enter Meta+Enter";
-    $("#stop").addEventListener("click", () => this.#silence());
-    $("#reset").addEventListener("click", () => this.#reset());
-    $("#channels").onchange = () => this.#generation?.player?.setMono(isMono());
-    addEventListener("pagehide", () => this.#silence());
-    addEventListener("keydown", (event) => {
-      if (event.isComposing || event.repeat || $("#key-dialog").open) return;
-      if (event.key === "Escape") this.#silence();
-      if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-      event.preventDefault();
-      this.#generate(event);
-    });
-  }
-
-  async #connect() {
-    const state = await engineReady();
-    this.#text.limit(state.limits.characters);
-    this.#options.restrict(state.engine.unsupported);
-    await this.#voices.configure(state);
-    this.#connected = true;
-  }
-
-  #generate = reporting(async (event) => {
-    this.#speakers.wake();
-    this.#silence();
-    const take = new Take(this.#text.text, this.#voices.speaker);
-    const generation = new Generation(take, event.timeStamp, () => this.#narrate(generation));
-    this.#generation = generation;
-    this.#narrated = null;
-    this.#deck.follow(generation);
-    this.#narrate(generation);
-    revealStatus();
-    try {
-      await generation.run(this.#readFields(take), this.#speakers, isMono);
-      this.#narrate(generation);
-      if (!this.#connected && take.seconds) this.#connecting = this.#connect();
-    } catch (error) {
-      if (generation === this.#generation) throw error;
-    } finally {
-      if (take.seconds) this.#deck.keep(take);
-      this.#deck.refresh();
-    }
+function mountActions() {
+  $("#generate").addEventListener("click", pressGenerate);
+  $("#generate").ariaKeyShortcuts = "Control+Enter Meta+Enter";
+  $("#stop").addEventListener("click", stopAll);
+  $("#reset").addEventListener("click", reset);
+  addEventListener("pagehide", () => {
+    if (state.generation && !state.generation.isRetake) checkpoint(state.generation.take);
+    stopAll();
   });
+  addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (event.isComposing || $("dialog[open]")) return;
+    if (key === "Escape") return stopAll();
+    const generates = key === "Enter" && (event.ctrlKey || event.metaKey);
+    const pauses =
+      key === " " && state.take && target.closest("#studio, body:not(:has(:focus))") && !target.matches(TAKES_SPACE);
+    if (!generates && !pauses) return;
+    event.preventDefault();
+    if (event.repeat) return;
+    if (pauses) togglePause();
+    else if (target.id === "correction") $("#retake").click();
+    else pressGenerate(event);
+  });
+}
 
-  async #readFields(take) {
-    // If the model could not be loaded, the request has the server try again.
-    if (!this.#connected) await this.#connecting.catch(() => {});
-    take.speaker = this.#voices.speaker;
-    return { ...this.#options.read(), ...(await this.#voices.read()) };
-  }
-
-  /** Put the generation's state into words. */
-  #narrate(generation) {
-    if (generation !== this.#generation) return;
-    this.#deck.refresh();
-    const { take, player, outcome } = generation;
-    if (generation.stopped || outcome === "failed") return;
-    let words;
-    if (!take.seconds) words = this.#connected ? "Generating…" : "Waiting for the model to load…";
-    else if (player.state === "buffering") words = "Buffering…";
-    else if (player.state === "playing" || !outcome) words = "Speaking…";
-    else words = `Done: ${take.seconds.toFixed(1)} s of audio.`;
-    // Said once, so that it does not cover a newer message, such as a download's.
-    if (words !== this.#narrated) say(words);
-    this.#narrated = words;
-  }
-
-  #stopLive(message) {
-    const generation = this.#generation;
-    if (!generation?.live) return;
-    if (generation.outcome !== "failed") say(message);
-    generation.stop();
-  }
-
-  #silence() {
-    this.#stopLive("Stopped.");
-    this.#deck.pause();
-    stopAudition();
-  }
-
-  #useSeed(seed) {
-    this.#options.setSeed(seed);
-    say(`The seed is now ${seed}.`);
-  }
-
-  #reset() {
-    this.#silence();
-    this.#generation = null;
-    $("#channels").value = "mono";
-    this.#options.reset();
-    this.#text.reset();
-    this.#voices.reset();
-    this.#deck.show(null);
-    say("Reset. Your takes are still in the list.");
+/** A file dropped anywhere is the clip or the text, by what it holds. */
+function mountDropping() {
+  const drop = reporting((file, onClip) =>
+    (onClip || /^(audio|video)\//.test(file.type) ? offerClip : openDocument)(file),
+  );
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    addEventListener(type, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      const onClip = $("#cloning").contains(event.target);
+      $("#cloning").toggleAttribute("data-dragging", onClip && type === "dragover");
+      if (type === "drop" && event.dataTransfer.files.length) drop(event.dataTransfer.files[0], onClip);
+    });
   }
 }
 
-const isMono = () => $("#channels").value === "mono";
+async function start() {
+  if (!PARTS.split(",").every($)) return;
+  mounting.disconnect();
+  await openStorage(loadTakes);
+  await loadTakes();
+  mountPlayback();
+  show(state.takes[0] ?? null);
+  mountOptionsPanel();
+  mountTextPanel();
+  mountDocumentPanel();
+  mountVoicePanel();
+  mountClipPanel();
+  mountSavedVoices();
+  mountPlayerPanel();
+  mountScriptPanel();
+  mountTakesPanel();
+  mountBookPanel();
+  mountHistory();
+  mountActions();
+  mountDropping();
+  mountLogin();
+  mountServer();
+  document.body.dataset.ready = "";
+  if (new URLSearchParams(location.search).get("view") === "api") showApiView();
+}
+
+/** When the address asks for "Use via API", Gradio takes it to be open but never loads it. So shut it, and open it. */
+async function showApiView() {
+  while (!$("footer .show-api")) await sleep(0.1);
+  $("footer .show-api").click();
+  await sleep(0);
+  $("footer .show-api").click();
+}
 
 const mounting = new MutationObserver(start);
 mounting.observe(document.body, { childList: true, subtree: true });
 start();
-
-function start() {
-  if (!PARTS.split(",").every($)) return;
-  mounting.disconnect();
-  new Studio();
-  document.body.dataset.ready = "";
-}

@@ -1,106 +1,92 @@
-// The text box: its count, language, examples, files, and the text as it will be spoken.
+// The text box: its count, its examples, and the text as it will be spoken.
 
 import { requestJson } from "./api.js";
-import { $, make, reporting, say, setItems, setText } from "./dom.js";
+import { $, counted, make, setText } from "./dom.js";
+import { replace } from "./history.js";
+import { inOurWords } from "./options-panel.js";
+import { readRecipe, textFields } from "./recipe.js";
+import { state, update, watch } from "./state.js";
 
 const TYPING_PAUSE_MS = 300;
-const DOCUMENTS = ".epub,.docx,.pdf,.html,.htm,.xhtml,.md,.markdown,.txt,.srt,.vtt,text/plain";
-const WITHOUT_ENCODING = ["epub", "docx", "pdf"];
 
-export class TextPanel {
-  #box = $("#text textarea");
-  #options;
-  #maxCharacters = Infinity;
-  #file = null;
-  #timer;
-  #preparing = new AbortController();
-
-  constructor(options) {
-    this.#options = options;
-    this.#box.dir = "auto";
-    this.#box.addEventListener("input", () => this.#changed());
-    options.form.addEventListener("change", () => this.#changed());
-    $("#language").onchange = () => this.#changed(); // It is one of the form's controls, but not inside it.
-    $("#spoken").ontoggle = () => this.#prepare();
-    for (const chip of document.querySelectorAll("[data-example]")) {
-      chip.onclick = () => this.#showExample(chip.dataset.example, chip.lang);
-    }
-    $("#more-examples").onchange = ({ target }) => {
-      if (target.value) this.#showExample(target.value, target.selectedOptions[0].lang);
-    };
-
-    const picker = make("input", { type: "file", accept: DOCUMENTS });
-    picker.onchange = () => {
-      this.#open(picker.files[0]);
-      picker.value = "";
-    };
-    $("#open-text").onclick = () => picker.click();
-    $("#encoding").onchange = () => this.#open(this.#file, $("#encoding").value);
-    this.#box.addEventListener("drop", (event) => {
-      if (!event.dataTransfer.files.length) return;
-      event.preventDefault();
-      this.#open(event.dataTransfer.files[0]);
-    });
-    this.#changed();
-  }
-
-  get text() {
-    return this.#box.value;
-  }
-
-  set text(text) {
-    this.#box.value = text;
-    this.#box.dispatchEvent(new Event("input", { bubbles: true }));
-  }
-
-  limit(maxCharacters) {
-    this.#maxCharacters = maxCharacters;
-    this.#changed();
-  }
-
-  reset() {
-    this.text = "";
-    $("#encoding-field").hidden = true;
-  }
-
-  #showExample(text, language) {
-    if ($("#language").value !== language) $("#language").value = "";
-    this.text = text;
-  }
-
-  #open = reporting(async (file, encoding = "") => {
-    if (!file) return;
-    this.#file = file;
-    $("#encoding").value = encoding;
-    // Detection can be wrong, or give up. Either way the choice is then at hand.
-    $("#encoding-field").hidden = false;
-    const { text, format, notices } = await requestJson(`studio/text?${new URLSearchParams({ encoding })}`, { body: file });
-    $("#encoding-field").hidden = WITHOUT_ENCODING.includes(format);
-    this.text = text;
-    say([`Opened ${file.name}.`, ...notices].join(" "));
+export function mountTextPanel() {
+  const box = $("#text textarea");
+  box.dir = "auto";
+  box.addEventListener("input", () => box.value !== state.text && update({ text: box.value, textEdited: true }));
+  // Gradio would take Shift+Enter to mean "submit".
+  $("#text").addEventListener("keypress", (event) => event.stopPropagation(), { capture: true });
+  watch(["text"], () => {
+    if (box.value === state.text) return;
+    box.value = state.text;
+    box.dispatchEvent(new Event("input", { bubbles: true })); // So that Gradio knows, and fits the box to it.
   });
 
-  #changed() {
-    if ($("#more-examples").value !== this.text) $("#more-examples").value = "";
-    const count = [...this.text].length; // code points, as the server counts
-    const over = count > this.#maxCharacters;
-    const limit = over ? `, over the limit of ${this.#maxCharacters.toLocaleString("en")}` : "";
-    setText($("#count"), `${count.toLocaleString("en")} character${count === 1 ? "" : "s"}${limit}`);
-    $("#count").dataset.over = over;
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#prepare(), TYPING_PAUSE_MS);
+  watch(["text", "server"], () => {
+    const count = [...state.text].length; // code points, as the server counts
+    const limit = state.server?.limits.characters ?? Infinity;
+    const excess = count > limit ? `, over the limit of ${limit.toLocaleString("en")}` : "";
+    setText($("#count"), counted(count, "character") + excess);
+    $("#count").dataset.over = count > limit;
+  });
+  mountExamples();
+  mountSpoken();
+}
+
+function mountExamples() {
+  const menu = $("#more-examples");
+  const chips = document.querySelectorAll("[data-example]");
+  const show = (text, language) => {
+    const { language: chosen, ...others } = state.options;
+    replace("the example", {
+      text,
+      textEdited: false,
+      document: null,
+      ...(chosen && chosen !== language && { options: others }),
+    });
+  };
+  for (const chip of chips) chip.onclick = () => show(chip.dataset.example, chip.lang);
+  menu.onchange = () => menu.value && show(menu.value, menu.selectedOptions[0].lang);
+
+  watch(["text"], () => menu.value !== state.text && (menu.value = ""));
+  watch(["server"], () => {
+    const languages = state.server?.engine?.languages;
+    for (const each of [...chips, ...menu.querySelectorAll("[lang]")])
+      each.hidden = languages?.includes(each.lang) === false;
+    menu.hidden = !menu.querySelector("[lang]:not([hidden])");
+    $("#language-field").hidden = languages?.length === 1 && !state.options.language;
+  });
+}
+
+function mountSpoken() {
+  let timer;
+  let asking = new AbortController();
+
+  async function prepare(all) {
+    asking.abort();
+    if (!$("#spoken").open) return;
+    const { signal } = (asking = new AbortController());
+    let more = 0;
+    try {
+      const reply = await requestJson("studio/pieces", { json: { ...textFields(readRecipe()), all }, signal });
+      $("#pieces").replaceChildren(...reply.pieces.map(itemFor));
+      more = reply.more_characters;
+    } catch (error) {
+      if (signal.aborted) return;
+      $("#pieces").replaceChildren(make("p", { className: "hint" }, inOurWords(error.message, error.param)));
+    }
+    $("#more-pieces").hidden = !more;
+    setText($("#more-pieces"), `Show the other ${counted(more, "character")}`);
   }
 
-  async #prepare() {
-    this.#preparing.abort();
-    if (!$("#spoken").open) return;
-    const { signal } = (this.#preparing = new AbortController());
-    try {
-      const { language, pronunciations, normalize_text } = this.#options.read();
-      const json = { input: this.text, language, pronunciations, normalize_text };
-      setItems($("#pieces"), (await requestJson("studio/pieces", { json, signal })).pieces);
-    } catch (error) {
-      if (!signal.aborted) $("#pieces").replaceChildren(make("p", { className: "hint" }, error.message));
-    }
-  }
+  $("#spoken").ontoggle = () => prepare(false);
+  $("#more-pieces").onclick = () => prepare(true);
+  watch(["text", "options", "cast", "voice", "connected"], () => {
+    clearTimeout(timer);
+    timer = setTimeout(prepare, TYPING_PAUSE_MS, false);
+  });
+}
+
+function itemFor({ text, voice, pause_seconds: seconds }) {
+  if (!text) return make("li", { className: "hint pause" }, `a pause of ${Number(seconds.toFixed(2))} s`);
+  return make("li", { dir: "auto" }, voice ? make("b", {}, `${voice}: `) : "", text);
 }

@@ -1,120 +1,90 @@
-// Which voice speaks: a preset, a saved voice, or a clip.
+// Which voice speaks: a preset, a saved voice or the clip, and in a script, one for each name.
 
-import { request, requestJson } from "./api.js";
-import { audition, stopAudition } from "./audition.js";
-import { ClipPanel } from "./clip-panel.js";
-import { $, make, reporting, say } from "./dom.js";
+import { request } from "./api.js";
+import { auditionWith } from "./audition.js";
+import { clipSound } from "./clip.js";
+import { $, make, setValue } from "./dom.js";
+import { send } from "./http.js";
+import { chosenVoice, namesIn, shownVoices, speaker, usesClip, voiceOf } from "./recipe.js";
+import { hush, state, unsupported, update, watch } from "./state.js";
 
 const LANGUAGES = new Intl.DisplayNames("en", { type: "language" });
+const THE_CLIP = "\n"; // No voice has this name.
 
-export class VoicePanel {
-  #menu = $("#voice select");
-  #filter = $("#voice-language");
-  #voices = [];
-  #clip;
+export function mountVoicePanel() {
+  const menu = $("#voice select");
+  const filter = $("#voice-language");
+  menu.onchange = () => {
+    if (menu.value === THE_CLIP) return update({ useClip: true });
+    update({ voice: menu.value, useClip: false });
+    // The server gets the voice ready meanwhile. Nothing depends on that.
+    send("studio/chosen", { query: { voice: state.voice }, method: "POST" }).catch(() => {});
+  };
+  filter.onchange = () => update({ voiceFilter: filter.value });
+  auditionWith($("#preview"), "voice", async () =>
+    usesClip() ? clipSound() : (await request("studio/preview", { query: { voice: chosenVoice().name } })).blob(),
+  );
 
-  /** `silence` stops whatever else is sounding. */
-  constructor(silence) {
-    this.#clip = new ClipPanel({ onChange: () => this.#showSpeaker(), onRecord: silence });
-    this.#menu.onchange = () => {
-      stopAudition();
-      this.#clip.inUse = false;
-      // The server gets the voice ready meanwhile. Nothing depends on that.
-      request(`studio/chosen?${new URLSearchParams({ voice: this.#menu.value })}`, { method: "POST" }).catch(() => {});
-    };
-    this.#filter.onchange = () => this.#fill(this.#menu.value);
-    $("#preview").onclick = reporting(() =>
-      audition($("#preview"), async () => {
-        const query = new URLSearchParams({ voice: this.#menu.value });
-        return (await request(`studio/preview?${query}`)).blob();
-      }),
-    );
-    $("#remove-voice").onclick = reporting(() => this.#remove());
-    $("#save-voice").onsubmit = reporting((event) => {
-      event.preventDefault();
-      return this.#save($("#voice-name").value);
-    });
-    this.#fill();
-  }
+  watch(["voices", "voiceFilter"], () => {
+    const codes = [...new Set(state.voices.map((voice) => voice.language).filter(Boolean))];
+    filter.replaceChildren(new Option("All", ""), ...codes.map((code) => new Option(LANGUAGES.of(code), code)));
+    filter.value = codes.includes(state.voiceFilter) ? state.voiceFilter : "";
+    filter.closest("label").hidden = !codes.length;
+  });
+  watch(["server", "voices", "voice", "voiceFilter", "clip", "useClip"], () => {
+    hush("voice");
+    const clip = state.clip && !unsupported("ref_audio") ? [new Option(`Clone of ${state.clip.name}`, THE_CLIP)] : [];
+    menu.replaceChildren(...clip, ...(chosenVoice() ? groups(shownVoices()) : [new Option("Default", "")]));
+    menu.value = usesClip() ? THE_CLIP : (chosenVoice()?.name ?? "");
+    $("#preview").disabled = !usesClip() && !chosenVoice();
+  });
+  watch(["server", "voices", "voice", "voiceFilter", "clip", "useClip", "text", "cast"], () => {
+    const cast = namesIn(state.text)
+      .filter(voiceOf)
+      .map((name) => `${name} as ${voiceOf(name)}`);
+    const shown = cast.length ? `${cast.join(", ")}; the rest as ${speaker()}` : speaker();
+    if ($("#speaker b")?.textContent === shown) return;
+    $("#speaker").replaceChildren(cast.length ? "Speaking: " : "Speaking as: ", make("b", {}, shown));
+  });
+  mountCast();
+}
 
-  /** Who will speak, for people. */
-  get speaker() {
-    if (this.#clip.inUse) return `Clone of ${this.#clip.file.name}`;
-    return this.#chosen?.label ?? "The default voice";
-  }
+function groups(voices) {
+  return Object.entries({ preset: "Presets", saved: "Saved voices" })
+    .map(([kind, label]) => {
+      const own = voices.filter((voice) => voice.kind === kind);
+      return make("optgroup", { label }, ...own.map((voice) => new Option(voice.label, voice.name)));
+    })
+    .filter((group) => group.childElementCount);
+}
 
-  /** The request's fields for the voice. */
-  async read() {
-    return this.#clip.inUse ? this.#clip.read() : { voice: this.#chosen?.name };
-  }
+function mountCast() {
+  let shown = { names: [], voices: null };
+  const give = (pairs) => {
+    const others = state.cast.filter(([name]) => !pairs.some(([each]) => each.toLowerCase() === name.toLowerCase()));
+    update({ cast: [...others, ...pairs] });
+  };
+  $("#cast-all").onclick = () => {
+    // Voices of the chosen one's language first, and none twice while others are left.
+    const taken = shown.names.map(voiceOf);
+    const rank = ({ name, language }) => 2 * (language !== chosenVoice().language) + taken.includes(name);
+    const voices = [...state.voices].sort((one, other) => rank(one) - rank(other));
+    give(shown.names.filter((name) => !voiceOf(name)).map((name, index) => [name, voices[index % voices.length].name]));
+  };
 
-  /** Follow the server's state, once its engine is ready. */
-  async configure({ engine, limits, can_save }) {
-    this.#clip.restrict(engine.unsupported.ref_audio, limits.clip_bytes);
-    $("#save-voice").hidden = !can_save;
-    $("#cannot-save").hidden = can_save || engine.name === "remote";
-    await this.#load(this.#menu.value);
-  }
-
-  reset() {
-    this.#filter.value = "";
-    this.#fill();
-    this.#clip.reset();
-  }
-
-  get #chosen() {
-    return this.#voices.find((voice) => voice.name === this.#menu.value);
-  }
-
-  async #load(name) {
-    this.#voices = (await requestJson("proxy/v1/audio/voices")).voices;
-    const codes = new Set(this.#voices.map((voice) => voice.language).filter(Boolean));
-    this.#filter.replaceChildren(new Option("All", ""), ...[...codes].map((code) => new Option(LANGUAGES.of(code), code)));
-    this.#fill(name);
-  }
-
-  #fill(name) {
-    const language = this.#filter.value;
-    // A saved voice has no language of its own, so it passes every filter.
-    const shown = this.#voices.filter((voice) => !language || !voice.language || voice.language === language);
-    const groups = Object.entries({ preset: "Presets", saved: "Saved voices" }).map(([kind, label]) => {
-      const voices = shown.filter((voice) => voice.kind === kind);
-      return make("optgroup", { label }, ...voices.map((voice) => new Option(voice.label, voice.name)));
-    });
-    this.#menu.replaceChildren(...groups.filter((group) => group.childElementCount));
-    if (!shown.length) this.#menu.append(new Option("Default", ""));
-    this.#menu.value = (shown.find((voice) => voice.name === name) ?? shown[0])?.name ?? "";
-    this.#filter.closest("label").hidden = this.#filter.length < 2;
-    this.#showSpeaker();
-  }
-
-  #showSpeaker() {
-    $("#speaker").replaceChildren("Speaking as: ", make("b", {}, this.speaker));
-    $("#remove-voice").hidden = this.#chosen?.kind !== "saved";
-    $("#preview").disabled = !this.#chosen;
-  }
-
-  async #save(name) {
-    const taken = this.#voices.find((voice) => voice.name.toLowerCase() === name.trim().toLowerCase());
-    if (taken && !confirm(`There is already a voice named "${taken.name}". Replace it?`)) return;
-    const body = new FormData();
-    body.set("name", name);
-    body.set("audio_sample", this.#clip.file, "clip");
-    body.set("ref_text", this.#clip.transcript);
-    body.set("replace", Boolean(taken));
-    const voice = await requestJson("proxy/v1/audio/voices", { body });
-    await this.#load(voice.name);
-    this.#clip.reset();
-    this.#menu.focus();
-    say([`Saved ${voice.name}.`, ...voice.notices].join(" "));
-  }
-
-  async #remove() {
-    const { name } = this.#chosen;
-    if (!confirm(`Remove the saved voice "${name}"? This cannot be undone.`)) return;
-    await request(`proxy/v1/audio/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
-    await this.#load();
-    this.#menu.focus();
-    say(`Removed ${name}.`);
-  }
+  watch(["text", "voices", "cast"], () => {
+    const names = state.voices.length ? namesIn(state.text) : [];
+    if (shown.voices !== state.voices || names.join("\n") !== shown.names.join("\n")) {
+      shown = { names, voices: state.voices };
+      const field = (name) => {
+        const onchange = ({ target }) => give([[name, target.value]]);
+        const menu = make("select", { onchange }, new Option("Not a speaker", ""), ...groups(state.voices));
+        return make("label", { className: "field" }, make("span", { dir: "auto" }, name), menu);
+      };
+      $("#cast-names").replaceChildren(...names.map(field));
+    }
+    $("#cast").hidden = !names.length;
+    $("#cast-all").disabled = names.every(voiceOf);
+    document.querySelectorAll("#cast select").forEach((menu, index) => setValue(menu, voiceOf(names[index])));
+  });
 }

@@ -5,9 +5,7 @@ import { Pacer } from "./pacer.js";
 import { Resampler } from "./resampler.js";
 import { ScheduledSink, WorkletSink } from "./sinks.js";
 
-// A fast server can be an hour ahead. What is further off than this stays 16-bit, shared with the take.
-const FEED_AHEAD_SECONDS = 20;
-const FEED_INTERVAL_MS = 50;
+const PACE_INTERVAL_MS = 50;
 
 const now = () => performance.now() / 1000;
 
@@ -45,10 +43,7 @@ class Player {
   #sampleRate;
   #onChange;
   #timer;
-  #pending = [];
-  #fedSeconds = 0;
   #ended = false;
-  #sinkEnded = false;
   #mark = { seconds: 0, time: null }; // the position at a time on the context's clock; no time while silent
 
   constructor(context, Sink, { sampleRate, mono = true, requestedAt = now(), expectedSeconds = 0, onChange }) {
@@ -58,7 +53,7 @@ class Player {
     this.#sink = new Sink(context, mono, (event) => this.#handle(event));
     this.#pacer = new Pacer(requestedAt, expectedSeconds);
     this.#resampler = sampleRate === context.sampleRate ? null : new Resampler(sampleRate, context.sampleRate);
-    this.#timer = setInterval(() => this.#feed(), FEED_INTERVAL_MS);
+    this.#timer = setInterval(() => this.#pace(), PACE_INTERVAL_MS);
   }
 
   get playedSeconds() {
@@ -73,17 +68,20 @@ class Player {
 
   /** Add an Int16Array of interleaved stereo. */
   push(samples) {
-    if (!samples.length) return;
+    if (!samples.length || this.state === "finished") return;
     this.receivedSeconds += samples.length / 2 / this.#sampleRate;
     this.#pacer.arrived(now(), this.receivedSeconds);
-    this.#pending.push(samples);
-    this.#feed();
+    const floats = toFloat(samples);
+    this.#sink.push(this.#resampler?.process(floats) ?? floats);
+    this.#pace();
   }
 
   /** Nothing more is coming: play what is left. */
   end() {
+    if (this.#resampler) this.#sink.push(this.#resampler.finish());
+    this.#sink.end();
     this.#ended = true;
-    this.#feed();
+    this.#pace();
   }
 
   setMono(mono) {
@@ -95,22 +93,10 @@ class Player {
     this.#mark = { seconds: this.playedSeconds, time: null };
     clearInterval(this.#timer);
     this.#sink.close();
-    this.#pending = [];
     this.#enter("finished");
   }
 
-  #feed() {
-    if (this.state === "finished") return;
-    while (this.#pending.length && this.#fedSeconds - this.playedSeconds < FEED_AHEAD_SECONDS) {
-      const samples = toFloat(this.#pending.shift());
-      this.#fedSeconds += samples.length / 2 / this.#sampleRate;
-      this.#sink.push(this.#resampler?.process(samples) ?? samples);
-    }
-    if (this.#ended && !this.#pending.length && !this.#sinkEnded) {
-      if (this.#resampler) this.#sink.push(this.#resampler.finish());
-      this.#sink.end();
-      this.#sinkEnded = true;
-    }
+  #pace() {
     if (this.state === "buffering" && (this.#ended || this.#pacer.isReady(now(), this.playedSeconds))) {
       this.#enter("playing");
       this.#sink.play();
@@ -128,7 +114,7 @@ class Player {
       this.underruns++;
       this.#pacer.ranDry();
       this.#enter("buffering");
-      this.#feed();
+      this.#pace();
     }
   }
 

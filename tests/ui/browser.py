@@ -89,6 +89,40 @@ def visit(page: Page, url: str) -> None:
     page.evaluate("window.tap?.ready")
 
 
+def reload(page: Page) -> None:
+    visit(page, page.url)
+
+
+def upload(page: Page, content: bytes, name: str = "me.wav") -> None:
+    page.set_input_files("#clip-file", {"name": name, "mimeType": "audio/wav", "buffer": content})
+
+
+def clone(page: Page, content: bytes | None = None, name: str = "me.wav") -> None:
+    """`upload`, and wait until it is the clip."""
+    upload(page, content or CLIP.read_bytes(), name)
+    expect(page.locator("#status")).to_have_text(f"The clip is now {name}.")
+
+
+def open_file(page: Page, content: bytes, name: str = "notes.md") -> None:
+    with page.expect_file_chooser() as chooser:
+        page.click("#open-text")
+    chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
+
+
+def download(page: Page, format: str = "pcm") -> bytes:
+    is_captions = format in ("srt", "vtt")
+    if not is_captions:
+        page.select_option("#format", format)
+    with page.expect_download() as event:
+        page.click(f"#captions-{format}" if is_captions else "#download")
+    assert event.value.suggested_filename.endswith(f".{format}")
+    return event.value.path().read_bytes()
+
+
+def position(page: Page) -> float:
+    return float(page.input_value("#scrub"))
+
+
 def generate(page: Page, text: str | None = "Hi.") -> Response:
     """Type `text`, press Generate, and give the reply as soon as it starts."""
     if text is not None:

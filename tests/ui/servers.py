@@ -78,14 +78,14 @@ def forwarding_proxy(target: str, prefix: str = "", *, announced: bool = True) -
                 passed = [(name, value) for name, value in response.getheaders() if name.lower() not in framing]
                 self.reply(response.status, passed, iter(response.read1, b""))
 
-        do_GET = do_POST = do_DELETE = forward
+        do_GET = do_POST = do_PATCH = do_DELETE = forward
 
     return Handler
 
 
 @contextmanager
 def studio(tts: NanoTTS, **settings: Any) -> Iterator[Studio]:
-    with Studio(tts, Settings(port=0, api_base=tts.config.api_base, **settings)) as running:
+    with Studio(tts, Settings(api_base=tts.config.api_base, **{"port": 0} | settings)) as running:
         yield running
 
 

@@ -1,10 +1,16 @@
+import base64
+import re
+import threading
 import zipfile
 from io import BytesIO
 
+import av
 from playwright.sync_api import expect
 
+from nano_tts.engines.moss import MossEngine
 from tests.documents.files import epub, zipped
-from tests.ui.browser import visit
+from tests.ui.browser import CLIP, open_file, reload, speak, visit
+from tests.ui.servers import forwarding_proxy, serving, studio
 
 
 def test_a_book_opens_with_its_notices_and_no_encoding_menu(page, url):
@@ -18,3 +24,109 @@ def test_a_book_opens_with_its_notices_and_no_encoding_menu(page, url):
     expect(page.locator("#text textarea")).to_have_value("Kept.\n\n")
     expect(page.locator("#status")).to_contain_text("1 of this EPUB's 2 parts")
     expect(page.locator("#encoding-field")).to_be_hidden()
+
+
+BOOK = {name: f"<h1>{name}</h1><p>{f'This is a line of chapter {name}. ' * 6}</p>" for name in ("One", "Two")}
+DROP = """([selector, name, type, base64]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([Uint8Array.fromBase64(base64)], name, { type }));
+  const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+  return document.querySelector(selector).dispatchEvent(drop);
+}"""
+
+
+def test_a_long_book_offers_its_chapters_and_a_visitor_cannot_make_it_whole(page, tts):
+    with studio(tts, max_characters=300) as server, serving(forwarding_proxy(server.url)) as proxy:
+        visit(page, proxy)
+        open_file(page, epub(BOOK), "book.epub")
+        box = page.locator("#text textarea")
+        expect(page.locator("#status")).to_contain_text("the first of its 2 chapters")
+        assert box.input_value().startswith("# One")
+        assert "Two" not in box.input_value()
+        reload(page)
+        page.select_option("#chapter", index=2)
+        expect(box).to_have_value(re.compile("^# Two"))
+        expect(page.locator("#make-book")).to_be_hidden()
+
+
+def test_edits_outlast_a_change_of_encoding_unless_they_are_given_up(page, url):
+    visit(page, url)
+    open_file(page, "Grüße aus München".encode())
+    box = page.locator("#text textarea")
+    expect(box).to_have_value("Grüße aus München")
+    box.fill("Edited.")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.select_option("#encoding", "cp1252")
+    expect(page.locator("#encoding")).to_have_value("")
+    expect(box).to_have_value("Edited.")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.select_option("#encoding", "cp1252")
+    expect(box).to_have_value(re.compile("^GrÃ"))
+    page.click("#undo")
+    expect(box).to_have_value("Edited.")
+
+
+def test_a_file_dropped_anywhere_goes_where_its_content_belongs(page, url):
+    def drop(selector, name, content):
+        is_left_to_the_browser = page.evaluate(DROP, [selector, name, "", base64.b64encode(content).decode()])
+        assert not is_left_to_the_browser
+
+    visit(page, url)
+    drop("h1", "notes.txt", b"Dropped on the title.")
+    expect(page.locator("#text textarea")).to_have_value("Dropped on the title.")
+    drop("#text textarea", "memo", CLIP.read_bytes())
+    expect(page.locator("#speaker")).to_contain_text("Clone of memo")
+    expect(page.locator("#text textarea")).to_have_value("Dropped on the title.")
+
+
+def test_the_owner_makes_a_whole_book_which_goes_on_after_the_tab_is_closed(page, url, tts, monkeypatch):
+    go_on, step = threading.Event(), MossEngine.step
+    monkeypatch.setattr(MossEngine, "step", lambda *arguments: go_on.wait(60) and step(*arguments))
+    visit(page, url)
+    page.click("#advanced summary")
+    page.fill("[name=max_new_frames]", "10")
+    page.fill("[name=retakes]", "0")
+    open_file(page, epub(BOOK), "book.epub")
+    page.click("#make-book")
+    expect(page.locator("#book-status")).to_contain_text("0% spoken")
+    later = page.context.new_page()
+    page.close()
+    go_on.set()
+
+    visit(later, url)
+    with later.expect_download() as event:
+        later.click("#download-book")
+    assert event.value.suggested_filename.endswith(".m4b")
+    with av.open(event.value.path()) as book:
+        assert [chapter["metadata"]["title"] for chapter in book.chapters()] == ["One", "Two"]
+    later.once("dialog", lambda dialog: dialog.accept())
+    later.click("#remove-book")
+    expect(later.locator("#book")).to_be_hidden()
+
+
+def test_a_script_is_offered_a_voice_for_each_name(page, url):
+    script = (
+        "Alice: Did it cost much?\n**Dr Bob:** It did.\nhttps://example.com at 12:30\nALICE: A pity.\nconstructor: No."
+    )
+    visit(page, url)
+    expect(page.locator("#cast")).to_be_hidden()
+    page.fill("#text textarea", script)
+    expect(page.locator("#cast-names span")).to_have_text(["Alice", "Dr Bob", "constructor"])
+    page.locator("#cast").get_by_label("Dr Bob").select_option("Linda")
+    page.click("#cast-all")
+    cast = speak(page, None).request.post_data_json["cast"]
+    assert (cast["Dr Bob"], len(set(cast.values()))) == ("Linda", 3)
+    expect(page.locator("#script")).not_to_contain_text("Bob")
+    assert "cast" not in speak(page, "No names here.").request.post_data_json
+
+
+def test_the_spoken_text_follows_typing_and_says_how_much_more_there_is(page, url):
+    visit(page, url)
+    page.fill("#text textarea", "One more SQL sentence is here. " * 200 + "[pause 2s] This is the very end.")
+    page.click("#spoken summary")
+    page.click("#advanced summary")
+    page.locator("[name=pronunciations]").fill("# Databases\nSQL\tsequel")
+    expect(page.locator("#pieces li").first).to_have_text("One more sequel sentence is here.")
+    page.get_by_role("button", name=re.compile(r"Show the other 1,\d+ characters")).click()
+    expect(page.locator("#pieces li").nth(-2)).to_have_text("a pause of 2 s")
+    expect(page.locator("#more-pieces")).to_be_hidden()

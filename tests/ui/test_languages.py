@@ -31,6 +31,6 @@ def test_an_example_is_read_in_its_own_language_whatever_was_chosen_before(page,
     expect(page.locator("#text textarea")).to_have_value(re.compile("18,50 €"))
     expect(page.locator("#pieces")).to_contain_text("dieciocho euros con cincuenta")
 
-    page.get_by_role("button", name="中文").click()
+    page.get_by_role("button", name="早上好").click()
     expect(page.locator("#pieces")).to_contain_text("三月五日")
     expect(page.locator("#more-examples")).to_have_value("")

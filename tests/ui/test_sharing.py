@@ -8,7 +8,7 @@ from gradio import networking
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
-from tests.ui.browser import CLIP, speak, visit
+from tests.ui.browser import clone, speak, visit
 from tests.ui.servers import Quiet, forwarding_proxy, serving, studio
 
 GUARDED = (
@@ -72,7 +72,7 @@ def test_a_shared_link_speaks_from_our_origin_alone_and_hides_the_owners_voices(
         strays = []
         page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda r: (strays.append(r.request), r.abort()))
         visit(page, tunnel)
-        page.set_input_files("input[type=file]", CLIP)
+        clone(page)
         speak(page)
         expect(page.locator("#save-voice")).to_be_hidden()
         assert secret_voice not in page.content()

@@ -9,19 +9,10 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from nano_tts.paths import bundled
 from tests.live import wait_until
-from tests.ui.browser import INSECURE_HOST, TAP, generate, heard, speak, visit
+from tests.ui.browser import INSECURE_HOST, TAP, clone, download, generate, heard, open_file, position, speak, visit
 
 LONG_TEXT = "This sentence is one of very many, so that the server is still at work. " * 600
-
-
-def download(page, format):
-    page.select_option("#format", format)
-    with page.expect_download() as event:
-        page.click("#download")
-    assert event.value.suggested_filename.endswith(f".{format}")
-    return event.value.path().read_bytes()
 
 
 def outcome(url, reply):
@@ -95,18 +86,17 @@ def test_takes_are_listed_replayed_and_scrubbed_by_keyboard(page, url):
     page.fill("#text textarea", "Two.")
     with page.expect_response("**/audio/speech") as second:
         page.keyboard.press("Control+Enter")
-    assert "content-length" in second.value.headers
+    assert second.value.request.post_data_json["realtime"] is False
     takes = page.locator("#takes li")
     expect(takes).to_contain_text(["Two.", "<img src=x onerror=alert(1)> one"])
 
     takes.last.get_by_role("button").first.press("Enter")
-    page.wait_for_function("document.querySelector('#take-audio').currentTime > 0")
+    page.wait_for_function("document.querySelector('#scrub').value > 0")
     page.get_by_role("button", name="Pause").press("Enter")
     page.press("#scrub", "Home")
     page.press("#scrub", "ArrowRight")
-    # A pause reaches the audio clock a few milliseconds late.
-    assert page.evaluate("document.querySelector('#take-audio').currentTime") == pytest.approx(1, abs=0.1)
-    takes.last.get_by_role("button", name="Use seed").press("Enter")
+    assert position(page) == pytest.approx(1)
+    takes.last.get_by_role("button", name="Restore").press("Enter")
     expect(page.locator("[name=seed]")).to_have_value(first.headers["x-seed"])
 
     page.click("#reset")
@@ -153,12 +143,7 @@ def test_bad_input_is_explained_and_the_next_try_works(page, url):
     expect(status).to_have_attribute("data-kind", "info")
 
 
-def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page, url, tts):
-    def open_file(content):
-        with page.expect_file_chooser() as chooser:
-            page.click("#open-text")
-        chooser.value.set_files({"name": "notes.md", "mimeType": "text/markdown", "buffer": content})
-
+def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page, url):
     visit(page, url)
     box = page.locator("#text textarea")
     for encoding, text in (
@@ -166,13 +151,13 @@ def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page,
         ("gbk", "今天天气很好，我们去公园散步吧。"),
         ("shift_jis", "今日はいい天気ですね。"),
     ):
-        open_file(text.replace("\n", "\r\n").encode(encoding))
+        open_file(page, text.replace("\n", "\r\n").encode(encoding))
         expect(box).to_have_value(text)
         expect(page.locator("#count")).to_have_text(f"{len(text)} characters")
-    open_file((bundled("voices") / "john.flac").read_bytes()[:4000])
-    expect(page.locator("#status")).to_contain_text("is a sound recording")
+    open_file(page, b"\x89PNG\r\n\x1a\n" + bytes(100))
+    expect(page.locator("#status")).to_have_attribute("data-kind", "error")
     expect(box).to_have_value(text)
-    open_file("Привет, мир".encode("cp1251"))
+    open_file(page, "Привет, мир".encode("cp1251"))
     page.select_option("#encoding", "cp1251")
     expect(box).to_have_value("Привет, мир")
 
@@ -181,15 +166,14 @@ def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page,
     page.click("#advanced summary")
     page.fill("[name=pronunciations]", "SQL = sequel")
     page.click("#spoken summary")
-    expect(page.locator("#pieces li")).to_have_text(tts.prepare(text, pronunciations={"SQL": "sequel"}))
-    expect(page.locator("#pieces")).to_contain_text("sequel costs five dollars")
+    expect(page.locator("#pieces li")).to_have_text(["Prices.", "a pause of 1 s", "sequel costs five dollars."])
 
 
 def test_the_keyboard_reaches_every_control_and_a_phone_needs_no_sideways_scroll(page, url):
     page.set_viewport_size({"width": 340, "height": 700})
     visit(page, url)
-    page.set_input_files("input[type=file]", bundled("voices") / "cori.flac")
-    speak(page, "W" * 80)
+    clone(page, name="W" * 80)
+    speak(page, f"Ann: {'W' * 80}")
     page.click("#advanced summary")
     page.evaluate("""() => {
       const controls = document.querySelectorAll("#studio :is(button, input, select, textarea):enabled, summary");
@@ -204,3 +188,44 @@ def test_the_keyboard_reaches_every_control_and_a_phone_needs_no_sideways_scroll
     assert page.evaluate("[...unreached].map((control) => control.outerHTML)") == []
     right_edges = "[...document.querySelectorAll('#studio *')].map((element) => element.getBoundingClientRect().right)"
     assert max(page.evaluate(right_edges)) <= 340
+
+
+def test_on_a_phone_generate_brings_the_player_into_view_and_a_finger_can_hit_the_chips(page, url):
+    page.set_viewport_size({"width": 340, "height": 700})
+    visit(page, url)
+    assert min(chip.bounding_box()["height"] for chip in page.locator(".chip:visible").all()) >= 44
+    speak(page)
+    expect(page.locator("#pause")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("[...document.querySelectorAll('dd')].every((dd) => dd.scrollWidth <= dd.clientWidth)")
+
+
+def test_a_bad_option_is_named_as_the_page_names_it_and_its_field_is_marked(page, url):
+    visit(page, url)
+    for name, value, label in (
+        ("audio_top_p", "7", "Top-p"),
+        ("nq", "99", "Codebooks"),
+        ("pronunciations", "x", "Pronunciations"),
+    ):
+        field = page.locator(f"[name={name}]")
+        page.click("#advanced summary")
+        field.fill(value)
+        page.click("#advanced summary")
+        generate(page)
+        expect(page.locator("#status")).to_contain_text(label)
+        expect(page.locator("#status")).not_to_contain_text(name)
+        expect(field).to_be_focused()
+        expect(field).to_have_attribute("aria-invalid", "true")
+        field.fill("")
+        page.click("#advanced summary")
+    expect(page.locator("[aria-invalid]")).to_have_count(0)
+
+
+def test_shift_enter_adds_a_line_and_the_page_links_its_api(page, url):
+    visit(page, url)
+    page.fill("#text textarea", "One")
+    page.keyboard.press("Shift+Enter")
+    page.keyboard.type("Two words")
+    expect(page.locator("#text textarea")).to_have_value("One\nTwo words")
+    assert page.get_by_role("link", name="API docs").evaluate("link => link.href") == f"{url}docs"
+    page.goto(f"{url}?view=api")
+    expect(page.get_by_text("/speak").first).to_be_visible()

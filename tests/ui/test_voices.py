@@ -9,12 +9,8 @@ import soundfile
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
-from tests.ui.browser import CLIP, generate, speak, visit
+from tests.ui.browser import CLIP, clone, speak, upload, visit
 from tests.ui.servers import studio
-
-
-def upload(page, content, name="me.wav"):
-    page.set_input_files("input[type=file]", {"name": name, "mimeType": "audio/wav", "buffer": content})
 
 
 def test_presets_are_listed_filtered_and_previewed(page, url, tts):
@@ -49,6 +45,8 @@ def test_the_default_is_junhao_where_his_clip_can_be_had(page, tiny, home, share
         page.select_option("#voice-language", label="English")
         expect(page.locator("#voice")).not_to_contain_text("(ZH)")
         expect(page.locator("#speaker")).to_contain_text("(EN)")
+        page.select_option("#voice-language", label="All")
+        expect(page.locator("#speaker")).to_contain_text("Junhao (ZH)")
 
 
 def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was_done_to_it(page, url):
@@ -58,31 +56,22 @@ def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was
     visit(page, url)
     upload(page, file.getvalue())
     expect(page.locator("#speaker")).to_contain_text("Clone of me.wav")
-    for done in ("Trimmed", "shortened", "louder"):
+    for done in ("will be used", "louder"):
         expect(page.locator("#clip-notices")).to_contain_text(done)
     page.fill("#transcript", "What I said.")
     sent = speak(page).request.post_data_json
     assert base64.b64decode(sent["ref_audio"].partition(",")[2]) == file.getvalue()
     assert sent["ref_text"] == "What I said."
-    expect(page.locator("#notices")).to_contain_text("shortened")
+    expect(page.locator("#notices")).to_contain_text("louder")
 
     page.select_option("#voice", label="Cori (EN)")
     expect(page.locator("#speaker")).to_contain_text("Cori (EN)")
     assert "ref_audio" not in speak(page).request.post_data_json
     page.check("#use-clip")
     expect(page.locator("#speaker")).to_contain_text("Clone of me.wav")
-
-
-def test_a_bad_clip_is_refused_at_once_and_no_other_voice_speaks_in_its_place(page, url):
-    visit(page, url)
-    upload(page, b"These are words, not sound. " * 100)
-    expect(page.locator("#status")).to_have_attribute("data-kind", "error")
-    problem = page.inner_text("#status")
-    assert "audio" in problem
-    assert generate(page).status == 400
-    expect(page.locator("#status")).to_have_text(problem)
-    page.click("#discard-clip")
-    speak(page)
+    expect(page.locator("#voice option:checked")).to_have_text("Clone of me.wav")
+    page.select_option("#voice", label="Cori (EN)")
+    expect(page.locator("#use-clip")).not_to_be_checked()
 
 
 def test_a_recording_is_cloned_and_the_microphone_is_let_go(page, url):
@@ -102,11 +91,11 @@ def test_a_recording_is_cloned_and_the_microphone_is_let_go(page, url):
 
 def test_a_voice_is_saved_replaced_and_removed_and_its_name_stays_text(page, url, tts):
     def save(transcript):
-        upload(page, CLIP.read_bytes())
+        clone(page)
         page.fill("#transcript", transcript)
         page.fill("#voice-name", name)
         page.press("#voice-name", "Enter")
-        expect(page.locator("#clip")).to_be_hidden()
+        expect(page.locator("#save-voice button")).to_have_text("Saved")
         assert tts.voices.find(name).transcript == transcript
 
     name = "<img src=x onerror=alert(1)> 奶奶/#?%"
@@ -124,3 +113,75 @@ def test_a_voice_is_saved_replaced_and_removed_and_its_name_stays_text(page, url
     expect(page.locator("#voice")).not_to_contain_text("saved")
     assert all(voice.kind == "preset" for voice in tts.voices.list())
     assert questions == ["confirm", "confirm"]
+
+
+def test_a_double_tap_saves_once_and_moves_nothing_on_a_phone(page, url, tts):
+    page.set_viewport_size({"width": 360, "height": 700})
+    saves = []
+    page.on("request", lambda request: request.method == "POST" and "audio/voices" in request.url and saves.append(1))
+    visit(page, url)
+    page.fill("#text textarea", "Still here.")
+    clone(page)
+    page.fill("#voice-name", "Twice")
+    button = page.locator("#save-voice button")
+    button.dblclick()
+    place = button.bounding_box()
+    expect(button).to_have_text("Saved")
+    assert (button.bounding_box(), saves) == (place, [1])
+    expect(page.locator("#text textarea")).to_have_value("Still here.")
+    tts.voices.remove("Twice")
+
+
+def test_a_clip_that_comes_while_another_is_being_saved_is_kept(page, url, tts):
+    held = []
+    visit(page, url)
+    clone(page)
+    page.route(
+        "**/audio/voices", lambda route: held.append(route) if route.request.method == "POST" else route.fallback()
+    )
+    page.fill("#voice-name", "First")
+    with page.expect_request("**/audio/voices"):
+        page.click("#save-voice button")
+    expect(page.locator("#save-voice button")).to_have_attribute("aria-busy", "true")
+    clone(page, name="second.wav")
+    held[0].continue_()
+    expect(page.locator("#status")).to_contain_text("Saved First.")
+    expect(page.locator("#speaker")).to_contain_text("Clone of second.wav")
+    tts.voices.remove("First")
+
+
+def test_the_menu_follows_changes_made_elsewhere_and_a_name_that_it_does_not_show_is_asked_about(page, url, tts):
+    questions = []
+    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    visit(page, url)
+    tts.voices.add("Elsewhere", CLIP)
+    page.select_option("#voice", "Elsewhere")
+    tts.voices.remove("Elsewhere")
+    expect(page.locator("#speaker")).not_to_contain_text("Elsewhere")
+
+    expect(page.locator("#voice")).not_to_contain_text("Ava")
+    clone(page)
+    page.fill("#voice-name", "ava")
+    with page.expect_event("dialog"):
+        page.click("#save-voice button")
+    assert questions == ['There is already a voice named "Ava". Replace it?']
+
+
+def test_a_saved_voice_is_renamed_and_its_transcript_edited(page, url, tts):
+    tts.voices.add("Me", CLIP, ref_text="Old words.")
+    visit(page, url)
+    expect(page.locator("#edit-voice")).to_be_hidden()
+    page.select_option("#voice", "Me")
+    page.click("#edit-voice")
+    expect(page.locator("#new-transcript")).to_have_value("Old words.")
+    page.fill("#new-name", "   ")
+    page.click("#change-voice")
+    expect(page.locator("#voice-problem")).to_contain_text("name")
+    page.fill("#new-name", "Myself")
+    page.fill("#new-transcript", "New words.")
+    page.click("#change-voice")
+    expect(page.locator("#speaker")).to_contain_text("Myself")
+    assert [(each.name, each.transcript) for each in tts.voices.list() if each.kind == "saved"] == [
+        ("Myself", "New words.")
+    ]
+    tts.voices.remove("Myself")

@@ -1,0 +1,93 @@
+// The owner's whole book. The server makes it, so it goes on when this tab is closed.
+
+import { request, requestJson, toDataUrl } from "./api.js";
+import { clipSettled } from "./clip.js";
+import { $, counted, megabytes, onPress, saveFile, setItems, setText, sleep } from "./dom.js";
+import { send } from "./http.js";
+import { inOurWords } from "./options-panel.js";
+import { readRecipe, speechFields } from "./recipe.js";
+import { say, state, update, watch } from "./state.js";
+
+const RUNNING_POLL_SECONDS = 1;
+const POLL_SECONDS = 10;
+
+let commands = 0;
+
+export async function mountBookPanel() {
+  onPress($("#make-book"), makeBook);
+  onPress($("#pause-book"), () => command(state.book.state === "running" ? "studio/book/stop" : "studio/book/resume"));
+  onPress($("#remove-book"), async () => {
+    if (!confirm(`Remove "${state.book.title}" from the server, with all that has been spoken of it?`)) return;
+    await command("studio/book", { method: "DELETE" });
+  });
+  onPress($("#download-book"), async () => {
+    const name = `${state.book.title}.m4b`;
+    say(`Fetching ${name}…`);
+    saveFile(name, await (await request("studio/book/file")).blob());
+    say(`Downloaded ${name}.`);
+  });
+  watch(["server", "document"], () => ($("#make-book").hidden = !(state.server?.owner && state.document)));
+  watch(["server", "book"], show);
+  watch(["server"], look);
+
+  for (let waited = 0; ; waited += RUNNING_POLL_SECONDS) {
+    await sleep(RUNNING_POLL_SECONDS);
+    if (!document.hidden && (state.book?.state === "running" || waited % POLL_SECONDS === 0)) await look();
+  }
+}
+
+async function look() {
+  if (!state.server?.owner) return;
+  const before = commands;
+  const reply = await send("studio/book")
+    .then((response) => response.json())
+    .catch(() => null);
+  if (reply && commands === before) update({ book: reply.book });
+}
+
+async function command(path, init) {
+  commands++;
+  const { book } = await requestJson(path, { method: "POST", ...init });
+  commands++;
+  update({ book });
+}
+
+async function makeBook() {
+  const { book, document: opened, textEdited } = state;
+  const questions = [
+    textEdited && "The book is made from the file, without your edits to the text.",
+    book && book.state !== "running" && book.title !== opened.title && `It replaces "${book.title}" on the server.`,
+  ].filter(Boolean);
+  if (questions.length && !confirm(`${questions.join(" ")} Go on?`)) return;
+  await clipSettled();
+  const whole = JSON.parse(await opened.texts.text()).join("");
+  const { input, by_sentence, realtime, word_timestamps, ...fields } = await speechFields(readRecipe(whole));
+  const file = { document: await toDataUrl(opened.file), name: opened.name, encoding: opened.encoding || undefined };
+  await command("studio/book", { json: { ...fields, ...file } });
+  say("The book is being made. It goes on if you close this tab.");
+  $("#book").scrollIntoView({ block: "nearest" });
+}
+
+function show() {
+  const book = state.server?.owner ? state.book : null;
+  $("#book").hidden = !book;
+  if (!book) return;
+  const percent = `${Math.floor(100 * book.fraction)}%`;
+  const left = book.seconds_left === null ? "" : `, about ${counted(Math.ceil(book.seconds_left / 60), "minute")} left`;
+  const words = {
+    running: `${percent} spoken${left}.`,
+    stopped: `Stopped at ${percent}.`,
+    failed: inOurWords(book.message ?? ""),
+    done: `Done: ${megabytes(book.size_bytes)}.`,
+  };
+  setText($("#book-title"), book.title);
+  setText($("#book-status"), words[book.state]);
+  setItems(
+    $("#book-notices"),
+    book.notices.map((notice) => inOurWords(notice)),
+  );
+  $("#book-progress").value = book.fraction;
+  setText($("#pause-book"), book.state === "running" ? "Stop" : "Go on");
+  $("#pause-book").hidden = book.state === "done";
+  $("#download-book").hidden = book.state !== "done";
+}
