@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=40, help="the most that each client is sent, at 80 ms each")
     add_engine_arguments(parser)
     arguments = parser.parse_args()
-    settings = dataclasses.replace(Settings.from_args(arguments), port=0)
+    settings = Settings.from_args(arguments).model_copy(update={"port": 0})
     listeners = [Listener(number, arguments.frames) for number in range(arguments.clients)]
     with settings.make_tts() as tts, Studio(tts, settings) as studio:
         for voice in VOICES:

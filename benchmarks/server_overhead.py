@@ -6,7 +6,6 @@ Every door says the same sentence with the same engine, in turns, so that drift 
 """
 
 import argparse
-import dataclasses
 import json
 import statistics
 import sys
@@ -63,7 +62,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=30)
     add_engine_arguments(parser)
     arguments = parser.parse_args()
-    settings = dataclasses.replace(Settings.from_args(arguments), port=0)
+    settings = Settings.from_args(arguments).model_copy(update={"port": 0})
     with (
         settings.make_tts() as tts,
         Studio(tts, settings) as studio,
