@@ -54,9 +54,10 @@ async function command(path, init) {
 
 async function makeBook() {
   const { book, document: opened, textEdited } = state;
+  const isReplaced = book?.state === "done" || (book && book.state !== "running" && book.title !== opened.title);
   const questions = [
     textEdited && "The book is made from the file, without your edits to the text.",
-    book && book.state !== "running" && book.title !== opened.title && `It replaces "${book.title}" on the server.`,
+    isReplaced && `It replaces "${book.title}" on the server.`,
   ].filter(Boolean);
   if (questions.length && !confirm(`${questions.join(" ")} Go on?`)) return;
   await clipSettled();
