@@ -2,11 +2,11 @@
 
     python benchmarks/text_scaling.py [--tokenizer tokenizer.model]
 
-Ten times the text should take about ten times as long.
+Ten times the text should take about ten times as long. Each time is the best of three.
 """
 
 import argparse
-import time
+import timeit
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -39,9 +39,7 @@ KINDS = {
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return (time.perf_counter() - start) * 1000
+    return 1000 * min(timeit.repeat(work, number=1, repeat=3))
 
 
 def take(text: str, count_tokens: Callable[[str], int], items: int | None = None) -> None:

@@ -1,6 +1,9 @@
 """That the benchmark measures and reports. How fast anything is, is its business and not a test's."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,3 +62,14 @@ def test_it_reports_what_listening_costs(tiny, home, capsys):
     figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)["figures"]}
     assert figures["listening, added to a long text"]["limit"] == 0.08
     assert figures["listening alone, on one thread"]["value"] > 0
+
+
+@pytest.mark.parametrize(
+    ("script", "size", "report"),
+    [("server_overhead", "--rounds=1", "WebSocket"), ("server_load", "--clients=3", "mixed up: 0")],
+)
+def test_the_servers_benchmarks_run(tiny, home, script, size, report):
+    path = Path(__file__).parents[1] / "benchmarks" / f"{script}.py"
+    command = [sys.executable, path, size, "--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert report in result.stdout, result.stderr
