@@ -169,8 +169,10 @@ class Upstream:
 
     async def _refusal(self, response: httpx.Response, *, keeps_status: bool) -> NanoTTSError:
         body, status = b"", response.status_code
-        if status == 401:  # Passed on, it would have our client doubt its own key. And the reply may quote ours.
-            return self.fault(self._locked)
+        if status == 401:  # Its own words would have our client doubt its key, and may quote ours.
+            locked = self.fault(self._locked)
+            locked.status = status if keeps_status else locked.status
+            return locked
         with suppress(httpx.HTTPError):
             async for data in response.aiter_bytes():
                 if len(body := body + data) > _MAX_ERROR_BYTES:

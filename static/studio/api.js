@@ -8,8 +8,8 @@ export async function request(path, init) {
   try {
     return await send(path, init);
   } catch (error) {
-    if (error.status !== 401) throw error;
-    await logIn();
+    // With --api-base, a 401 may be the other server's.
+    if (error.status !== 401 || !(await logIn())) throw error;
     return send(path, init);
   }
 }

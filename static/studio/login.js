@@ -8,7 +8,7 @@ import { clearStorage } from "./storage.js";
 
 let asking = null;
 
-/** Ask for the login or the key until one is accepted. Rejects if the user closes the prompt. */
+/** Ask for the login or the key until one is accepted. Resolves to whether one was needed, and rejects on Escape. */
 export function logIn() {
   return (asking ??= ask().finally(() => (asking = null)));
 }
@@ -17,6 +17,7 @@ async function ask() {
   const guards = await guardsInTheWay();
   if (guards) await prompt(guards.includes("login"));
   await lookAtServer();
+  return Boolean(guards);
 }
 
 /** Which credentials the server takes, or nothing if this visitor's will do. */

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
-from tests.ui.browser import clone, speak, visit
+from tests.ui.browser import clone, generate, speak, visit
 from tests.ui.servers import studio
 from tests.ui.test_keeping import wait_for_stored
 
@@ -62,6 +62,17 @@ def test_with_another_server_down_the_page_names_that_one_and_offers_no_saving(p
         page.goto(server.url)
         expect(page.locator("#status")).to_contain_text("--api-base")
         expect(page.locator(".engine")).to_have_attribute("data-state", "failed")
+
+
+def test_another_servers_want_of_a_key_is_not_taken_for_ours(page, tts):
+    with studio(tts, api_key="sesame") as theirs, NanoTTS(api_base=theirs.url) as relay, studio(relay) as server:
+        relay.warmup()
+        page.goto(server.url)
+        expect(page.locator("#engine-notice")).to_contain_text("NANO_TTS_API_BASE_KEY")
+        assert generate(page).status == 401
+        expect(page.locator("#pause")).to_be_disabled()
+        expect(page.locator("#status")).to_contain_text("NANO_TTS_API_BASE_KEY")
+        expect(page.locator("#key")).to_be_hidden()
 
 
 def test_another_servers_saved_voices_speak_but_are_not_offered_for_removal(page, url, secret_voice):

@@ -78,8 +78,9 @@ def test_a_locked_server_is_named_at_every_door(tts, monkeypatch, public_listing
             problem = state(client)["problem"]
             assert problem.startswith(f"The server at {address} {cure}")
             assert "hunter2" not in client.get("studio/state").text
-            for response in (client.speak(), client.speak(stream=True), client.get("studio/preview?voice=Linda")):
-                assert error_of(response, 502)["message"] == problem
+            for relayed in (client.speak(), client.speak(stream=True)):
+                assert error_of(relayed, 401)["message"] == problem
+            assert error_of(client.get("studio/preview?voice=Linda"), 502)["message"] == problem
             with client.socket() as socket:
                 send(socket, "session.config")
                 send(socket, "input.text", text="Hello.")
