@@ -12,6 +12,8 @@ const OPEN_PATIENCE_MS = 5000;
 const ids = new WeakMap();
 const otherTabs = new BroadcastChannel(NAME);
 let database = null;
+let holdsBlobs = null;
+let writing = Promise.resolve(); // One write at a time, in the order in which they were asked for.
 let isCleared = false;
 
 export const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -47,6 +49,7 @@ export async function openStorage(onChange) {
 
 /** Every stored take's fields. */
 export async function storedTakes() {
+  await writing;
   const records = await transact("readonly", ({ takes }) => result(takes.getAll())).catch(() => []);
   return Promise.all(records.map(({ json }) => unpack(json)));
 }
@@ -55,26 +58,38 @@ export async function storedTakes() {
  * Write the takes in `put`, delete those in `remove`, and bring the Blobs into line, all or nothing.
  * `quietly` deletes no Blob and tells no other tab. Resolves to whether it worked.
  */
-export async function store({ put = [], remove = [], quietly = false } = {}) {
+export function store({ put = [], remove = [], quietly = false } = {}) {
   const records = put.map((take) => ({ id: take.id, ...pack(take) }));
   const needed = new Map([pack(pick(["clip", "document"])), ...records].flatMap(({ blobs }) => [...blobs]));
-  try {
+  const write = async () => {
+    const values = (await (holdsBlobs ??= probeBlobs())) ? needed : await asBytes(needed);
     await transact("readwrite", async ({ takes, files }) => {
       if (isCleared) return;
       for (const { id, json, blobs } of records) takes.put({ json, blobs: [...blobs.keys()] }, id);
       for (const { id } of remove) takes.delete(id);
       const present = new Set(await result(files.getAllKeys()));
-      for (const [id, blob] of needed) if (!present.has(id)) files.put(blob, id);
+      for (const [id, value] of values) if (!present.has(id)) files.put(value, id);
       if (quietly) return;
       const used = new Set((await result(takes.getAll())).flatMap(({ blobs }) => blobs));
       for (const id of present) if (!used.has(id) && !needed.has(id)) files.delete(id);
     });
-  } catch (error) {
-    report(error);
-    return false;
-  }
-  if (!quietly) otherTabs.postMessage("changed");
-  return true;
+    if (!quietly) otherTabs.postMessage("changed");
+    return true;
+  };
+  return (writing = writing.then(write).catch((error) => (report(error), false)));
+}
+
+/** WebKit stores no Blob in a private window. */
+function probeBlobs() {
+  const probe = ({ files }) => result(files.put(new Blob(["?"]), "probe")).then(() => files.delete("probe"));
+  return transact("readwrite", probe).then(Boolean, () => false);
+}
+
+/** Those of `blobs` that are not stored yet, as plain bytes. */
+async function asBytes(blobs) {
+  const present = new Set(await transact("readonly", ({ files }) => result(files.getAllKeys())));
+  const missing = [...blobs].filter(([id]) => !present.has(id));
+  return Promise.all(missing.map(async ([id, blob]) => [id, { bytes: await blob.arrayBuffer(), type: blob.type }]));
 }
 
 /** Forget everything, in every tab. The caller then leaves the page. */
@@ -118,8 +133,9 @@ async function unpack(json) {
   const blobs = new Map();
   JSON.parse(json, (key, each) => (key === "$blob" && blobs.set(each, null), each));
   const load = async (files, id) => {
-    const blob = await result(files.get(id));
-    if (!blob) return;
+    const value = await result(files.get(id));
+    if (!value) return;
+    const blob = value instanceof Blob ? value : new Blob([value.bytes], { type: value.type });
     blobs.set(id, blob);
     ids.set(blob, id);
   };

@@ -40,7 +40,7 @@ def tapping_proxy(url):
 
 
 @pytest.mark.parametrize("start", BROWSERS)
-def test_a_preset_and_a_clone_are_heard_whole_and_downloaded(start, url, tts, tmp_path):
+def test_a_preset_and_a_clone_are_heard_whole_and_downloaded_and_outlast_a_reload(start, url, tts, tmp_path):
     with serving(tapping_proxy(url)) as address, start(tmp_path) as tab:
         tab.goto(address)
         tab.wait_for_function("document.querySelector('#voice optgroup option') && tap.node")
@@ -69,4 +69,16 @@ def test_a_preset_and_a_clone_are_heard_whole_and_downloaded(start, url, tts, tm
         tab.type("#clip-file", str(CLIP))
         shows("#speaker", f"Clone of {CLIP.name}")
         speaks(2, ref_audio=CLIP)
+        assert tab.evaluate("errors") == []
+
+        tab.goto(address)
+        tab.wait_for_function("document.querySelectorAll('#takes li').length === 2 && tap.node")
+        shows("#speaker", f"Clone of {CLIP.name}")
+        tab.click("#pause")
+        tab.wait_for_function("document.querySelector('#scrub').value > 0")
+        tab.evaluate("document.querySelector('#pause').click()")
+        shows("#status", "Paused")
+        tab.click("#pause")
+        shows("#status", "Done")
+        assert len(heard(tab))
         assert tab.evaluate("errors") == []
