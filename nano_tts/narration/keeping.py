@@ -18,7 +18,8 @@ from nano_tts.stream import Host
 from nano_tts.text import Piece
 
 # These reach the sound only through a segment's own voice and words, or not at all.
-_INDIRECT = {"voice", *NO_CLIP, "ref_text", "cast", "loudness", "word_timestamps", "initial_codec_chunk_frames"}
+_INDIRECT = {"voice", *NO_CLIP, "ref_text", "cast", "loudness"}
+_INDIRECT |= {"word_timestamps", "by_sentence", "initial_codec_chunk_frames"}
 _MAX_REMEMBERED = 200_000  # The sentences of several long novels.
 
 

@@ -17,6 +17,7 @@ from nano_tts.settings import Settings
 from nano_tts.text import Granularity, parse_pronunciations
 
 MAX_RETAKES = 3
+_MAX_LIST_CHARACTERS = 200_000  # It is parsed on the event loop.
 
 
 class AudioFields(Fields):
@@ -94,6 +95,9 @@ def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
     voice = body.get("voice", body.get("speaker"))  # vLLM-Omni takes either name.
     values["voice"] = voice.get("id", voice) if isinstance(voice, dict) else voice
     if isinstance(listed := values["pronunciations"], str):
+        if len(listed) > _MAX_LIST_CHARACTERS:
+            message = f"A list of pronunciations can have up to {_MAX_LIST_CHARACTERS:,} characters."
+            raise InvalidRequest(f"{message} Send only those that the text needs.", param="pronunciations")
         values["pronunciations"] = parse_pronunciations(listed) or None
     clip = values.pop("ref_audio")
     if clip is not None and clip != "":

@@ -73,6 +73,8 @@ class Host:
         request, language = self._completed(request), self._voice_language(request)
         if engine := self.loaded_engine:
             return request.fitted(engine, text).planner(engine.count_tokens, language)
+        if request.options.by_sentence and self._count_tokens in (None, estimate_tokens):
+            request = replace(request, pack=False)  # Only MOSS, which has a tokenizer, runs on after a short sentence.
         return request.planner(self._count_tokens, language)
 
     def open(self, session: Session, request: SpeechRequest, text: Text) -> Script:

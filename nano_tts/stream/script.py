@@ -88,8 +88,9 @@ class SpeechRequest:
             cast=options.cast,
             normalize=options.normalize_text,
             pack=self.pack,
+            by_sentence=options.by_sentence,
             growth=self.growth,
-            goes_alone=(lambda _: True) if options.by_sentence else self.goes_alone,
+            goes_alone=self.goes_alone,
         )
 
 

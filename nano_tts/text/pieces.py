@@ -90,12 +90,21 @@ def packed(
     yield from _joined(bound, count_tokens, lambda piece: not (goes_alone and goes_alone(piece)))
 
 
+def none_short(items: Iterable[Piece | Pause], count_tokens: CountTokens) -> Iterator[Piece | Pause]:
+    """Each sentence alone, but a short one takes the next until it is short no more, or else joins the one before."""
+    grown = _joined(items, count_tokens, lambda piece: is_short(piece.words))
+    return _joined(grown, count_tokens, lambda piece: piece.precedes_short, lambda piece: is_short(piece.words))
+
+
 def _joined(
-    items: Iterable[Piece | Pause], count_tokens: CountTokens, takes_next: Callable[[Piece], bool]
+    items: Iterable[Piece | Pause],
+    count_tokens: CountTokens,
+    takes_next: Callable[[Piece], bool],
+    may_be_taken: Callable[[Piece], bool] = lambda _: True,
 ) -> Iterator[Piece | Pause]:
     held: Piece | None = None
     for item in items:
-        if held and isinstance(item, Piece) and item.turn == held.turn:
+        if held and isinstance(item, Piece) and item.turn == held.turn and may_be_taken(item):
             words, source = held.words + item.words, held.source + item.source
             both = replace(item, words=words, source=source, start=held.start, language=held.language)
             if count_tokens(both.text.strip()) <= MAX_TOKENS:

@@ -15,7 +15,7 @@ from nano_tts.text.language import LanguageTracker, check_language
 from nano_tts.text.markup import strip_markup, with_full_stop
 from nano_tts.text.normalizer import normalize_sentence
 from nano_tts.text.pauses import Pause, Structure, is_short, pause_after, split_at_tags, tagged_seconds
-from nano_tts.text.pieces import Piece, divided, packed
+from nano_tts.text.pieces import Piece, divided, none_short, packed
 from nano_tts.text.pronunciations import Pronunciations
 from nano_tts.text.sentences import Sentence
 from nano_tts.text.splitter import Stretch, stretches, without_surrogates
@@ -34,8 +34,8 @@ class NothingToSay(InvalidRequest):
 class Planner:
     """Plans one text, and remembers its language, its structure and who is speaking from one sentence to the next.
 
-    With `pack`, a whole text's sentences share pieces. Without `normalize`, text is only split. What the
-    pronunciations add to the text is spent from `growth`.
+    With `pack`, a whole text's sentences share pieces: only the short ones, if it is planned `by_sentence`. Without
+    `normalize`, text is only split. What the pronunciations add to the text is spent from `growth`.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class Planner:
         cast: Mapping[str, str] | None = None,
         normalize: bool = True,
         pack: bool = True,
+        by_sentence: bool = False,
         growth: Allowance | None = None,
         goes_alone: Callable[[Piece], bool] | None = None,
     ) -> None:
@@ -60,6 +61,7 @@ class Planner:
         self._structure = Structure()
         self._normalize = normalize
         self._pack = pack
+        self._by_sentence = by_sentence
         self._goes_alone = goes_alone
         self._growth = growth if pronunciations else None
         self._position = 0
@@ -98,12 +100,18 @@ class Planner:
             yield Piece(text, text, start, end, is_last=True)
             return
         pieces = self._pieces(_looking_ahead(chain.from_iterable(map(self._read, found)), end))
-        yield from map(_trimmed, packed(pieces, self._count_tokens, self._goes_alone) if self._pack else pieces)
+        if self._pack and self._by_sentence:
+            pieces = none_short(pieces, self._count_tokens)
+        elif self._pack:
+            pieces = packed(pieces, self._count_tokens, self._goes_alone)
+        yield from map(_trimmed, pieces)
 
     def _is_one_piece(self, text: str) -> bool:
         if len(text) > _MAX_PIECE_CHARACTERS or not has_speech(text) or self._count_tokens(text) > MAX_TOKENS:
             return False
-        return self._pack or sum(has_speech(stretch.text) for stretch in filter(None, stretches([text]))) == 1
+        if self._pack and not self._by_sentence:
+            return True
+        return sum(has_speech(stretch.text) for stretch in filter(None, stretches([text]))) == 1
 
     def _read(self, stretch: Stretch) -> Iterator[Piece | Pause]:
         """The stretch's sentences, cleaned but not yet normalised, and the pauses that it asks for."""

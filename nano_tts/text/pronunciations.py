@@ -103,6 +103,8 @@ def _parse_json(text: str, path: str | Path) -> dict[str, str]:
         readings = json.loads(text)
     except json.JSONDecodeError as error:
         raise _invalid(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from error
+    except (ValueError, RecursionError):  # A number of thousands of digits, or brackets as deep.
+        readings = None
     if not isinstance(readings, dict):
         raise _invalid(f'{path}, line 1: the JSON must be an object, as in {{"SQL": "sequel"}}.')
     for word, reading in readings.items():

@@ -36,6 +36,31 @@ def test_a_short_sentence_goes_alone_unless_the_engine_would_run_on_after_it(tts
         assert [segment.text for segment in on_piper.segments] == ["Hello there.", *SENTENCES[1:]]
 
 
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["No. Not now. Go away.", "Why? Because. It is late.", "Stop. Stop it. Stop that. Please."],
+        [SENTENCES[1], f"Or not. {SENTENCES[2]}", f"{SENTENCES[1]} Bye."],
+        SENTENCES[1:],
+    ],
+)
+def test_a_short_sentence_joins_one_neighbour_and_a_piece_grows_only_while_it_is_short(tts, pieces, normalize):
+    assert tts.prepare(" ".join(pieces), by_sentence=True, normalize_text=normalize) == pieces
+
+
+def test_a_short_sentence_that_ends_a_paragraph_joins_the_one_before(tts):
+    pieces = [f"{SENTENCES[1]} Yes.", "Oh.", SENTENCES[2]]
+    assert tts.prepare("\n\n".join(pieces), by_sentence=True) == pieces
+
+
+@pytest.mark.parametrize("engine", ["piper", "remote"])
+def test_the_pieces_are_known_before_the_engine_is_loaded(client, engine):
+    pieces = ["Hello there.", *SENTENCES[1:]]
+    with NanoTTS(engine="piper") if engine == "piper" else NanoTTS(api_base=str(client.base_url)) as unloaded:
+        assert unloaded.prepare(" ".join(pieces), by_sentence=True) == pieces
+
+
 def test_another_server_is_asked_a_sentence_at_a_time(client):
     with NanoTTS(api_base=str(client.base_url)) as relay, serving(relay) as relaying:
         found = sentences(relaying, relaying.speak(" ".join(SENTENCES[1:]), by_sentence=True, stream=True))
@@ -58,3 +83,13 @@ def test_pronunciations_may_be_the_text_of_a_list(client, spoken):
     assert [segment.text for segment in spoken] == ["sequel and see sharp."]
     error = error_of(client.speak(pronunciations="SQL = sequel\nnginx"), 400)
     assert (error["param"], "line 2" in error["message"]) == ("pronunciations", True)
+
+
+@pytest.mark.parametrize(
+    ("listed", "cause"),
+    [("a = b\n" * 40_000, "200,000 characters"), ("[" * 50_000, "JSON"), ('{"a": ' + "1" * 9000 + "}", "JSON")],
+    ids=["long", "deep", "huge number"],
+)
+def test_a_list_that_would_hold_up_or_break_its_parser_is_refused(client, listed, cause):
+    error = error_of(client.speak(pronunciations=listed), 400)
+    assert (error["param"], cause in error["message"]) == ("pronunciations", True)
