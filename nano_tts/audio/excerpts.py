@@ -156,7 +156,7 @@ def _speech_after(source: ClipSource, excerpt: Excerpt) -> int | None:
         while not tape.ended:
             # With an overlap, for a first word that lies across two reads.
             samples = np.concatenate([samples[-2 * SAMPLE_RATE :], tape.read(_MAX_SAMPLES)])
-            if (onset := speech_start(voice_in_both_channels(samples)[0])) is not None:
+            if (onset := speech_start(voice_in_both_channels(samples)[0], twice=False)) is not None:
                 return start + tape.position - len(samples) + onset
     return None
 

@@ -76,6 +76,15 @@ def test_speech_is_heard_however_it_was_recorded_and_none_of_it_is_lost(voice):
         assert read(samples, clean=False).has_speech
 
 
+@pytest.mark.parametrize("voice", ["linda", "cori"])
+def test_a_very_high_voice_loses_nothing(voice):
+    high = speech(RATE * 2 // 5, voice)
+    for seconds in range(3):
+        words = high[seconds * RATE // 3 :]
+        assert read(words).has_speech
+        assert np.array_equal(read(words).samples, read(words, listen=False).samples)
+
+
 def test_the_published_presets_are_speech_from_end_to_end(shared_model):
     for path in (shared_model / "clips").iterdir():
         assert np.array_equal(read_clip(path).samples, read_clip(path, listen=False).samples), path.name
