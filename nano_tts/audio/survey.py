@@ -61,7 +61,7 @@ def waveform(source: ClipSource) -> Waveform:
         else:
             tape = Tape(track.blocks(), WHOLE_SECONDS * SAMPLE_RATE)
             while not tape.ended:
-                found.append(_peaks(tape.read(_PASSAGE_SAMPLES, exactly=True)))
+                found.append(_peaks(tape.read(SAMPLE_RATE, exactly=True)))
             seconds = tape.position / SAMPLE_RATE
     count = PEAKS if seconds > WHOLE_SECONDS else max(1, round(seconds * SAMPLE_RATE) // _PEAK_SAMPLES)
     peaks = np.concatenate([*found, np.zeros(count)])[:count]

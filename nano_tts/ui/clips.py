@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from starlette.background import BackgroundTask
@@ -58,7 +59,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         """Which part of a clip will be cloned and what is done to it, or why it cannot be used."""
         async with chores.admit(request) as owner:
             choice = await choose(request)
-            outline = await asyncio.to_thread(waveform, choice.recording) if peaks else None
+            outline = await chores.decode(request, partial(waveform, choice.recording)) if peaks else None
         clip, part = choice.clip, choice.part
         summary = {
             "total_seconds": outline and outline.seconds,
@@ -94,7 +95,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     async def choose(request: Request) -> _Choice:
         options = SpeechOptions.parse({name: request.query_params.get(name) or None for name in _CLIP_OPTIONS})
         recording = await bounded(request, settings.max_clip_bytes).body()
-        return await asyncio.to_thread(_choose, tts.voices, recording, options)
+        return await chores.decode(request, partial(_choose, tts.voices, recording, options))
 
     def rehearse(owner: bool, **voice: object) -> None:
         """Make one frame in a voice while its user types, since on a CPU a new voice takes most of a second."""

@@ -1,6 +1,8 @@
 """The routes behind the page's waveform, Listen and Save."""
 
 import io
+import threading
+from contextlib import suppress
 
 import httpx
 import numpy as np
@@ -107,6 +109,22 @@ def test_the_proposed_part_is_the_one_that_is_rehearsed(tts, post, monkeypatch, 
     wait_until(lambda: encodes and caplog.messages)
     tts.synthesize("Hello.", ref_audio=clip, ref_start=reply["start"], ref_duration=reply["duration"], max_new_frames=1)
     assert (reply["proposed"], encodes) == (True, [1])
+
+
+def test_surveys_that_outlast_their_requests_do_not_pile_up(tts, monkeypatch):
+    begun, may_end = [], threading.Event()
+    monkeypatch.setattr("nano_tts.ui.clips.best_part", lambda _: begun.append(1) or (may_end.wait(60) and None))
+    silent = sound_file(silence(2))
+    with studio(tts, stall_timeout=0.3) as server:
+        try:
+            for patience in (60, 60, 60, 0.1, 60):
+                with suppress(httpx.ReadTimeout):
+                    assert "too long" in httpx.post(f"{server.url}studio/clip", content=silent, timeout=patience).text
+            assert len(begun) == 2
+        finally:
+            may_end.set()
+        wait_until(lambda: httpx.post(f"{server.url}studio/clip/sound", content=LATE).is_success)
+    assert len(begun) == 2
 
 
 def test_only_the_owner_learns_who_has_a_name(tts, url, secret_voice, monkeypatch):
