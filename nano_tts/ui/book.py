@@ -68,7 +68,9 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     async def resume_book(request: Request) -> Response:
         await require_owner(request)
         async with chores.admit(request):
-            await start(await asyncio.to_thread(maker.order))
+            status = await asyncio.to_thread(maker.status)
+            if not status or status.state != "done":
+                await start(await asyncio.to_thread(maker.order))
         return await described()
 
     @router.get("/studio/book/file")
@@ -103,7 +105,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         data = await asyncio.to_thread(_decoded, order.document)
         document_key = hashlib.sha256(data).hexdigest()
         key = await asyncio.to_thread(digest, document_key, encoding, chapters, options.model_dump())
-        if await asyncio.to_thread(maker.has_in_hand, key):
+        if await asyncio.to_thread(maker.is_making, key):
             return
         document = await open_document(data, encoding, chores)
         title = document.title or one_line(PureWindowsPath(order.name).stem) or "Book"

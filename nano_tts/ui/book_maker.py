@@ -85,10 +85,10 @@ class BookMaker:
             status = BookStatus(**json.loads(self._status_path.read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
-        with suppress(OSError):
-            return replace(status, state="done", fraction=1.0, message=None, size_bytes=self.audio_path.stat().st_size)
         if status.state == "failed" or (status.state == "running" and self._is_claimed()):
             return status
+        with suppress(OSError):
+            return replace(status, state="done", fraction=1.0, message=None, size_bytes=self.audio_path.stat().st_size)
         return replace(status, state="stopped", message=None)
 
     def order(self) -> dict[str, Any]:
@@ -98,17 +98,21 @@ class BookMaker:
         except (OSError, ValueError, TypeError):
             raise NotFound("There is no book to go on with. Open its file, and start it again.") from None
 
-    def has_in_hand(self, key: str) -> bool:
-        """Whether that book is under way or done. Raises `Conflict` if another is under way."""
-        status = self.status()
-        if status and status.state == "running" and status.key != key:
+    def is_making(self, key: str) -> bool:
+        """Whether that book is under way. Raises `Conflict` if another is."""
+        if not (status := self.status()) or status.state != "running":
+            return False
+        if status.key != key:
             raise Conflict(f"“{status.title}” is being made. Stop it, or wait for it to finish.")
-        return bool(status and status.key == key and status.state in ("running", "done"))
+        return True
 
     def start(self, book: Book) -> None:
-        """It takes the last book's place. The pieces are kept if it is the same file, for those that still fit."""
+        """It takes the last book's place. The pieces are kept if it is the same file, for those that still fit.
+
+        A finished book is made again, since its voices or the engine may have changed. Its M4B stays until then.
+        """
         with self._changing:
-            if self.has_in_hand(book.key):
+            if self.is_making(book.key):
                 return
             self._stop()  # The last one may still be putting its things away.
             last, status = self.status(), BookStatus(book.key, book.document_key, book.title)
@@ -116,7 +120,7 @@ class BookMaker:
                 claim = self._claim()
                 try:
                     if last and last.key == book.key:
-                        status = replace(status, fraction=last.fraction)
+                        status = replace(status, fraction=0.0 if last.state == "done" else last.fraction)
                     else:
                         self._clear(keeps_pieces=bool(last and last.document_key == book.document_key))
                         self._folder.mkdir(0o700, exist_ok=True)

@@ -14,6 +14,7 @@ from nano_tts import NanoTTS
 from nano_tts.engines import load_engine
 from nano_tts.engines.moss import MossEngine
 from tests.audio.ffmpeg import needs_ffmpeg, probed
+from tests.audio.signals import sound_file, speech
 from tests.live import wait_until
 from tests.server.tools import Client, clip, data_url, error_of
 from tests.ui import servers
@@ -102,7 +103,7 @@ def test_a_book_is_made_downloaded_and_removed(client, home, tmp_path):
     found = downloaded(client, tmp_path)
     assert [chapter["tags"]["title"] for chapter in found["chapters"]] == NAMES[1:]
     assert (found["streams"][0]["codec_name"], found["format"]["tags"]["title"]) == ("aac", done["title"])
-    assert ask(client, "POST", body=body) == ask(client, "POST", "/resume") == ask(client, "POST", "/stop") == done
+    assert ask(client, "POST", "/resume") == ask(client, "POST", "/stop") == done
 
     assert ask(client, "DELETE") is None
     assert not (home / "book").exists()
@@ -157,6 +158,24 @@ def test_another_book_replaces_the_last_but_a_refused_one_does_not(client, home)
     assert finished(client)["title"] == "Second"
     assert before
     assert not before & kept()
+
+
+def test_a_finished_book_that_is_started_again_is_spoken_anew_only_if_its_voice_has_changed(tts, client, gate):
+    def made():
+        gate.jobs = {}
+        ask(client, "POST", body=order(text="The river rose in the night.", voice="Reader"))
+        assert finished(client)["state"] == "done"
+        return len(gate.jobs), client.get("studio/book/file").content
+
+    tts.voices.add("Reader", sound_file(speech()))
+    try:
+        first, again = made(), made()
+        tts.voices.add("Reader", sound_file(speech(voice="cori")), replace=True)
+        replaced = made()
+    finally:
+        tts.voices.remove("Reader")
+    assert [pieces for pieces, _ in (first, again, replaced)] == [1, 0, 1]
+    assert replaced[1] != first[1]
 
 
 def test_a_failed_book_says_why_and_goes_on_when_that_is_mended(home):
