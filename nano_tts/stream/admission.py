@@ -21,7 +21,10 @@ class Load:
 
 
 class Admission:
-    """A request has a place from before its clip is decoded until its last sound is read, and is not refused later."""
+    """A request has a place from before its clip is decoded until its last sound is read, and is not refused later.
+
+    A clip's decoding cannot be interrupted, so a request that is cancelled meanwhile keeps its place until that ends.
+    """
 
     def __init__(self, seats: int, max_queue: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.seats = seats
@@ -32,13 +35,13 @@ class Admission:
 
     @property
     def load(self) -> Load:
-        sessions, now = [session for session in self._sessions if not session.is_over], self._clock()
+        sessions, now = list(filter(_holds_place, self._sessions)), self._clock()
         busy = sum(not is_stalled(session, now) for session in sessions)
         return Load(min(len(sessions), self.seats), max(busy - self.seats, 0))
 
     def check_room(self) -> None:
         now = self._clock()
-        busy = sum(not (session.is_over or is_stalled(session, now)) for session in self._sessions)
+        busy = sum(not is_stalled(session, now) for session in filter(_holds_place, self._sessions))
         if busy >= self.seats + self._max_queue:
             raise Overloaded
 
@@ -46,7 +49,7 @@ class Admission:
         with self._lock:
             self.check_room()
             session = Session(realtime=realtime, clock=self._clock)
-            self._sessions = [*(other for other in self._sessions if not other.is_over), session]
+            self._sessions = [*filter(_holds_place, self._sessions), session]
         return session
 
     def cancel_all(self, error: Callable[[], NanoTTSError]) -> None:
@@ -54,6 +57,10 @@ class Admission:
             sessions, self._sessions = self._sessions, []
         for session in sessions:
             session.cancel(error())
+
+
+def _holds_place(session: Session) -> bool:
+    return session.is_preparing or not session.is_over
 
 
 def is_stalled(session: Session, now: float) -> bool:

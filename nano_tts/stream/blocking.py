@@ -38,7 +38,8 @@ class SpeechStream:
             session.report.end("failed")
             session.cancel()
             raise
-        session.is_preparing = False
+        finally:
+            session.is_preparing = False
         self.session, self.script, self.seed, self.report = session, script, script.seed, session.report
         for notice in script.notices:
             self.report.notice(notice)

@@ -1,12 +1,16 @@
 """A clip's part and its warning at each door, and editing a saved voice."""
 
+import asyncio
 import base64
+import threading
 
 import numpy as np
 import pytest
 
-from nano_tts import ModelUnavailable, NanoTTS
+from nano_tts import ModelUnavailable, NanoTTS, Overloaded
+from nano_tts.audio import read_clip
 from tests.audio.signals import RATE, noise, sound_file, speech
+from tests.live import wait_until
 from tests.server.tools import SPEECH, data_url, error_of, say, send, serving
 
 TALK = np.concatenate([speech(), speech(voice="linda")])
@@ -126,3 +130,28 @@ def test_only_the_owner_edits_and_a_listed_site_may_ask_to(tts, library):
         assert "PATCH" in preflight.raise_for_status().headers["access-control-allow-methods"]
         error_of(client.patch(f"{VOICES}/Me", json={"name": "I"}, headers={"x-forwarded-for": "203.0.113.9"}), 403)
     assert library.find("Me")
+
+
+def test_a_request_that_is_given_up_keeps_its_place_until_its_clip_is_decoded(tiny, monkeypatch):
+    begun, may_end = threading.Event(), threading.Event()
+
+    def slowly(*given, **how):
+        begun.set()
+        may_end.wait(60)
+        return read_clip(*given, **how)
+
+    monkeypatch.setattr("nano_tts.voices.library.read_clip", slowly)
+
+    async def give_up(tts):
+        opening = asyncio.ensure_future(tts.astream("Hello.", ref_audio=CUT).__aenter__())
+        assert await asyncio.to_thread(begun.wait, 60)
+        opening.cancel()
+        await asyncio.wait([opening])
+        with pytest.raises(Overloaded):
+            tts.synthesize("Hello.", **SHORT)
+        may_end.set()
+        await asyncio.to_thread(wait_until, lambda: not tts.load.active)
+
+    with NanoTTS(**tiny, threads=1, max_streams=1, max_queue=0) as tts:
+        asyncio.run(give_up(tts))
+        assert len(tts.synthesize("Hello.", **SHORT).samples)
