@@ -59,7 +59,7 @@ def open_clip(source: ClipSource) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def open_track(source: ClipSource) -> Iterator["Track"]:
+def open_track(source: ClipSource) -> Iterator["SoundTrack"]:
     """The clip's sound, found by the file's content."""
     import av
 
@@ -70,12 +70,14 @@ def open_track(source: ClipSource) -> Iterator["Track"]:
         try:
             with open_container(file) as container:
                 stream = _sound_track(container)
-                yield Track(container, stream, _big_endian(stream.codec_context) if is_rifx else stream.codec_context)
+                yield SoundTrack(
+                    container, stream, _big_endian(stream.codec_context) if is_rifx else stream.codec_context
+                )
         except (av.FFmpegError, ValueError):
             raise _unreadable_rifx() if is_rifx else _unreadable() from None
 
 
-class Track:
+class SoundTrack:
     """An open clip, which is read forwards. All that is read from it counts against one bound on the work."""
 
     def __init__(self, container: "InputContainer", stream: "AudioStream", decoder: "AudioCodecContext") -> None:

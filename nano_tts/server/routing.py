@@ -16,6 +16,9 @@ from starlette.types import Message
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.errors import ClientGone, TooLarge, error_object, explain
 
+UNCACHED = {"cache-control": "no-store"}
+FORM_OVERHEAD_BYTES = 2**16
+"""What a multipart form may add to the size of its file."""
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
 
 

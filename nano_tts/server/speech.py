@@ -20,7 +20,7 @@ from nano_tts.server.errors import describe
 from nano_tts.server.gateway import Gateway, Order
 from nano_tts.server.ledger import Entry
 from nano_tts.server.openapi import json_body
-from nano_tts.server.routing import Json, route_twice
+from nano_tts.server.routing import UNCACHED, Json, route_twice
 from nano_tts.server.schema import SpeechFields, growth_allowance, read_options
 from nano_tts.server.supervisor import LiveResponse
 from nano_tts.stream import SpeechRequest
@@ -67,7 +67,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         With `by_sentence` it has `sentences`, and with `word_timestamps`, `words`: those from `after_ms` on.
         """
         await gateway.access.admit(request)
-        return Json(gateway.ledger.find(request_id).describe(after_ms), headers={"cache-control": "no-store"})
+        return Json(gateway.ledger.find(request_id).describe(after_ms), headers=UNCACHED)
 
 
 def usage(text: str, entry: Entry) -> dict[str, int]:

@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
 from nano_tts.engines.dialects import OPENAI_MODELS
 from nano_tts.server.errors import NotFound
 from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json
+from nano_tts.server.routing import UNCACHED, Json
 
 # Clients that take the first expect OpenAI's defaults.
 _MODELS = {
@@ -39,7 +39,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
             "active": load.active,
             "queued": load.queued,
         }
-        return Json(body, 200 if state == "ready" else 503, {"cache-control": "no-store"})
+        return Json(body, 200 if state == "ready" else 503, UNCACHED)
 
     @router.get("/v1/models")
     @router.get("/v1/audio/models")

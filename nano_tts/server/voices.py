@@ -14,11 +14,10 @@ from nano_tts.options import Fields, SpeechOptions
 from nano_tts.server.access import Role
 from nano_tts.server.errors import NotFound
 from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json, bounded, parse_object, route_twice
+from nano_tts.server.routing import FORM_OVERHEAD_BYTES, UNCACHED, Json, bounded, parse_object, route_twice
 from nano_tts.server.schema import checked_clip
 from nano_tts.voices import UnknownVoice, Voice
 
-_FORM_OVERHEAD_BYTES = 2**16
 _FORM = {
     "required": ["audio_sample", "name"],
     "properties": {
@@ -58,7 +57,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
         find = tts.voices.available if only_ours else tts.speakable_voices
         voices = [_describe(voice) for voice in await run_in_threadpool(find, saved=role is Role.OWNER)]
         saved = [voice for voice in voices if voice["kind"] == "saved"]
-        return Json({"voices": voices, "uploaded_voices": saved}, headers={"cache-control": "no-store"})
+        return Json({"voices": voices, "uploaded_voices": saved}, headers=UNCACHED)
 
     @route_twice(
         router, "POST", "/audio/voices", {"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}}
@@ -66,7 +65,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
     async def create_voice(request: Request) -> Response:
         """Save a recording as a voice. `notices` says what was done to it."""
         await access.require_owner(request)
-        upload = bounded(request, settings.max_clip_bytes + _FORM_OVERHEAD_BYTES)
+        upload = bounded(request, settings.max_clip_bytes + FORM_OVERHEAD_BYTES)
         async with gateway.supervisor.watch(), upload.form(max_files=1, max_fields=16) as form:
             if not isinstance(sample := form.get("audio_sample"), UploadFile):
                 raise InvalidRequest("Send the clip as the multipart file audio_sample.", param="audio_sample")

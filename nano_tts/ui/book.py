@@ -21,13 +21,11 @@ from nano_tts.paths import home
 from nano_tts.server.access import Role
 from nano_tts.server.errors import Forbidden, NotFound, TooLarge
 from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json, bounded, parse_object
+from nano_tts.server.routing import UNCACHED, Json, bounded, parse_object
 from nano_tts.server.schema import read_options
 from nano_tts.ui.book_maker import Book, BookMaker
 from nano_tts.ui.chores import Chores
 from nano_tts.ui.documents import MAX_DOCUMENT_BYTES, open_document, too_large
-
-_UNCACHED = {"cache-control": "no-store"}
 
 
 class _Order(Fields):
@@ -80,7 +78,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         if not status or status.state != "done":
             raise NotFound("There is no finished book to download.")
         name = f"{file_stem(status.title).lstrip('. ') or 'book'}.m4b"
-        return FileResponse(maker.audio_path, 200, _UNCACHED, FILE_FORMATS["m4b"].media_type, filename=name)
+        return FileResponse(maker.audio_path, 200, UNCACHED, FILE_FORMATS["m4b"].media_type, filename=name)
 
     @router.delete("/studio/book")
     async def delete_book(request: Request) -> Response:
@@ -95,7 +93,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     async def described() -> Response:
         status = await asyncio.to_thread(maker.status)
         book = status and {name: value for name, value in asdict(status).items() if not name.endswith("key")}
-        return Json({"book": book}, headers=_UNCACHED)
+        return Json({"book": book}, headers=UNCACHED)
 
     async def start(body: dict[str, Any]) -> None:
         """All that can be refused is, before the last book is touched."""

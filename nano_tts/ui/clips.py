@@ -16,14 +16,13 @@ from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Role
 from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json, bounded
+from nano_tts.server.routing import UNCACHED, Json, bounded
 from nano_tts.stream import Load
 from nano_tts.ui.chores import Chores
 from nano_tts.voices import VoiceLibrary
 
 _PREVIEW_SENTENCE = "Hello, this is how I sound."
 _CLIP_OPTIONS = ("ref_start", "ref_duration", "clean_reference")
-_UNCACHED = {"cache-control": "no-store"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     async def voice_name(request: Request, name: str) -> Response:
         """Which voice, if any, saving under a name would replace."""
         await access.require_owner(request)
-        return Json({"taken_by": await asyncio.to_thread(tts.voices.taken_by, name)}, headers=_UNCACHED)
+        return Json({"taken_by": await asyncio.to_thread(tts.voices.taken_by, name)}, headers=UNCACHED)
 
     @router.post("/studio/chosen")
     async def chosen(request: Request, voice: str) -> Response:
@@ -130,4 +129,4 @@ def _choose(library: VoiceLibrary, recording: bytes, options: SpeechOptions) -> 
 
 
 def _wav(content: bytes) -> Response:
-    return Response(content, media_type=FILE_FORMATS["wav"].media_type, headers=_UNCACHED)
+    return Response(content, media_type=FILE_FORMATS["wav"].media_type, headers=UNCACHED)

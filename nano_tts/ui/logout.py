@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from nano_tts.server.access import is_from_our_page
+from nano_tts.server.routing import UNCACHED
 
 _FLAG_SECONDS = 60
 
@@ -12,7 +13,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/logout")
 async def log_out(request: Request) -> Response:
-    response = RedirectResponse("./", 303, {"cache-control": "no-store"})
+    response = RedirectResponse("./", 303, UNCACHED)
     # Gradio's login has two cookies: one for HTTPS, frames included, and one for plain HTTP.
     secure, plain = (f"access-token-{kind}{request.app.cookie_id}" for kind in ("", "unsecure-"))
     for name in (secure, plain):

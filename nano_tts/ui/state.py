@@ -10,10 +10,8 @@ from nano_tts.disk_cache import digest
 from nano_tts.server.access import Role
 from nano_tts.server.errors import Unauthorized, describe
 from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json
+from nano_tts.server.routing import UNCACHED, Json
 from nano_tts.ui.chores import Chores
-
-_UNCACHED = {"cache-control": "no-store"}
 
 
 def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
@@ -26,7 +24,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         try:
             owner = await gateway.access.admit(request) is Role.OWNER
         except Unauthorized as error:
-            return Json({"error": describe(error), "guards": guards}, 401, _UNCACHED | {"www-authenticate": "Bearer"})
+            return Json({"error": describe(error), "guards": guards}, 401, UNCACHED | {"www-authenticate": "Bearer"})
         problem, voices_stamp = await asyncio.to_thread(look_around, owner)
         status = tts.status
         state = {
@@ -42,7 +40,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
             "instance": instance,
             "limits": {"characters": settings.max_characters, "clip_bytes": settings.max_clip_bytes},
         }
-        return Json(state, headers=_UNCACHED)
+        return Json(state, headers=UNCACHED)
 
     def look_around(owner: bool) -> tuple[str | None, str]:
         """What keeps the engine from speaking, and a stamp of all that this caller's list of voices is made from."""

@@ -9,7 +9,7 @@ import pytest
 from gradio_client import handle_file
 from gradio_client.exceptions import AppError, AuthenticationError
 
-from nano_tts.ui.endpoints import functions, shelf
+from nano_tts.ui.endpoints import functions, temp_files
 from tests.live import wait_until
 from tests.ui.browser import CLIP
 from tests.ui.gradio_tools import VISITOR, call, client_of, kept_files, own_temp, upload, use_tool
@@ -189,7 +189,7 @@ def test_a_full_disk_budget_refuses_new_files_until_old_ones_may_go(tts, tmp_pat
     with own_temp(tmp_path), studio(tts, max_clip_mb=0.01) as server:
         replies = [upload(server.url, b"a clip") for _ in range(20)]
         assert [reply.status_code for reply in replies] == [200] * 18 + [429] * 2
-        monkeypatch.setattr(shelf, "GRACE_SECONDS", 0)
+        monkeypatch.setattr(temp_files, "GRACE_SECONDS", 0)
         assert upload(server.url, b"a clip").is_success
         names = [path.name for path in kept_files()]
         assert (len(names), replies[0].json()[0] in names) == (18, False)

@@ -19,15 +19,14 @@ from nano_tts.server.access import Role
 from nano_tts.server.delivery import Delivery
 from nano_tts.server.gateway import Gateway, Order
 from nano_tts.server.ledger import Entry
-from nano_tts.server.routing import bounded
+from nano_tts.server.routing import FORM_OVERHEAD_BYTES, bounded
 from nano_tts.server.schema import growth_allowance, read_options
 from nano_tts.stream import SpeechRequest
-from nano_tts.ui.endpoints.shelf import Shelf
+from nano_tts.ui.endpoints.temp_files import TempFiles
 from nano_tts.voices import Voice
 
 CLIP_KEEP_SECONDS = 120
 RESULT_KEEP_SECONDS = 3600
-FORM_OVERHEAD_BYTES = 2**16
 _MAX_WAITING_CLIPS = 16  # Of the largest size.
 _SMALL_BODY_BYTES = 2**20
 _WAV = Delivery("wav", SAMPLE_RATE, 2, streamed=False)
@@ -55,7 +54,7 @@ ARGUMENTS: dict[str, type[Fields]] = {"speak": Speak, "voices": Voices}
 
 
 @dataclass(frozen=True)
-class Caller:
+class Client:
     """`root_url` is the app's address as this caller knows it, with no slash at its end."""
 
     role: Role
@@ -63,7 +62,7 @@ class Caller:
 
 
 @dataclass(frozen=True)
-class Take:
+class Result:
     path: Path
     url: str
     entry: Entry
@@ -75,12 +74,12 @@ class Functions:
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
         settings = gateway.settings
-        self.clips = Shelf(_MAX_WAITING_CLIPS * (settings.max_clip_bytes + FORM_OVERHEAD_BYTES), CLIP_KEEP_SECONDS)
+        self.clips = TempFiles(_MAX_WAITING_CLIPS * (settings.max_clip_bytes + FORM_OVERHEAD_BYTES), CLIP_KEEP_SECONDS)
         # Room for the longest reply, and its header.
-        self.results = Shelf(int(_WAV.cost(settings.max_reply_hours * 3600 + 1)), RESULT_KEEP_SECONDS, ".wav")
+        self.results = TempFiles(int(_WAV.cost(settings.max_reply_hours * 3600 + 1)), RESULT_KEEP_SECONDS, ".wav")
 
-    async def admit(self, request: Request) -> Caller:
-        return Caller(await self.gateway.access.admit(request), self.root_url(request))
+    async def admit(self, request: Request) -> Client:
+        return Client(await self.gateway.access.admit(request), self.root_url(request))
 
     def root_url(self, request: Request) -> str:
         return get_root_url(request, request.url.path, (self.gateway.settings.root_path or "").rstrip("/"))
@@ -93,7 +92,7 @@ class Functions:
         async with self.gateway.supervisor.watch():
             return await bounded(request, self.gateway.settings.max_body_bytes).body()
 
-    async def speak(self, values: Mapping[str, Any], caller: Caller) -> Take:
+    async def speak(self, values: Mapping[str, Any], client: Client) -> Result:
         """`clip` is base64, or the `FileData` of an upload, which is deleted whatever comes of the call."""
         settings, clip = self.gateway.settings, values.get("clip")
         uploaded = await self._take_upload(clip) if isinstance(clip, dict) else None
@@ -104,7 +103,7 @@ class Functions:
         options = read_options({**values, "ref_audio": clip if uploaded is None else None}, settings)
         if uploaded is not None:
             options = options.model_copy(update={"ref_audio": uploaded})
-        request = SpeechRequest(options, realtime=False, saved_voices=caller.role is Role.OWNER, growth=growth)
+        request = SpeechRequest(options, realtime=False, saved_voices=client.role is Role.OWNER, growth=growth)
         order, entry = Order(arguments.text, request, _WAV, may_be_silent=False), Entry(len(arguments.text))
         too_long = f"The speech would last over {settings.max_reply_hours * 60:g} minutes. Send the text in parts."
         allowance = Allowance(_WAV.cost(settings.max_reply_hours * 3600), too_long, param="text")
@@ -115,14 +114,14 @@ class Functions:
                 while block:
                     await asyncio.to_thread(file.write, block)
                     block = await anext(blocks, b"")
-        return Take(path, f"{caller.root_url}/gradio_api/file={path.name}", entry)
+        return Result(path, f"{client.root_url}/gradio_api/file={path.name}", entry)
 
-    async def voices(self, values: Mapping[str, Any], caller: Caller) -> list[Voice]:
+    async def voices(self, values: Mapping[str, Any], client: Client) -> list[Voice]:
         Voices.parse(values)
         tts = self.gateway.tts
         # While the model downloads, the answer should not wait for it.
         find = tts.voices.available if tts.status.state == "loading" else tts.speakable_voices
-        return await asyncio.to_thread(find, saved=caller.role is Role.OWNER)
+        return await asyncio.to_thread(find, saved=client.role is Role.OWNER)
 
     def close(self) -> None:
         self.clips.close()

@@ -10,7 +10,7 @@ from gradio.events import api
 from gradio.routes import ORJSONResponse
 
 from nano_tts.server.access import is_from_our_page
-from nano_tts.server.routing import ApiRoute, Json
+from nano_tts.server.routing import UNCACHED, ApiRoute, Json
 from nano_tts.ui.endpoints.functions import ARGUMENTS, Functions
 from nano_tts.ui.endpoints.snippets import snippets
 
@@ -57,7 +57,7 @@ def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:
             endpoint = described["named_endpoints"][f"/{name}"]
             _label(endpoint, name)
             endpoint["code_snippets"] = snippets(name, root_url, page.space_id, settings)
-        return Json(described, headers={"cache-control": "no-store"})
+        return Json(described, headers=UNCACHED)
 
     return router
 

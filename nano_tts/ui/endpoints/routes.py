@@ -13,11 +13,11 @@ from starlette.datastructures import UploadFile
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.server.errors import NotFound
-from nano_tts.server.routing import ApiRoute, Json, bounded, parse_object, read_json
+from nano_tts.server.routing import FORM_OVERHEAD_BYTES, UNCACHED, ApiRoute, Json, bounded, parse_object, read_json
 from nano_tts.server.schema import checked_clip
 from nano_tts.server.supervisor import LiveResponse
 from nano_tts.ui.endpoints.calls import UNHEARD_SECONDS, Calls, News, Outcome
-from nano_tts.ui.endpoints.functions import ARGUMENTS, FORM_OVERHEAD_BYTES, RESULT_KEEP_SECONDS, Caller, Functions
+from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Client, Functions
 
 _MAX_CANCEL_BYTES = 2**12
 _MAX_SESSION_HASH_CHARACTERS = 200
@@ -63,25 +63,25 @@ class GradioRoutes:
         await self._functions.admit(request)
         if not (path := self._functions.results.find(name)):
             raise NotFound(f"No result has this name. Each is kept for up to {RESULT_KEEP_SECONDS // 60} minutes.")
-        return FileResponse(path, media_type="audio/wav", headers={"cache-control": "no-store"})
+        return FileResponse(path, media_type="audio/wav", headers=UNCACHED)
 
     async def _join(self, request: Request) -> Response:
-        caller, body = await self._read(request)
+        client, body = await self._read(request)
         index, session_hash = body.get("fn_index"), body.get("session_hash")
         if not isinstance(index, int) or index not in self._names:
             raise InvalidRequest(f"fn_index should be one of {list(self._names)}, as /config has.", param="fn_index")
         if not isinstance(session_hash, str) or not 0 < len(session_hash) <= _MAX_SESSION_HASH_CHARACTERS:
             raise InvalidRequest("session_hash should be a random string, such as a UUID.", param="session_hash")
         name = self._names[index]
-        return self._begin(name, _named(name, body), caller, (caller.role, session_hash))
+        return self._begin(name, _named(name, body), client, (client.role, session_hash))
 
     async def _call_by_name(self, request: Request, name: str) -> Response:
-        caller, body = await self._read(request)
-        return self._begin(_known(name), body, caller)
+        client, body = await self._read(request)
+        return self._begin(_known(name), body, client)
 
     async def _call_by_position(self, request: Request, name: str) -> Response:
-        caller, body = await self._read(request)
-        return self._begin(name, _named(_known(name), body), caller)
+        client, body = await self._read(request)
+        return self._begin(name, _named(_known(name), body), client)
 
     async def _cancel(self, request: Request) -> Response:
         await self._functions.admit(request)
@@ -99,28 +99,28 @@ class GradioRoutes:
             raise NotFound(f"No call with this id is waiting. Ask for a result once, within {UNHEARD_SECONDS} seconds.")
         return await self._stream(_call_events(self._calls.listen(event_id)))
 
-    async def _read(self, request: Request) -> tuple[Caller, dict[str, Any]]:
-        caller = await self._functions.admit(request)
-        return caller, parse_object(await self._functions.read_body(request), "The request body")
+    async def _read(self, request: Request) -> tuple[Client, dict[str, Any]]:
+        client = await self._functions.admit(request)
+        return client, parse_object(await self._functions.read_body(request), "The request body")
 
-    def _begin(self, name: str, values: dict[str, Any], caller: Caller, key: Hashable | None = None) -> Response:
-        return Json({"event_id": self._calls.begin(partial(self._run, name, values, caller), key)})
+    def _begin(self, name: str, values: dict[str, Any], client: Client, key: Hashable | None = None) -> Response:
+        return Json({"event_id": self._calls.begin(partial(self._run, name, values, client), key)})
 
-    async def _run(self, name: str, values: dict[str, Any], caller: Caller) -> Outcome:
+    async def _run(self, name: str, values: dict[str, Any], client: Client) -> Outcome:
         async with self._gateway.supervisor.watch():
             if name == "voices":
-                return Outcome([[voice.name for voice in await self._functions.voices(values, caller)]])
-            take = await self._functions.speak(values, caller)
+                return Outcome([[voice.name for voice in await self._functions.voices(values, client)]])
+            result = await self._functions.speak(values, client)
         file_data = {
-            "path": take.path.name,
-            "url": take.url,
-            "size": take.entry.size_bytes,
+            "path": result.path.name,
+            "url": result.url,
+            "size": result.entry.size_bytes,
             "orig_name": "speech.wav",
             "mime_type": "audio/wav",
             "is_stream": False,
             "meta": {"_type": "gradio.FileData"},
         }
-        return Outcome([file_data], take.entry.report.notices)
+        return Outcome([file_data], result.entry.report.notices)
 
     async def _stream(self, events: AsyncGenerator[bytes, None]) -> Response:
         headers = {"content-type": "text/event-stream; charset=utf-8"}

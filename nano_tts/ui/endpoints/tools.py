@@ -16,7 +16,7 @@ from nano_tts import __version__
 from nano_tts.errors import InvalidRequest
 from nano_tts.server.errors import explain
 from nano_tts.server.routing import ApiRoute, Json, parse_object
-from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Caller, Functions
+from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Client, Functions
 
 _SESSION_HEADER = "mcp-session-id"
 _MAX_INLINE_BYTES = 2**23
@@ -55,7 +55,7 @@ class McpTools:
         self.router.get("/schema")(self._schema)
 
     async def _post(self, request: Request) -> Response:
-        request.state.caller = await self._functions.admit(request)
+        request.state.client = await self._functions.admit(request)
         body = await self._functions.read_body(request)
         message = parse_object(body, "The request body")
         method, params = message.get("method"), message.get("params")
@@ -103,27 +103,27 @@ class McpTools:
             async with asyncio.timeout(None) as deadline:
                 if _SESSION_HEADER in request.headers:
                     self._running[key] = deadline
-                return types.CallToolResult(content=await self._run(name, values, request.state.caller))
+                return types.CallToolResult(content=await self._run(name, values, request.state.client))
         except Exception as error:
             message = "The call was cancelled." if deadline.expired() else explain(error).message
             return types.CallToolResult(content=[_text(message)], isError=True)
         finally:
             self._running.pop(key, None)
 
-    async def _run(self, name: str, values: dict[str, Any], caller: Caller) -> list[types.ContentBlock]:
+    async def _run(self, name: str, values: dict[str, Any], client: Client) -> list[types.ContentBlock]:
         if name == "voices":
-            voices = await self._functions.voices(values, caller)
+            voices = await self._functions.voices(values, client)
             listed = [{"name": voice.name, "language": voice.language, "gender": voice.gender} for voice in voices]
             return [_text(json.dumps(listed, ensure_ascii=False))]
         if name != "speak":
             raise InvalidRequest(f"There is no such tool. The tools are: {', '.join(ARGUMENTS)}.")
-        take = await self._functions.speak(values, caller)
-        entry, settings = take.entry, self._gateway.settings
+        result = await self._functions.speak(values, client)
+        entry, settings = result.entry, self._gateway.settings
         summary = f"It lasts {entry.report.audio_seconds:.1f} seconds. Its seed is {entry.seed}."
-        content: list[types.ContentBlock] = [_text(take.url), _text(" ".join([summary, *entry.report.notices]))]
+        content: list[types.ContentBlock] = [_text(result.url), _text(" ".join([summary, *entry.report.notices]))]
         # Here the URL needs credentials, which a client sends to its server and not with a link that it follows.
         if (settings.api_key or settings.auth) and (entry.size_bytes or 0) <= _MAX_INLINE_BYTES:
-            data = base64.b64encode(await asyncio.to_thread(take.path.read_bytes)).decode()
+            data = base64.b64encode(await asyncio.to_thread(result.path.read_bytes)).decode()
             content.append(types.AudioContent(type="audio", data=data, mimeType="audio/wav"))
         return content
 

@@ -26,7 +26,7 @@ class _Item:
     expiry: asyncio.TimerHandle | None = None
 
 
-class Shelf:
+class TempFiles:
     """Use it from the server's event loop. A name from a caller is only ever looked up, and never made into a path."""
 
     def __init__(self, max_bytes: int, keep_seconds: float, suffix: str = "") -> None:
