@@ -46,7 +46,8 @@ export function mountClipPanel() {
     $("#clip").hidden = !state.clip || Boolean(reason);
     setText($("#clip-name"), state.clip?.name ?? "");
   });
-  watch(["clip", "clipPart", "options", "connected"], checkClip);
+  watch(["clip", "clipPart", "options"], checkClip);
+  watch(["connected", "generation"], () => checkClip({ again: true }));
   watch(["clip", "clipCheck"], () => {
     hush("clip");
     const { seconds, notices = [], warning, problem } = answer() ?? {};

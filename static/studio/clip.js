@@ -24,12 +24,13 @@ export function startRecording(onTick) {
   sound("microphone");
   recording = new AbortController();
   const { signal } = recording;
-  say("Recording. Speak for 3 to 15 seconds, then press Finish.");
-  const recorded = record(signal, onTick).finally(() => hush("microphone"));
+  say("Opening the microphone. If the browser asks, allow it.");
+  const onStart = () => say("Recording. Speak for 3 to 15 seconds, then press Finish.");
+  const recorded = record(signal, onStart, onTick).finally(() => hush("microphone"));
   recorded.catch(() => {}); // It is reported in its turn.
   return enqueue(async () => {
     const file = await recorded;
-    if (file && signal.reason !== "discard") await take(file);
+    if (file && signal.reason !== "discard") await take(file, { isOnlyCopy: true });
     else say("Nothing was recorded.");
   });
 }
@@ -44,16 +45,16 @@ export function discardClip() {
   say("Discarded the clip.");
 }
 
-/** Ask what the model will get, if the clip, its part or its cleaning has changed since that was asked. */
-export async function checkClip() {
+/** Ask what the model will get, if the clip, its part or its cleaning has changed, or `again` if there was no answer. */
+export async function checkClip({ again = false } = {}) {
   const { clip, clipCheck } = state;
   const key = JSON.stringify(query(state.clipPart));
   if (!clip || !state.connected || unsupported("ref_audio")) return;
-  if (clipCheck?.clip === clip && clipCheck.key === key && !clipCheck.answer?.wasCutOff) return;
+  if (clipCheck?.clip === clip && clipCheck.key === key && !(again && clipCheck.answer?.wasCutOff)) return;
   const mine = { clip, key };
   update({ clipCheck: mine });
-  const asking = requestJson("studio/clip", { query: { ...query(state.clipPart), peaks: false }, body: clip.file });
-  const answer = await asking.catch(({ message, status }) => ({ problem: message, wasCutOff: status !== 400 }));
+  const asked = { query: { ...query(state.clipPart), peaks: !clip.totalSeconds }, body: clip.file };
+  const answer = await requestJson("studio/clip", asked).catch(failure);
   if (state.clipCheck === mine) update(outcome(clip, answer, state.clipPart));
 }
 
@@ -68,7 +69,8 @@ function enqueue(action) {
   return mine;
 }
 
-async function take(file) {
+/** The only copy of a recording is taken unchecked if the server cannot say. `checkClip` asks again. */
+async function take(file, { isOnlyCopy = false } = {}) {
   const limit = state.server?.limits.clip_bytes ?? Infinity;
   if (unsupported("ref_audio")) throw new Error(unsupported("ref_audio"));
   if (file.size > limit) {
@@ -77,18 +79,25 @@ async function take(file) {
   say(`Checking ${file.name}…`);
   const { clip: old, transcript, voiceName } = state;
   const copy = await copyOf(file);
-  const answer = await requestJson("studio/clip", { query: query(null), body: copy });
-  const clip = { name: file.name, file: copy, totalSeconds: answer.total_seconds, peaks: answer.peaks };
+  const answer = await requestJson("studio/clip", { query: query(null), body: copy }).catch((error) => {
+    if (!isOnlyCopy || error.status === 400) throw error;
+    return failure(error);
+  });
+  const clip = { name: file.name, file: copy, totalSeconds: null, peaks: [] };
   // These were the old clip's, unless they have been typed while this one was on its way.
   const stale = Object.entries({ transcript, voiceName }).filter(([key, value]) => old && state[key] === value);
   const cleared = Object.fromEntries(stale.map(([key]) => [key, ""]));
-  replace("the new clip", { clip, useClip: true, ...cleared, ...outcome(clip, answer, null) });
+  replace("the new clip", { useClip: true, ...cleared, ...outcome(clip, answer, null) });
   say(`The clip is now ${file.name}.`);
 }
 
 const query = (part) => ({ ...partFields(part), clean_reference: state.options.clean_reference ?? true });
 
-function outcome(clip, answer, part) {
+const failure = ({ message, status }) => ({ problem: message, wasCutOff: status !== 400 });
+
+/** The changes that the server's answer makes. */
+function outcome(known, answer, part) {
+  const clip = answer.peaks ? { ...known, totalSeconds: answer.total_seconds, peaks: answer.peaks } : known;
   const clipPart = answer.proposed ? { start: answer.start, duration: answer.duration } : part;
-  return { clipPart, clipCheck: { clip, key: JSON.stringify(query(clipPart)), answer } };
+  return { clip, clipPart, clipCheck: { clip, key: JSON.stringify(query(clipPart)), answer } };
 }

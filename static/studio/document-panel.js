@@ -4,27 +4,22 @@ import { copyOf, requestJson } from "./api.js";
 import { offerClip } from "./clip.js";
 import { $, counted, make, reporting, setText } from "./dom.js";
 import { replace } from "./history.js";
-import { say, state, touch, watch } from "./state.js";
+import { say, state, touch, update, watch } from "./state.js";
 
 const DOCUMENTS = ".epub,.docx,.pdf,.html,.htm,.xhtml,.md,.markdown,.txt,.srt,.vtt,text/plain";
 const WITHOUT_ENCODING = ["epub", "docx", "pdf"];
 
-let latest = null;
-// That file, while it is being read, or if it was refused for its encoding. The menu is then about it.
-let undecoded = null;
-
 /** Make a file the text, if it can be read. One that turns out to be a recording is offered as the clip. */
 export async function openDocument(file, encoding = "") {
-  const mine = (latest = { file, encoding });
-  undecoded = file;
+  const opening = { file, encoding };
+  update({ opening });
   say(`Opening ${file.name}…`);
   let reply;
   try {
     reply = await requestJson("studio/text", { query: { encoding }, body: file });
   } catch (error) {
-    if (latest !== mine) return;
-    if (error.param !== "encoding") undecoded = null;
-    touch("document");
+    if (state.opening !== opening) return;
+    if (error.param !== "encoding") update({ opening: null });
     if (error.param === "clip") return offerClip(file);
     throw error;
   }
@@ -41,8 +36,8 @@ export async function openDocument(file, encoding = "") {
     ),
     texts: new Blob([JSON.stringify(texts)]),
   };
-  if (latest !== mine) return;
-  undecoded = null;
+  if (state.opening !== opening) return;
+  update({ opening: null });
   const whole = texts.join("");
   const isTooLong = texts.length > 1 && [...whole].length > (state.server?.limits.characters ?? Infinity);
   replace("Open", { document, chapter: isTooLong ? "0" : "", text: isTooLong ? texts[0] : whole, textEdited: false });
@@ -62,7 +57,7 @@ export function mountDocumentPanel() {
   $("#open-text").onclick = () => picker.click();
 
   $("#encoding").onchange = reporting(({ target: { value } }) => {
-    if (undecoded) return openDocument(undecoded, value);
+    if (state.opening) return openDocument(state.opening.file, value);
     const { file, name } = state.document;
     return mayDropEdits() && openDocument(new File([file], name), value);
   });
@@ -72,12 +67,12 @@ export function mountDocumentPanel() {
     replace("the change of chapter", { chapter, text: chapter ? texts[chapter] : texts.join(""), textEdited: false });
   });
 
-  watch(["document", "chapter"], () => {
+  watch(["document", "chapter", "opening"], () => {
     const { format, encoding = "", title = "", titles = [] } = state.document ?? {};
     // Detection can be wrong, or give up. Either way the choice is then at hand.
-    $("#encoding-field").hidden = !undecoded && (!format || WITHOUT_ENCODING.includes(format));
-    $("#encoding").value = undecoded ? latest.encoding : encoding;
-    $("#document").hidden = !format && !undecoded;
+    $("#encoding-field").hidden = !state.opening && (!format || WITHOUT_ENCODING.includes(format));
+    $("#encoding").value = state.opening?.encoding ?? encoding;
+    $("#document").hidden = !format && !state.opening;
     $("#chapter-field").hidden = titles.length < 2;
     setText($("#document-title"), `Chapter of ${title}`);
     $("#chapter").replaceChildren(

@@ -17,7 +17,8 @@ export class Generation {
   #serverError = null;
 
   /** `take` is open, and `requestedAt` is in seconds, on the clock of `performance.now()`. */
-  constructor(take, requestedAt) {
+  constructor(take, requestedAt, { isRetake = false } = {}) {
+    this.isRetake = isRetake;
     this.take = take;
     this.requestedAt = requestedAt;
   }

@@ -4,6 +4,8 @@ import { quotaHeaders } from "./space.js";
 
 // Found from this file's own address, so it is right behind any proxy and in any frame.
 export const ROOT = new URL("../../", import.meta.url);
+/** Several apps may share an origin, and so its storage. */
+export const STORAGE_NAME = `nano-tts ${ROOT.pathname}`;
 
 export const secrets = { key: recall("key"), token: recall("token") };
 
@@ -49,7 +51,7 @@ export async function send(path, { json, query = {}, ...init } = {}) {
 // Storage throws in a frame whose cookies are blocked. The secret then lasts until the page is reloaded.
 function recall(name) {
   try {
-    return sessionStorage.getItem(`nano-tts ${ROOT.pathname} ${name}`);
+    return sessionStorage.getItem(`${STORAGE_NAME} ${name}`);
   } catch {
     return null;
   }
@@ -58,6 +60,6 @@ function recall(name) {
 export function remember(name, value) {
   secrets[name] = value;
   try {
-    sessionStorage.setItem(`nano-tts ${ROOT.pathname} ${name}`, value);
+    sessionStorage.setItem(`${STORAGE_NAME} ${name}`, value);
   } catch {}
 }

@@ -72,9 +72,7 @@ export function mountLogin() {
   onPress($("#log-in"), logIn);
   onPress($("#log-out"), async () => {
     if (!confirm("Logging out clears your text, clip and takes from this browser. Log out?")) return;
-    remember("key", "");
-    remember("token", "");
-    await clearStorage();
+    await clearStorage({ loggingOut: true });
     if (state.server.guards.includes("login")) location.assign(new URL("logout", ROOT));
     else location.reload();
   });

@@ -3,8 +3,8 @@
 import { request } from "./api.js";
 import { $, bind, clock, onPress, reporting, saveFile, setItems, setText } from "./dom.js";
 import { inOurWords } from "./options-panel.js";
-import { isPlaying, pause, play, position, seek } from "./playback.js";
-import { say, state, touch, update, watch } from "./state.js";
+import { isPlaying, pause, play, position, seek, show } from "./playback.js";
+import { say, state, update, watch } from "./state.js";
 import { PEAKS_PER_SECOND } from "./take.js";
 import { waveform } from "./waveform.js";
 import { toWav } from "../worklet/pcm.js";
@@ -19,6 +19,10 @@ export function mountPlayerPanel() {
   const scrub = $("#scrub");
   bind($("#channels"), "channels");
   $("#pause").onclick = togglePause;
+  $("#back-to-live").onclick = reporting(() => {
+    show(state.generation.take);
+    play(0);
+  });
   scrub.oninput = () => seek(Number(scrub.value));
   // On iOS a slider moves only by its thumb.
   scrub.onpointerup = ({ offsetX, pointerType }) =>
@@ -39,12 +43,12 @@ export function mountPlayerPanel() {
     solid: [0, position() * PEAKS_PER_SECOND],
   }));
   let timer;
-  watch(["take", "takes", "playing", "generation", "format"], () => {
+  watch(["take", "takes", "playing", "generation", "format", "ticks"], () => {
     draw();
     showControls();
     showMeters();
     clearTimeout(timer);
-    if (isPlaying() || state.generation) timer = setTimeout(touch, REFRESH_MS, "take");
+    if (isPlaying() || state.generation) timer = setTimeout(() => update({ ticks: state.ticks + 1 }), REFRESH_MS);
   });
   mountStatus();
 }
@@ -58,6 +62,7 @@ function span() {
 function showControls() {
   const { take, generation } = state;
   const seconds = take?.seconds ?? 0;
+  $("#back-to-live").hidden = !generation || generation.isRetake || generation.take === take;
   $("#pause").disabled = !take;
   setText($("#pause"), isPlaying() ? "Pause" : "Play");
   Object.assign($("#scrub"), { disabled: !seconds, max: span(), value: position(), ariaValueText: clock(position()) });
@@ -118,7 +123,8 @@ function situation() {
   if (playing === "paused") return info(take.isOpen ? "Paused. The rest is still being made." : "Paused.");
   if (playing === "stopped") return info("Stopped.");
   if (playing === "buffering") return info("Buffering…");
-  if (playing === "ended" && take.frames) return info(`Done: ${take.seconds.toFixed(1)} s of audio.`);
+  if (playing === "ended" && take.frames && (!generation || generation.take === take))
+    return info(`Done: ${take.seconds.toFixed(1)} s of audio.`);
   if (generation || playing === "waiting") return info(connected ? "Generating…" : "Waiting for the model to load…");
   return info("Ready when you are.");
 }

@@ -6,9 +6,11 @@ export const microphoneProblem = navigator.mediaDevices?.getUserMedia
   ? null
   : "Browsers offer the microphone only on https:// and localhost. Upload a clip instead.";
 
-/** Record until `signal` aborts, calling `onTick` with the seconds so far. Resolves to a File, if it began. */
-export async function record(signal, onTick) {
-  const microphone = await openMicrophone();
+/** Record until `signal` aborts, telling `onTick` the seconds so far. Resolves to a File, if it began. */
+export async function record(signal, onStart, onTick) {
+  // The browser's question may never be answered.
+  const opening = openMicrophone();
+  const microphone = await Promise.race([opening, new Promise((resolve) => (signal.onabort = () => resolve(null)))]);
   let timer;
   try {
     if (signal.aborted) return null;
@@ -16,6 +18,7 @@ export async function record(signal, onTick) {
     const recorded = new Promise((resolve) => (recorder.ondataavailable = ({ data }) => resolve(data)));
     signal.onabort = () => recorder.stop();
     recorder.start();
+    onStart();
     const startedAt = performance.now();
     timer = setInterval(() => {
       const seconds = (performance.now() - startedAt) / 1000;
@@ -26,7 +29,10 @@ export async function record(signal, onTick) {
     return new File([blob], "your recording", { type: blob.type });
   } finally {
     clearInterval(timer);
-    microphone.getTracks().forEach((track) => track.stop());
+    opening.then(
+      (stream) => stream.getTracks().forEach((track) => track.stop()),
+      () => {},
+    );
   }
 }
 

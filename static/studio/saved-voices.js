@@ -5,6 +5,7 @@ import { clipSettled } from "./clip.js";
 import { $, bind, onPress, setText } from "./dom.js";
 import { chosenVoice, partFields, usesClip } from "./recipe.js";
 import { lookAtServer } from "./server.js";
+import { renameVoiceInTakes } from "./shelf.js";
 import { pick, say, state, update, watch } from "./state.js";
 
 const SAVED_FROM = ["clip", "clipPart", "transcript", "voiceName"];
@@ -72,6 +73,7 @@ function edit() {
       const { name } = await requestJson(pathOf(oldName), { method: "PATCH", json });
       await lookAtServer();
       update({ voice: name, cast: state.cast.map(([role, voice]) => [role, voice === oldName ? name : voice]) });
+      renameVoiceInTakes(oldName, name);
       dialog.close();
       say(name === oldName ? `Changed ${name}.` : `Renamed ${oldName} to ${name}.`);
     } catch (error) {

@@ -3,12 +3,11 @@
 import { $, make, onPress, reporting, setText } from "./dom.js";
 import { pause, play, position, seek } from "./playback.js";
 import { retake } from "./speaking.js";
-import { state, touch, watch } from "./state.js";
+import { state, update, watch } from "./state.js";
 
 const KEY_STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
 let marked = { element: null, word: null };
-let editing = null; // { take, index }
 
 export function mountScriptPanel() {
   const script = $("#script");
@@ -24,39 +23,42 @@ export function mountScriptPanel() {
     if (next) seek(next.start);
   };
 
-  const edit = (target) => {
-    editing = target;
-    touch("take");
-    if (target) $("#correction").value = target.take.sentences[target.index].text;
-    $(target ? "#correction" : "#edit-sentence").focus();
-  };
+  // The form belongs to one take, and rests while another is in the player.
+  const editing = () => (state.retaking?.take === state.take ? state.retaking : null);
   $("#edit-sentence").onclick = () => {
     pause();
-    edit({ take: state.take, index: current() });
+    update({ retaking: { take: state.take, index: current() } });
+    $("#correction").value = state.take.sentences[current()].text;
+    $("#correction").focus();
   };
   $("#cancel-retake").onclick = () => {
     if (state.generation?.isRetake) state.generation.stop();
-    edit(null);
+    update({ retaking: null });
+    $("#edit-sentence").focus();
   };
   onPress($("#retake"), async () => {
-    await retake(editing.take, editing.index, $("#correction").value.trim());
-    if (!editing) $("#pause").focus();
+    const { take, index } = state.retaking;
+    await retake(take, index, $("#correction").value.trim());
+    if (state.takes.includes(take)) return;
+    update({ retaking: null });
+    $("#pause").focus();
   });
 
-  watch(["take", "takes", "playing", "generation"], () => {
+  watch(["take", "takes", "generation", "retaking"], () => {
     const { take, generation } = state;
     const sentences = take?.sentences ?? [];
-    if (editing?.take !== take) editing = null;
     $("#script-panel").hidden = !sentences.length;
-    $("#retaking").hidden = !editing;
-    $("#edit-sentence").parentElement.hidden = Boolean(editing);
+    $("#retaking").hidden = !editing();
+    $("#edit-sentence").parentElement.hidden = Boolean(editing());
     $("#edit-sentence").disabled = Boolean(generation) || !state.takes.includes(take);
 
     while (script.childElementCount > sentences.length) script.lastElementChild.remove();
     sentences.forEach(({ text }, index) => {
       setText(script.children[index] ?? script.appendChild(make("span", { className: "sentence", dir: "auto" })), text);
     });
-    if (sentences.length) mark(script, editing?.index ?? current());
+  });
+  watch(["take", "takes", "generation", "retaking", "ticks"], () => {
+    if (state.take?.sentences[current()] && script.children[current()]) mark(script, editing()?.index ?? current());
   });
 }
 
@@ -64,7 +66,8 @@ function mark(script, index) {
   const element = script.children[index];
   const { text, words } = state.take.sentences[index];
   const word = words.findLast(({ start }) => start <= position()) ?? null;
-  if (element === marked.element && word === marked.word && Boolean(word) === element.childElementCount > 0) return;
+  const wasRewritten = word && !element.childElementCount;
+  if (element === marked.element && word === marked.word && !wasRewritten) return;
 
   if (marked.element) Object.assign(marked.element, { ariaCurrent: null, textContent: marked.element.textContent });
   element.ariaCurrent = true;

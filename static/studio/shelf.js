@@ -1,9 +1,10 @@
 // The list of takes: which stay, within what budget, and how each change to it is stored and can be undone.
 
+import { storedTakes } from "./database.js";
 import { record } from "./history.js";
 import { show } from "./playback.js";
 import { state, touch, update } from "./state.js";
-import { store, storedTakes } from "./storage.js";
+import { store } from "./storage.js";
 import { Take } from "./take.js";
 
 export const MAX_TAKES = 20; // besides those that are kept
@@ -34,15 +35,16 @@ export async function loadTakes() {
   if (state.takes !== before) return loadTakes();
   const takes = stored.map((fields) => {
     const known = before.find(({ id, blocks }) => id === fields.id && blocks.length === fields.blocks.length);
-    return known ? Object.assign(known, { isKept: fields.isKept, isWhole: fields.isWhole }) : new Take(fields);
+    return known ? Object.assign(known, fields) : new Take(fields);
   });
   update({ takes: newestFirst([...takes, ...before.filter((take) => !isStored(take) && !takes.includes(take))]) });
 }
 
 /** Store what has come of a take, so that a reload or a crash does not lose it. */
-export function checkpoint(take) {
+export async function checkpoint(take) {
   take.settle();
-  if (take.frames && bytesOf([take, ...state.takes]) <= BUDGET_BYTES) store({ put: [take], quietly: true });
+  if (!take.frames || bytesOf([take, ...state.takes]) > BUDGET_BYTES) return;
+  if (await store({ put: [take], isUnfinished: true })) take.moveToDisk();
 }
 
 /** List a new take. The oldest that are not kept make room for it, if that would be enough. */
@@ -55,17 +57,20 @@ export function addTake(take) {
     dropped.push(loose.pop());
   }
   exchange(dropped, [take]);
-  if (!dropped.length) return;
-  record(dropped.length > 1 ? "the removal of old takes" : "the removal of an old take", () => {
-    for (const each of dropped) each.isKept = true;
-    return exchange([], dropped);
-  });
-  update({ takesNote: `Removed ${dropped.map(quoted).join(", ")} to make room. Undo brings it back, and keeps it.` });
+  if (dropped.length)
+    update({ takesNote: { text: `Removed ${dropped.map(quoted).join(", ")} to make room.`, dropped } });
+}
+
+/** Bring back the takes that have just made room, and keep them. */
+export function putBack() {
+  const { dropped } = state.takesNote;
+  for (const take of dropped) take.isKept = true;
+  exchange([], dropped);
 }
 
 export function removeTake(take) {
   record("the take's removal", exchange([take], []));
-  update({ takesNote: `Removed ${quoted(take)}.` });
+  update({ takesNote: { text: `Removed ${quoted(take)}.` } });
 }
 
 /** Put an edited take in its original's place. `alongside` is another change, to be undone with it. */
@@ -80,6 +85,11 @@ export function keepTake(take, isKept) {
   if (isStored(take)) store({ put: [take] });
 }
 
+export function renameVoiceInTakes(oldName, name) {
+  for (const take of state.takes) take.renameVoice(oldName, name);
+  store({ put: state.takes.filter(isStored) });
+}
+
 /** Returns the function that takes it back. */
 function exchange(leaving, coming) {
   const takes = newestFirst([...coming, ...state.takes.filter(({ id }) => !leaving.some((take) => take.id === id))]);
@@ -89,8 +99,9 @@ function exchange(leaving, coming) {
   store(fits ? { put: coming, remove: leaving } : { remove: [...leaving, ...coming] }).then((worked) => {
     mark(fits && worked);
     touch("takes");
+    if (fits && worked) coming.forEach((take) => take.moveToDisk());
   });
-  update({ takes, takesNote: "" });
+  update({ takes, takesNote: null });
   if (leaving.includes(state.take)) show(coming[0] ?? null);
   return () => exchange(coming, leaving);
 }

@@ -58,7 +58,7 @@ export async function retake(take, index, text) {
   };
   const fields = speechFields(recipe).then((each) => ({ ...each, sample_rate: take.sampleRate, channels: 2 }));
   const spoken = Take.open({ recipe });
-  await run(Object.assign(new Generation(spoken, performance.now() / 1000), { isRetake: true }), fields);
+  await run(new Generation(spoken, performance.now() / 1000, { isRetake: true }), fields);
   if (!spoken.isWhole || !state.takes.includes(take)) return;
 
   const edited = take.withSentence(index, spoken);

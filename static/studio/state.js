@@ -21,6 +21,8 @@ export const BLANK_DRAFT = {
 
 export const state = {
   ...BLANK_DRAFT,
+  otherDrafts: [], // { text, json } of other tabs, and from before the text was replaced
+  opening: null, // { file, encoding }, while it is being read or if it was refused for its encoding
   undo: [],
   redo: [],
 
@@ -32,10 +34,12 @@ export const state = {
   book: null,
 
   takes: [], // newest first
-  takesNote: "",
-  storageProblem: "",
+  takesNote: null, // { text, dropped }, where the second has the takes that made room
+  storageProblems: { drafts: null, database: null },
   generation: null, // the request in flight
   take: null, // the one in the player
+  ticks: 0, // counts up while the player or a request runs, for whatever shows the time
+  retaking: null, // { take, index } of the sentence that is being corrected
   playing: "ready", // or "waiting" for sound, "buffering", "playing", "paused", "stopped", "ended"
   sounding: null, // who has the speakers: "take", "voice", "clip", or the "microphone", which needs them silent
   clipCheck: null, // what the model will get of the clip

@@ -1,7 +1,7 @@
 // One generated speech: how it was made, its sound as 16-bit stereo, and where its sentences are.
 
+import { copiesOnDisk, newId } from "./database.js";
 import { retyped } from "./retyping.js";
-import { newId } from "./storage.js";
 
 export const PEAKS_PER_SECOND = 50;
 const FRAME_BYTES = 4;
@@ -85,6 +85,20 @@ export class Take {
     this.settle();
     this.#isOpen = false;
     this.#announce();
+  }
+
+  /** Once its blocks are stored, use the stored copies, and let go of those in memory. */
+  async moveToDisk() {
+    const copies = await copiesOnDisk(this.blocks);
+    this.blocks = this.blocks.map((block) => copies.get(block) ?? block);
+  }
+
+  /** A voice that it was made with has another name now. */
+  renameVoice(oldName, name) {
+    const renamed = (voice) => (voice === oldName ? name : voice);
+    const { voice, cast } = this.recipe;
+    this.recipe = { ...this.recipe, voice: renamed(voice), cast: cast.map(([role, each]) => [role, renamed(each)]) };
+    for (const sentence of this.sentences) sentence.voice = renamed(sentence.voice);
   }
 
   /** Resolves when more sound has come, or no more will. */

@@ -3,7 +3,7 @@
 import { $, make, megabytes, onPress, setText } from "./dom.js";
 import { describeOptions } from "./options-panel.js";
 import { play, show } from "./playback.js";
-import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, removeTake } from "./shelf.js";
+import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, putBack, removeTake } from "./shelf.js";
 import { restore } from "./speaking.js";
 import { state, watch } from "./state.js";
 import { clearStorage } from "./storage.js";
@@ -37,8 +37,12 @@ export function mountTakesPanel() {
   watch(["takes", "take"], () => {
     for (const take of state.takes) items.get(take).firstChild.ariaCurrent = take === state.take;
   });
-  watch(["takesNote", "storageProblem"], () => {
-    setText($("#takes-note"), `${state.takesNote} ${state.storageProblem}`.trim());
+  $("#put-back").onclick = putBack;
+  watch(["takesNote", "storageProblems"], () => {
+    const cause = Object.values(state.storageProblems).find(Boolean);
+    const problem = cause && `${cause}, so a reload may lose some of your work. Download the takes that you need.`;
+    setText($("#takes-note"), [state.takesNote?.text, problem].filter(Boolean).join(" "));
+    $("#put-back").hidden = !state.takesNote?.dropped;
   });
 }
 

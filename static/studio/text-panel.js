@@ -2,17 +2,18 @@
 
 import { requestJson } from "./api.js";
 import { $, counted, make, setText } from "./dom.js";
-import { replace } from "./history.js";
+import { readDraft } from "./drafts.js";
+import { replace, type } from "./history.js";
 import { inOurWords } from "./options-panel.js";
 import { readRecipe, textFields } from "./recipe.js";
-import { state, update, watch } from "./state.js";
+import { state, watch } from "./state.js";
 
 const TYPING_PAUSE_MS = 300;
 
 export function mountTextPanel() {
   const box = $("#text textarea");
   box.dir = "auto";
-  box.addEventListener("input", () => box.value !== state.text && update({ text: box.value, textEdited: true }));
+  box.addEventListener("input", () => box.value !== state.text && type(box.value));
   // Gradio would take Shift+Enter to mean "submit".
   $("#text").addEventListener("keypress", (event) => event.stopPropagation(), { capture: true });
   watch(["text"], () => {
@@ -29,6 +30,7 @@ export function mountTextPanel() {
     $("#count").dataset.over = count > limit;
   });
   mountExamples();
+  mountOtherDrafts();
   mountSpoken();
 }
 
@@ -54,6 +56,24 @@ function mountExamples() {
       each.hidden = languages?.includes(each.lang) === false;
     menu.hidden = !menu.querySelector("[lang]:not([hidden])");
     $("#language-field").hidden = languages?.length === 1 && !state.options.language;
+  });
+}
+
+function mountOtherDrafts() {
+  const menu = $("#other-drafts");
+  let shown = [];
+  menu.onchange = async () => {
+    const { json } = shown[menu.selectedIndex - 1];
+    menu.selectedIndex = 0;
+    replace("the change of draft", await readDraft(json));
+  };
+  watch(["otherDrafts", "text"], () => {
+    const seen = new Set([state.text]);
+    const drafts = state.otherDrafts.filter(({ text }) => text.trim() && !seen.has(text) && seen.add(text));
+    menu.hidden = !drafts.length;
+    if (drafts.length === shown.length && drafts.every((draft, index) => draft === shown[index])) return;
+    shown = drafts;
+    menu.replaceChildren(new Option("Drafts…"), ...drafts.map(({ text }) => new Option(text.trim().slice(0, 60))));
   });
 }
 

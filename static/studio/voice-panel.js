@@ -78,7 +78,7 @@ function mountCast() {
       shown = { names, voices: state.voices };
       const field = (name) => {
         const onchange = ({ target }) => give([[name, target.value]]);
-        const menu = make("select", { onchange }, new Option("Not a speaker", ""), ...groups(state.voices));
+        const menu = make("select", { onchange }, new Option("None", ""), ...groups(state.voices));
         return make("label", { className: "field" }, make("span", { dir: "auto" }, name), menu);
       };
       $("#cast-names").replaceChildren(...names.map(field));

@@ -92,7 +92,7 @@ def test_a_changed_key_is_asked_for_over_the_work_and_logging_out_clears_both(pa
         page.press("#key", "Enter")
         speak(page, "A secret.")
         port = port_of(server)
-    with studio(tts, api_key="second", port=port):
+    with studio(tts, api_key="second", port=port) as server:
         expect(page.locator("#key")).to_be_visible()
         page.keyboard.press("Escape")
         expect(page.locator("#engine")).to_have_text("Locked")
@@ -101,10 +101,15 @@ def test_a_changed_key_is_asked_for_over_the_work_and_logging_out_clears_both(pa
         page.press("#key", "Enter")
         expect(page.locator("#takes li")).to_contain_text(["A secret."] * 2)
 
+        (other := page.context.new_page()).goto(server.url)
+        other.fill("#key", "second")
+        other.press("#key", "Enter")
+        expect(other.locator("#log-out")).to_be_visible()
         page.once("dialog", lambda dialog: dialog.accept())
         with page.expect_event("load"):
             page.click("#log-out")
         expect(page.locator("#key")).to_be_visible()
+        expect(other.locator("#key")).to_be_visible()
         assert not re.search("secret|second", wait_for_stored(page, takes=0, files=0)["text"])
 
 

@@ -91,12 +91,57 @@ def test_two_tabs_keep_their_own_drafts_and_share_the_takes(page, url):
     clone(page)
     speak(other, "Theirs.")
     expect(page.locator("#takes li")).to_contain_text(["Theirs."])
+    page.goto(f"{url}health")
     other.get_by_role("button", name="Remove").click()
-    expect(page.locator("#takes li")).to_have_count(0)
-    wait_for_stored(page, takes=0, files=1)
-    reload(page)
+    wait_for_stored(other, takes=0, files=1)
+    page.go_back()
     expect(page.locator("#text textarea")).to_have_value("Mine.")
     expect(page.locator("#speaker")).to_contain_text("Clone of me.wav")
+    expect(page.locator("#takes li")).to_have_count(0)
+
+    page.close()
+    other.fill("#text textarea", "Theirs, and newer.")
+    other.select_option("#other-drafts", label="Mine.")
+    expect(other.locator("#speaker")).to_contain_text("Clone of me.wav")
+    expect(other.locator("#other-drafts option")).to_have_text(["Drafts…", "Theirs, and newer."])
+
+
+def test_ctrl_z_goes_back_through_typing_and_examples_and_replaced_typing_outlasts_a_reload(page, url):
+    visit(page, url)
+    box, texts = page.locator("#text textarea"), []
+    for words in ("First.", "Second."):
+        box.fill(words)
+        page.locator("[data-example]").first.click()
+        texts += [words, box.input_value()]
+    for text in reversed(texts[:-1]):
+        page.keyboard.press("Control+z")
+        expect(box).to_have_value(text)
+    page.click("#reset")
+    reload(page)
+    page.select_option("#other-drafts", label="Second.")
+    expect(box).to_have_value("Second.")
+
+
+def test_a_damaged_draft_gives_what_is_whole_of_it(page, url):
+    visit(page, url)
+    for draft in ("null", "{", '{"options": null, "text": 5}', '{"cast": {"a": 1}, "clip": {}, "text": "Ann: Hi."}'):
+        page.evaluate("(draft) => (localStorage['nano-tts / draft 1'] = draft)", draft)
+        reload(page)
+        expect(page.locator("#generate")).to_be_visible()
+    expect(page.locator("#text textarea")).to_have_value("Ann: Hi.")
+
+
+def test_a_recording_outlasts_a_server_that_cannot_be_reached(page, url):
+    visit(page, url)
+    page.click("#record")
+    page.wait_for_function("document.querySelector('#record').textContent.match(/0:0[3-9]|0:[1-3]/)")
+    page.context.set_offline(True)
+    expect(page.locator("#engine")).to_have_text("Not connected")
+    page.click("#record")
+    expect(page.locator("#clip-warning")).to_contain_text("cannot be reached")
+    page.context.set_offline(False)
+    expect(page.locator("#clip-notices")).to_contain_text("will be used")
+    expect(page.locator("#clip-total")).not_to_have_text("of 0:01")
 
 
 def test_clearing_leaves_nothing_in_any_tab(page, url):
@@ -138,7 +183,10 @@ def test_whatever_replaces_the_text_is_undone_by_ctrl_z_or_the_button(page, url,
     expect(box).to_have_value(replaced)
     box.fill("Newer.")
     page.click("#undo")
+    expect(box).to_have_value(replaced)
+    page.click("#undo")
     assert speak(page, None).request.post_data_json == sent
+    page.click("#redo")
     page.click("#redo")
     expect(box).to_have_value("Newer.")
 
@@ -203,7 +251,7 @@ def test_a_take_goes_only_with_notice_and_never_if_it_is_kept(page, url, limit):
     generate(page, "Fourth.")
     expect(page.locator("#takes-note")).to_contain_text("Removed “Second.” to make room")
     wait_for_stored(page, takes=3, files=3)
-    page.click("#undo")
+    page.click("#put-back")
     expect(takes).to_contain_text(["Fourth.", "Third.", "Second.", "Kept."])
 
     takes.last.get_by_role("button", name="Remove").dblclick()

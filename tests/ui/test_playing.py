@@ -134,12 +134,35 @@ def test_one_thing_sounds_at_a_time_and_nothing_into_the_microphone(page, url):
     expect(page.locator("#speaker")).to_contain_text("Clone of your recording")
 
     record.click()
+    expect(status).to_contain_text("Recording.")
     page.click("#discard-clip")
     expect(status).to_have_text("Nothing was recorded.")
     record.click()
     clone(page)
     expect(record).to_have_text("Record")
     expect(page.locator("#speaker")).to_contain_text("Clone of me.wav")
+
+
+def test_a_microphone_that_is_never_allowed_holds_nothing_up(page, url):
+    page.add_init_script("navigator.mediaDevices.getUserMedia = () => new Promise(() => {})")
+    visit(page, url)
+    page.click("#record")
+    expect(page.locator("#status")).to_contain_text("If the browser asks")
+    page.keyboard.press("Escape")
+    expect(page.locator("#status")).to_have_text("Nothing was recorded.")
+    speak(page)
+
+
+def test_an_old_take_can_be_heard_while_a_new_one_is_made(page, live):
+    with live() as go_on:
+        page.click("#stop")
+        generate(page, "The new one.")
+        page.click(".take")
+        expect(page.locator("#script")).to_have_text("Hi.")
+        page.click("#back-to-live")
+        expect(page.locator("#script")).to_have_text("The new one.")
+        go_on.set()
+        expect(page.locator("#takes li").first).to_contain_text("6.0 s")
 
 
 def test_the_text_follows_the_sound_and_a_click_plays_from_a_sentence(page, url, tts):
@@ -215,6 +238,21 @@ def test_a_correction_finds_its_place_in_the_text_as_it_was_typed(page, url):
         ("# A title\n\nBody.", "A title.", [0, 11], "The title", "# The title\n\nBody."),
         ("Yes. [pause 1s] $5 is 50%. No.", "$5 is 50%.", [5, 17], "$6 is 60%.", "Yes. [pause 1s] $6 is 60%. No."),
         ("One. See [it](http://a.b) now. Two.", "See it now.", [5, 31], "Look.", "One. Look. Two."),
+        (
+            "A **big** [map](http://a.b/c).",
+            "A big map.",
+            [0, 30],
+            "A big old map.",
+            "A **big** old [map](http://a.b/c).",
+        ),
+        (
+            "Use `a_b` or <b>c</b> now.",
+            "Use a b or c now.",
+            [0, 26],
+            "Use a b or c later.",
+            "Use `a_b` or <b>c</b> later.",
+        ),
+        ("今天很好。明天下雨。", "明天下雨。", [5, 10], "后天下雨。", "今天很好。后天下雨。"),
     ):
         script = "async (given) => (await import('./static/studio/retyping.js')).retyped(...given).text"
         assert page.evaluate(script, [typed, {"text": text, "span": span}, correction]) == expected

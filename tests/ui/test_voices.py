@@ -172,6 +172,7 @@ def test_a_saved_voice_is_renamed_and_its_transcript_edited(page, url, tts):
     visit(page, url)
     expect(page.locator("#edit-voice")).to_be_hidden()
     page.select_option("#voice", "Me")
+    speak(page)
     page.click("#edit-voice")
     expect(page.locator("#new-transcript")).to_have_value("Old words.")
     page.fill("#new-name", "   ")
@@ -184,4 +185,7 @@ def test_a_saved_voice_is_renamed_and_its_transcript_edited(page, url, tts):
     assert [(each.name, each.transcript) for each in tts.voices.list() if each.kind == "saved"] == [
         ("Myself", "New words.")
     ]
+    page.click("#edit-sentence")
+    page.click("#retake")
+    expect(page.locator("#takes li")).to_contain_text("edited")
     tts.voices.remove("Myself")
