@@ -1,8 +1,12 @@
 """How many threads and streams are worth running on this machine."""
 
 import os
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 # A frame is bound by memory bandwidth, which a few cores exhaust.
 MAX_USEFUL_THREADS = 8
@@ -37,3 +41,35 @@ def most_streams(threads: int, cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         with suppress(OSError, ValueError):  # There is no such file, or it says "max".
             memory = min(memory, int((cgroup / name).read_text()))
     return max(min(STREAMS_PER_THREAD * threads, (memory - BASE_BYTES) // STREAM_BYTES, MAX_CPU_STREAMS), CPU_STREAMS)
+
+
+class _OneBlasThread:
+    """Keeps NumPy's BLAS, whose setting is the whole process's, to one thread while anyone is inside it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @cached_property
+    def _controller(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(self._controller.limit(limits=1, user_api="blas"))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.close()
+
+
+one_blas_thread = _OneBlasThread()

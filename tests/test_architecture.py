@@ -11,7 +11,7 @@ import pytest
 import nano_tts
 
 PACKAGE = Path(nano_tts.__file__).parent
-LEAVES = {"text", "audio", "errors", "paths", "cores", "telemetry", "hub", "limits"}
+LEAVES = {"text", "audio", "errors", "paths", "cores", "hub", "limits"}
 # Each may import those after it, and the leaves.
 LAYERS = [
     "__main__",
@@ -47,7 +47,7 @@ def test_imports_point_down():
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         allowed = (
-            {part, "errors", "paths", "telemetry", "hub", "limits"}
+            {part, "errors", "paths", "cores", "hub", "limits"}
             if part in LEAVES
             else {*LAYERS[LAYERS.index(part) :], *LEAVES}
         )

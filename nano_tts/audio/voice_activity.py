@@ -1,25 +1,17 @@
 """Where someone speaks, as against hiss, hum or music, by Silero VAD."""
 
 from collections.abc import Iterator
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from nano_tts.audio import silero
 from nano_tts.audio.samples import SAMPLE_RATE, Samples, resample
-from nano_tts.telemetry import turn_off_onnx_telemetry
 
 Probabilities = NDArray[np.float32]
 
-_MODEL_RATE = 16_000
-_MODEL_STEP = 512
-_MODEL_CONTEXT = 64  # It hears each step with the end of the one before.
-_MODEL_STATE = (1, 1, 128)
-STEP = _MODEL_STEP * SAMPLE_RATE // _MODEL_RATE
+STEP = silero.STEP * SAMPLE_RATE // silero.RATE
 """The samples that one probability is for: 32 ms."""
 # The model misses very high voices, as a child's can be. In steps of this length, it hears them a fifth lower.
 _LOWERED_STEP = STEP * 2 // 3
@@ -91,31 +83,11 @@ def _first_speech(heard: Probabilities) -> int | None:
 
 
 def _listen(samples: Samples, step: int) -> Iterator[Probabilities]:
-    hidden = cell = np.zeros(_MODEL_STATE, np.float32)
-    context = np.zeros(_MODEL_CONTEXT, np.float32)
+    network = silero.Silero()
     samples = samples[: len(samples) // step * step]
     for start in range(0, len(samples), _BLOCK_STEPS * step):
         block = samples[start : start + _BLOCK_STEPS * step]
         mono = max(block.T, key=np.var)  # A mix of channels could cancel.
-        wave = resample(mono - mono.mean(), _MODEL_RATE * step // _MODEL_STEP, _MODEL_RATE)
+        wave = resample(mono - mono.mean(), silero.RATE * step // silero.STEP, silero.RATE)
         # The model misses faint speech, so each second is brought to one level.
-        wave = np.concatenate([context, wave * np.float32(_HEARD_RMS / max(wave.std(), _FAINTEST_RMS))])
-        steps = np.ascontiguousarray(sliding_window_view(wave, _MODEL_CONTEXT + _MODEL_STEP)[::_MODEL_STEP])
-        heard, hidden, cell = _model().run(["speech_probs", "hn", "cn"], {"input": steps, "h": hidden, "c": cell})
-        context = wave[-_MODEL_CONTEXT:]
-        yield heard
-
-
-@cache
-def _model() -> Any:
-    """The one in silero-vad's wheel, run on the caller's thread. Importing that package would import PyTorch."""
-    turn_off_onnx_telemetry()
-    import onnxruntime
-
-    package = find_spec("silero_vad")
-    assert package
-    assert package.origin
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    weights = Path(package.origin).parent / "data" / "silero_vad_16k_sequence.onnx"
-    return onnxruntime.InferenceSession(weights.read_bytes(), options, ["CPUExecutionProvider"])
+        yield network.hear(wave * np.float32(_HEARD_RMS / max(wave.std(), _FAINTEST_RMS)))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
 from nano_tts.errors import ModelUnavailable
 from nano_tts.hub import Progress, Unreachable
-from nano_tts.telemetry import turn_off_onnx_telemetry
 from nano_tts.text import estimate_tokens
 from nano_tts.voices import VoiceLibrary
 
@@ -57,7 +56,8 @@ def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) 
 
             return MossEngine(config, files, voices, progress)
 
-    turn_off_onnx_telemetry()
+    # Else ONNX Runtime stores a device id and starts an uploader as it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from nano_tts.engines.piper import PiperEngine
 
     try:

@@ -3,7 +3,6 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.audio import SAMPLE_RATE, Samples, loudness, resample, whisper
+from nano_tts.cores import one_blas_thread
 from nano_tts.errors import ModelUnavailable
 from nano_tts.listening import alignment, verdict
 from nano_tts.listening.hearing import Hearing, Word
@@ -38,7 +38,7 @@ def hear(samples: Samples, spoken: str, typed: str, language: str) -> Hearing:
     """
     with _loading:
         listener = _load(whisper.model_name())
-    with _one_thread():
+    with one_blas_thread():
         return listener.hear(samples, spoken, typed, language)
 
 
@@ -184,31 +184,3 @@ def _load(name: str) -> _Listener:
             f"Whisper ({name}) is needed for word times and retakes, and could not be loaded. NANO_TTS_WHISPER can "
             f"name a folder that holds it, with its tokenizer.json and model.safetensors. {error}"
         ) from error
-
-
-class _OneThread:
-    """Keeps NumPy's BLAS, whose setting is the whole process's, to one thread for as long as anyone is listening."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        from threadpoolctl import threadpool_limits
-
-        with self._lock:
-            if not self._users:
-                self._limit.enter_context(threadpool_limits(1, "blas"))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._limit.close()
-
-
-_one_thread = _OneThread()

@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
-from nano_tts.audio import Part, read_clip
+from nano_tts.audio import Part, read_clip, resample, silero
 from nano_tts.audio.clips import NO_SPEECH
-from nano_tts.voices import VoiceLibrary
 from tests.audio.signals import RATE, likeness, melody, noise, rms, sound_file, speech, stereo, tone
 
 JOHN = speech()
@@ -90,19 +92,27 @@ def test_the_published_presets_are_speech_from_end_to_end(shared_model):
         assert np.array_equal(read_clip(path).samples, read_clip(path, listen=False).samples), path.name
 
 
-def test_the_detector_is_loaded_only_for_a_new_clip_and_without_pytorch_or_telemetry(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    VoiceLibrary(tmp_path).add("Me", sound_file(JOHN))
-    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME"):
-        monkeypatch.delenv(name, raising=False)
+def test_the_detector_needs_neither_pytorch_nor_onnx_runtime():
     code = """
 import sys
-from nano_tts import paths, voices
-library = voices.VoiceLibrary(sys.argv[1])
-for source in (library.find("Linda"), library.find("Me"), paths.bundled("voices") / "john.flac"):
-    library.reference(source)
-    print(*sorted(sys.modules.keys() & {"onnxruntime", "torch"}))
+from nano_tts import audio, paths
+assert audio.read_clip(paths.bundled("voices") / "john.flac").has_speech
+print(*sys.modules.keys() & {"onnxruntime", "torch"})
 """
-    run = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True)
-    assert run.stdout.splitlines() == ["", "", "onnxruntime"]
-    assert not (tmp_path / "user").exists()
+    assert not subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+
+
+def test_our_network_gives_what_sileros_own_export_does(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    wave = resample(np.concatenate([noise(1, 0.02), JOHN, melody(2)]).astype(np.float32), RATE, silero.RATE)
+    wave = wave[: len(wave) // silero.STEP * silero.STEP]
+    export = Path(find_spec("silero_vad").origin).parent / "data" / "silero_vad_16k_sequence.onnx"
+    steps = sliding_window_view(np.pad(wave, (64, 0)), 64 + silero.STEP)[:: silero.STEP].copy()
+    state = np.zeros((1, 1, 128), np.float32)
+    (expected,) = onnxruntime.InferenceSession(export).run(["speech_probs"], {"input": steps, "h": state, "c": state})
+    network = silero.Silero()
+    heard = [network.hear(part) for part in np.split(wave, [silero.STEP, 40 * silero.STEP])]
+    np.testing.assert_allclose(np.concatenate(heard), expected, atol=1e-4)
+    assert expected.min() < 0.1 < 0.9 < expected.max()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -65,3 +67,17 @@ def test_a_long_stream_takes_turns_with_a_whole_reply(tts):
         assert stream.report.pieces_spoken < 100
         stream.close()
         reading.result()
+
+
+def test_onnx_runtime_is_told_to_report_to_no_one(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    code = """
+import os, sys
+from nano_tts import NanoTTS
+def check(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(check)
+NanoTTS(engine="piper").warmup()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1"]
