@@ -94,7 +94,7 @@ class Cache:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if not self.path.exists():
             self.path.touch(0o600)  # It holds what the user has had read aloud.
-        database = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             # A killed process loses nothing without syncing, and what a power cut damages is found on reading.
             database.executescript("""
