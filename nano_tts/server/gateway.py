@@ -14,7 +14,7 @@ from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.engines.job import Encoded
 from nano_tts.limits import Allowance
 from nano_tts.options import SpeechOptions
-from nano_tts.server.access import Access
+from nano_tts.server.access import Access, Role
 from nano_tts.server.delivery import Delivery, encoded, samples_of
 from nano_tts.server.errors import ShuttingDown
 from nano_tts.server.ledger import Entry, Ledger
@@ -26,6 +26,7 @@ from nano_tts.stream import AsyncReader, SpeechRequest
 from nano_tts.stream.events import Words
 from nano_tts.text import NothingToSay, tagged_seconds
 from nano_tts.tts import NanoTTS
+from nano_tts.voices import Voice
 
 _WORDLESS_SECONDS = 0.25
 
@@ -57,6 +58,14 @@ class Gateway:
         self.tts.host.admission.check_room()
         async with self.supervisor.watch():
             return await read_json(request, self.settings.max_body_bytes)
+
+    async def voices(self, role: Role | None) -> list[Voice]:
+        """Those that a caller can speak with, the default first. None is for one who may see only the public list."""
+        tts = self.tts
+        # While the model downloads, the answer should not wait for it. And another server's voices are not public.
+        only_ours = tts.status.state == "loading" or (role is None and tts.config.api_base)
+        find = tts.voices.available if only_ours else tts.speakable_voices
+        return await asyncio.to_thread(find, saved=role is Role.OWNER)
 
     async def speak(self, order: Order, entry: Entry, allowance: Allowance) -> AsyncGenerator[bytes, None]:
         """The encoded audio in blocks, none empty and none before there is sound. Closing it cancels the work."""

@@ -11,7 +11,6 @@ from starlette.datastructures import FormData, UploadFile
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields, SpeechOptions
-from nano_tts.server.access import Role
 from nano_tts.server.errors import NotFound
 from nano_tts.server.gateway import Gateway
 from nano_tts.server.routing import FORM_OVERHEAD_BYTES, UNCACHED, Json, bounded, parse_object, route_twice
@@ -51,11 +50,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
     @route_twice(router, "GET", "/audio/voices")
     async def list_voices(request: Request) -> Response:
         """The voices that the engine can speak with, the default first. Only the owner sees saved voices."""
-        role = await access.admit_to_listing(request)
-        # While the model downloads, the answer should not wait for it. And another server's voices are not public.
-        only_ours = tts.status.state == "loading" or (role is None and tts.config.api_base)
-        find = tts.voices.available if only_ours else tts.speakable_voices
-        voices = [_describe(voice) for voice in await run_in_threadpool(find, saved=role is Role.OWNER)]
+        voices = [_describe(voice) for voice in await gateway.voices(await access.admit_to_listing(request))]
         saved = [voice for voice in voices if voice["kind"] == "saved"]
         return Json({"voices": voices, "uploaded_voices": saved}, headers=UNCACHED)
 

@@ -118,10 +118,7 @@ class Functions:
 
     async def voices(self, values: Mapping[str, Any], client: Client) -> list[Voice]:
         Voices.parse(values)
-        tts = self.gateway.tts
-        # While the model downloads, the answer should not wait for it.
-        find = tts.voices.available if tts.status.state == "loading" else tts.speakable_voices
-        return await asyncio.to_thread(find, saved=client.role is Role.OWNER)
+        return await self.gateway.voices(client.role)
 
     def close(self) -> None:
         self.clips.close()
