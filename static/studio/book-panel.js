@@ -3,7 +3,7 @@
 import { request, requestJson, toDataUrl } from "./api.js";
 import { clipSettled } from "./clip.js";
 import { $, counted, megabytes, onPress, saveFile, setItems, setText, sleep } from "./dom.js";
-import { send } from "./http.js";
+import { sendJson } from "./http.js";
 import { inOurWords } from "./options-panel.js";
 import { readRecipe, speechFields } from "./recipe.js";
 import { say, state, update, watch } from "./state.js";
@@ -39,9 +39,7 @@ export async function mountBookPanel() {
 async function look() {
   if (!state.server?.owner) return;
   const before = commands;
-  const reply = await send("studio/book")
-    .then((response) => response.json())
-    .catch(() => null);
+  const reply = await sendJson("studio/book").catch(() => null);
   if (reply && commands === before) update({ book: reply.book });
 }
 

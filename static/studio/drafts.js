@@ -14,7 +14,7 @@ const SAVED_AT = /^\{"savedAt":(\d+)/;
 let own = null; // { key, json }: where this tab last read or wrote its draft, and what
 
 /** Every stored draft, newest first. */
-export function storedDrafts() {
+function storedDrafts() {
   const drafts = Object.keys(localStorage).flatMap((key) => {
     const json = key.startsWith(PREFIX) && localStorage[key];
     return json ? { key, json, savedAt: Number(json.match(SAVED_AT)?.[1] ?? 0) } : [];

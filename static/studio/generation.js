@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { sleep } from "./dom.js";
-import { send } from "./http.js";
+import { sendJson } from "./http.js";
 import { touch, unsupported } from "./state.js";
 import { FrameDecoder } from "../worklet/pcm.js";
 
@@ -104,7 +104,7 @@ export class Generation {
     let report;
     try {
       const signal = AbortSignal.timeout(REPORT_PATIENCE_MS);
-      report = await (await send(`proxy/v1/audio/speech/${encodeURIComponent(id)}`, { query, signal })).json();
+      report = await sendJson(`proxy/v1/audio/speech/${encodeURIComponent(id)}`, { query, signal });
     } catch {
       return; // The sound matters more, and may still be coming.
     }

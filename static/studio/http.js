@@ -48,6 +48,8 @@ export async function send(path, { json, query = {}, ...init } = {}) {
   throw Object.assign(new Error(message), { status: response.status, param: error?.param, guards });
 }
 
+export const sendJson = async (path, init) => (await send(path, init)).json();
+
 // Storage throws in a frame whose cookies are blocked. The secret then lasts until the page is reloaded.
 function recall(name) {
   try {

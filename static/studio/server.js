@@ -1,7 +1,7 @@
 // Keeps what the page knows of the server true: whether it answers, its engine, and its voices.
 
 import { $, setText, sleep } from "./dom.js";
-import { send } from "./http.js";
+import { sendJson } from "./http.js";
 import { state, update, watch } from "./state.js";
 
 const NAMES = { moss: "MOSS-TTS-Nano", piper: "Piper", remote: "Remote server" };
@@ -19,12 +19,11 @@ async function look() {
   try {
     const server = await read("studio/state");
     if (differs(server, state.server)) update({ server });
-    const stamp = JSON.stringify([server.instance, server.engine?.name, server.owner, server.voices_stamp]);
     const trouble = server.state === "failed" ? server.message : server.problem;
-    if (server.engine && !trouble && stamp !== voicesStamp) {
+    if (server.engine && !trouble && server.voices_stamp !== voicesStamp) {
       const { voices } = await read("proxy/v1/audio/voices");
       if (differs(voices, state.voices)) update({ voices });
-      voicesStamp = stamp;
+      voicesStamp = server.voices_stamp;
     }
     update({ trouble, locked: false, connected: Boolean(server.engine && !trouble) });
   } catch (error) {
@@ -33,7 +32,7 @@ async function look() {
   }
 }
 
-const read = async (path) => (await send(path, { signal: AbortSignal.timeout(PATIENCE_MS) })).json();
+const read = (path) => sendJson(path, { signal: AbortSignal.timeout(PATIENCE_MS) });
 
 const differs = (one, other) => JSON.stringify(one) !== JSON.stringify(other);
 

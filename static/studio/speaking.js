@@ -93,7 +93,6 @@ export function restore({ recipe, seed, isEdited }) {
 
 export function reset() {
   stopAll();
-  finishRecording("discard");
   replace("Reset", BLANK_DRAFT);
   show(null);
   say("Reset. Your takes are still in the list.");

@@ -23,6 +23,7 @@ export async function openStorage(onChange) {
     last = pick(["clip", "document"]);
     if (!before || isCleared) return;
     const isNew = attempt(saveDraft);
+    if (isNew !== undefined) report("drafts", null);
     if (isNew) listDrafts();
     if (isNew || before.clip !== last.clip || before.document !== last.document) store();
   });
@@ -83,9 +84,7 @@ function listDrafts() {
 /** Web Storage throws when it is full, and in a frame whose cookies are blocked. */
 function attempt(action) {
   try {
-    const value = action();
-    if (action === saveDraft) report("drafts", null);
-    return value;
+    return action();
   } catch (error) {
     report("drafts", error);
   }
