@@ -12,6 +12,7 @@ from nano_tts.paths import bundled
 from run import find_browser
 
 CLIP = bundled("voices") / "john.flac"
+LONG_TEXT = "This sentence is one of very many, so that the server is still at work. " * 600
 
 # Chromium resolves this name to loopback, but treats it as any plain-HTTP host: no AudioWorklet, no microphone.
 INSECURE_HOST = "studio.internal"
@@ -50,6 +51,14 @@ AudioNode.prototype.connect = function (target, ...rest) {
   return connect.call(this, target, ...rest);
 };
 """
+STORED = """async () => {
+  const [{ name }] = await indexedDB.databases();
+  const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+  const database = await result(indexedDB.open(name));
+  const count = (store) => result(database.transaction(store).objectStore(store).count());
+  const text = JSON.stringify([localStorage, sessionStorage]);
+  return { takes: await count("takes"), files: await count("files"), text };
+}"""
 
 
 @contextmanager
@@ -117,6 +126,14 @@ def download(page: Page, format: str = "pcm") -> bytes:
         page.click(f"#captions-{format}" if is_captions else "#download")
     assert event.value.suggested_filename.endswith(f".{format}")
     return event.value.path().read_bytes()
+
+
+def wait_for_stored(page: Page, **counts: int) -> dict:
+    for _ in range(600):
+        if (stored := page.evaluate(STORED)).items() >= counts.items():
+            return stored
+        page.wait_for_timeout(50)
+    raise AssertionError(stored)
 
 
 def position(page: Page) -> float:

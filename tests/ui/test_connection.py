@@ -8,9 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
-from tests.ui.browser import clone, generate, speak, visit
+from tests.ui.browser import clone, generate, speak, visit, wait_for_stored
 from tests.ui.servers import studio
-from tests.ui.test_keeping import wait_for_stored
 
 
 def port_of(server):

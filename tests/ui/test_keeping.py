@@ -7,25 +7,19 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from tests.ui.browser import CLIP, clone, download, generate, open_file, reload, speak, upload, visit
-from tests.ui.test_speaking import LONG_TEXT
-
-STORED = """async () => {
-  const [{ name }] = await indexedDB.databases();
-  const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
-  const database = await result(indexedDB.open(name));
-  const count = (store) => result(database.transaction(store).objectStore(store).count());
-  const text = JSON.stringify([localStorage, sessionStorage]);
-  return { takes: await count("takes"), files: await count("files"), text };
-}"""
-
-
-def wait_for_stored(page, **counts):
-    for _ in range(600):
-        if (stored := page.evaluate(STORED)).items() >= counts.items():
-            return stored
-        page.wait_for_timeout(50)
-    raise AssertionError(stored)
+from tests.ui.browser import (
+    CLIP,
+    LONG_TEXT,
+    clone,
+    download,
+    generate,
+    open_file,
+    reload,
+    speak,
+    upload,
+    visit,
+    wait_for_stored,
+)
 
 
 def set_up(page):

@@ -8,9 +8,20 @@ import pytest
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
-from tests.ui.browser import CLIP, TAP, clone, download, generate, heard, position, reload, speak, visit
+from tests.ui.browser import (
+    CLIP,
+    TAP,
+    clone,
+    download,
+    generate,
+    heard,
+    position,
+    reload,
+    speak,
+    visit,
+    wait_for_stored,
+)
 from tests.ui.servers import relaying_studio, speech_server, studio
-from tests.ui.test_keeping import wait_for_stored
 
 SENTENCES = ["The ferry leaves at seven sharp.", "Bring a coat and some boots.", "It may well rain all day."]
 RAMP = (np.arange(6 * 48_000) // 16 + 1).astype("<i2")  # Each sample tells its own time, and none is silent.

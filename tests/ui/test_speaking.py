@@ -10,9 +10,19 @@ import soundfile
 from playwright.sync_api import expect
 
 from tests.live import wait_until
-from tests.ui.browser import INSECURE_HOST, TAP, clone, download, generate, heard, open_file, position, speak, visit
-
-LONG_TEXT = "This sentence is one of very many, so that the server is still at work. " * 600
+from tests.ui.browser import (
+    INSECURE_HOST,
+    LONG_TEXT,
+    TAP,
+    clone,
+    download,
+    generate,
+    heard,
+    open_file,
+    position,
+    speak,
+    visit,
+)
 
 
 def outcome(url, reply):
