@@ -1,5 +1,5 @@
 # docker build -t nano-tts .                                      for a CPU
-# docker build -t nano-tts --build-arg TORCH_BUILD=cu130 .        for an NVIDIA GPU
+# docker build -t nano-tts --build-arg TORCH_BUILD=cu130 .        for an NVIDIA GPU: docs/install.md lists the builds
 # PyTorch's CUDA builds bring their own CUDA libraries, so one base serves both.
 FROM python:3.12-slim
 
@@ -8,7 +8,7 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=igno
 # From the least often changed to the most, so that a change to the source installs no dependency again.
 ARG TORCH_BUILD=cpu
 COPY requirements.txt /tmp/requirements.txt
-RUN pip install --no-deps "$(grep '^torch' /tmp/requirements.txt)" --index-url "https://download.pytorch.org/whl/${TORCH_BUILD}"
+RUN pip install --no-deps "$(grep -m1 '^torch' /tmp/requirements.txt)" --index-url "https://download.pytorch.org/whl/${TORCH_BUILD}"
 RUN pip install --requirement /tmp/requirements.txt
 COPY . /tmp/source
 RUN pip install --no-deps --no-build-isolation /tmp/source && rm -r /tmp/source \

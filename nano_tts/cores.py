@@ -1,6 +1,8 @@
 """How many threads and streams are worth running on this machine."""
 
 import os
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,13 +17,16 @@ CPU_STREAMS = 4
 """The least that a CPU serves at once by default."""
 GPU_STREAMS = 16
 STREAMS_PER_THREAD, MAX_CPU_STREAMS = 4, 16
-# The server at rest, and a stream's caches with those of one that has lent it a seat.
+# The server at rest, and a stream's caches with those of one that was paused for it.
 BASE_BYTES, STREAM_BYTES = 800 << 20, 150 << 20
 
 
-def default_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may use, by its affinity and by its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_threads(cgroup: Path = Path("/sys/fs/cgroup"), cpus: Path = Path("/sys/devices/system/cpu")) -> int:
+    """The fast cores that this process may use, by its affinity and by its container's quota.
+
+    The threads meet about 300 times in a frame, so one on an efficiency core or a hyperthread holds up the others.
+    """
+    cores = _linux_cores(cpus) if sys.platform == "linux" else _other_cores()
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         try:
             quota, period = (int(word) for name in names for word in (cgroup / name).read_text().split())
@@ -30,6 +35,26 @@ def default_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         if quota > 0:
             cores = min(cores, max(quota // period, 1))
     return min(cores, MAX_USEFUL_THREADS)
+
+
+def _linux_cores(cpus: Path) -> int:
+    allowed = os.sched_getaffinity(0)
+    try:
+        return len({(cpus / f"cpu{cpu}/topology/thread_siblings_list").read_text() for cpu in allowed})
+    except OSError:  # A sandbox may hide the topology.
+        return len(allowed)
+
+
+def _other_cores() -> int:
+    import psutil
+
+    if sys.platform == "darwin":
+        with suppress(OSError, ValueError):  # An Intel Mac has only one kind of core, and no such name.
+            return int(
+                subprocess.run(["/usr/sbin/sysctl", "-n", "hw.perflevel0.physicalcpu"], capture_output=True).stdout
+            )
+    cores: int = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    return min(cores, len(psutil.Process().cpu_affinity())) if sys.platform == "win32" else cores
 
 
 def most_streams(threads: int, cgroup: Path = Path("/sys/fs/cgroup")) -> int:

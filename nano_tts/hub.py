@@ -6,13 +6,16 @@ then in the Hub's cache, and then on the Hub.
 
 import hashlib
 import logging
+import os
 import re
+import shlex
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from nano_tts import paths
 from nano_tts.errors import ModelUnavailable
@@ -22,7 +25,6 @@ log = logging.getLogger(__name__)
 Progress = Callable[[str, float | None], None]
 """Told what is being done, and how much of it is done, where that is known."""
 
-PROBE_SECONDS = 10
 RETRY_WAITS_SECONDS = (1.0, 4.0)
 MAX_WAIT_SECONDS = 30.0
 # By name, since the Hub's client has changed its HTTP library between releases. A refused connection is not among
@@ -43,6 +45,7 @@ class Repository:
     revision: str = "main"
     sha256: Mapping[str, str] = field(default_factory=dict)
     former_id: str | None = None
+    modelscope_id: str | None = None
 
     @property
     def places(self) -> list[tuple[str, str]]:
@@ -85,17 +88,32 @@ def is_on_disk(repository: Repository) -> bool:
     return all(any(_on_disk(repository, [name])) for name in repository.files)
 
 
-def directions(repository: Repository) -> str:
-    """A clause that says what to download by hand, and where to put it."""
+def unreachable(cause: BaseException, *needed: Repository) -> Unreachable:
+    """The error for a failed download of the first of `needed`, with the other ways to get them all."""
     from huggingface_hub import constants
 
-    page = f"{constants.ENDPOINT}/{repository.id}/tree/{repository.revision}"
-    return f"put {', '.join(repository.files) or 'the files'} from {page} in the folder {repository.folder}"
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    commands = " and ".join(
+        f"`{join(['modelscope', 'download', '--model', each.modelscope_id, '--local_dir', str(each.folder)])}`"
+        for each in needed
+        if each.modelscope_id
+    )
+    by_hand = "; and ".join(
+        f"put {', '.join(each.files) or 'the files'} from {constants.ENDPOINT}/{each.id}/tree/{each.revision} "
+        f"in the folder {each.folder}"
+        for each in needed
+    )
+    return Unreachable(
+        f"Could not download {needed[0].id} ({_reason(cause)}). Check the name and the connection. Where the Hub is "
+        f"blocked, as in mainland China, set HF_ENDPOINT to a mirror such as https://hf-mirror.com"
+        f"{commands and f', or install `modelscope` with pip and run {commands}'}. "
+        f"Or, with a machine that is online, {by_hand}"
+    )
 
 
 def _from_repository(repository: Repository, names: Sequence[str], progress: Progress) -> Path | None:
     found = next(_on_disk(repository, names), None) or _download(repository, names, progress)
-    if found and (expected := repository.sha256.get(found.name)) and (actual := _sha256(found)) != expected:
+    if found and (expected := repository.sha256.get(found.name)) and (actual := file_sha256(found)) != expected:
         # The cache's name for a file is a link, and deleting that would not bring a new download.
         cure = f"It is used all the same. If the speech is wrong, delete {found.resolve()} and start again."
         log.warning("%s has the SHA-256 %s, where %s was expected. %s", found.name, actual, expected, cure)
@@ -126,29 +144,90 @@ def _download(repository: Repository, names: Sequence[str], progress: Progress) 
             except Exception as error:  # The Hub's client passes on whatever its transports raise.
                 # Mirrors answer for a missing file, revision or repository with any of these, and give no reason.
                 if _status(error) not in (400, 401, 403, 404):
-                    raise _unreachable(repository, error) from error
+                    raise unreachable(error, repository) from error
                 refusals.append(error)
     if any(isinstance(error, RemoteEntryNotFoundError) for error in refusals):
         return None
-    raise _unreachable(repository, refusals[0]) from refusals[0]
+    raise unreachable(refusals[0], repository) from refusals[0]
 
 
 def _download_with_retries(id: str, revision: str, name: str, progress: Progress) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-
+    message, done = f"Downloading {name}", None
     waits = iter(RETRY_WAITS_SECONDS)
+
+    def advance(fraction: float | None) -> None:
+        nonlocal done, waits
+        if fraction is None or fraction > (done or 0):
+            done = fraction
+            waits = iter(RETRY_WAITS_SECONDS) if done else waits  # However often it breaks, one that gains goes on.
+            progress(message, done)
+
     while True:
         try:
-            # The download alone would retry for half a minute on a machine that is offline.
-            get_hf_file_metadata(hf_hub_url(id, name, revision=revision), timeout=PROBE_SECONDS)
-            return Path(hf_hub_download(id, name, revision=revision, tqdm_class=_bar(f"Downloading {name}", progress)))
+            return _download_into_cache(id, revision, name, advance)
         except Exception as error:
-            if not _may_pass(error) or (seconds := next(waits, None)) is None:
+            if not (done or _may_pass(error)) or (seconds := next(waits, None)) is None:
                 raise
             seconds = min(max(seconds, _asked_wait_seconds(error)), MAX_WAIT_SECONDS)
             log.info("Could not download %s (%s). Trying again in %g s.", name, _reason(error), seconds)
-            progress(f"Waiting to try {name} again", None)
+            progress(f"Waiting to try {name} again", done)
             time.sleep(seconds)
+
+
+def _download_into_cache(id: str, revision: str, name: str, advance: Callable[[float | None], None]) -> Path:
+    """Put a file where the Hub's client would.
+
+    That client throws away a download that breaks off. It also goes around `HF_ENDPOINT` to its Xet storage, unless
+    that is turned off for the whole process.
+    """
+    from filelock import FileLock
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+
+    url = hf_hub_url(id, name, revision=revision)
+    remote = get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT, headers={"Accept": "*/*"})
+    if not (remote.etag and remote.commit_hash):
+        raise ValueError(f"{constants.ENDPOINT} does not answer as the Hub does")
+    folder = Path(os.path.abspath(constants.HF_HUB_CACHE), "--".join(["models", *id.split("/")]))
+    path = Path(os.path.normpath(folder / "snapshots" / remote.commit_hash / name))
+    if not path.is_relative_to(folder / "snapshots"):
+        raise ValueError(f"{name} is not inside the repository")
+    version = hashlib.sha256(remote.etag.encode()).hexdigest()[:32]
+    part, lock = folder / "blobs" / f"{version}.incomplete", folder.parent / ".locks" / folder.name / f"{version}.lock"
+    for each in (path.parent, part.parent, lock.parent, folder / "refs"):
+        each.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock):
+        if not path.is_file():
+            _complete(part, url, remote.size, PurePosixPath(name).name, advance)
+            part.replace(path)
+    if revision != remote.commit_hash:
+        (folder / "refs" / revision).write_text(remote.commit_hash)
+    return path
+
+
+def _complete(part: Path, url: str, size: int | None, label: str, advance: Callable[[float | None], None]) -> None:
+    """Add to `part` what it lacks of the file at `url`."""
+    from huggingface_hub import constants, get_session
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+    from tqdm.auto import tqdm
+
+    with part.open("ab") as file:
+        if (start := file.tell()) == size:
+            return
+        headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+        timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
+        with get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
+            # A server that ignores the range sends again what we have.
+            position = start if response.raise_for_status().status_code == 206 else 0
+            is_hidden = bool(constants.HF_HUB_DISABLE_PROGRESS_BARS)
+            with tqdm(desc=label, total=size, initial=start, unit="B", unit_scale=True, disable=is_hidden) as bar:
+                for chunk in response.iter_bytes():
+                    if new := chunk[file.tell() - position :]:
+                        bar.update(file.write(new))
+                        advance(min(file.tell() / size, 1.0) if size else None)
+                    position += len(chunk)
+    if size is not None and position != size:
+        part.unlink()
+        raise ValueError(f"{position} bytes came, where {size} were expected")
 
 
 def _status(error: BaseException) -> int | None:
@@ -171,20 +250,13 @@ def _asked_wait_seconds(error: Exception) -> int:
     return int(asked[1]) if asked else 0
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
     if status := _status(error):
         return f"HTTP {status}"
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
 
 
-def _unreachable(repository: Repository, error: Exception) -> Unreachable:
-    return Unreachable(
-        f"Could not download {repository.id} ({_reason(error)}). Check the name and the connection. "
-        f"Or, with a machine that is online, {directions(repository)}"
-    )
-
-
-def _sha256(path: Path) -> str:
+def file_sha256(path: Path) -> str:
     """The file's hash, which is remembered until its size or time changes."""
     status = path.stat()
     stamp = f"{status.st_size} {status.st_mtime_ns} "
@@ -198,15 +270,3 @@ def _sha256(path: Path) -> str:
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_text(stamp + digest)
     return digest
-
-
-def _bar(message: str, progress: Progress) -> type[Any]:
-    """A terminal progress bar that also tells `progress`."""
-    from tqdm.auto import tqdm
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def update(self, n: float = 1) -> None:
-            super().update(n)
-            progress(message, min(self.n / self.total, 1.0) if self.total else None)
-
-    return Bar

@@ -2,21 +2,29 @@
 
 # ruff: noqa: F811
 import hashlib
+import os
+import random
 import re
+import shlex
 import shutil
 import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, hf_hub_download, scan_cache_dir
 
 from nano_tts import ModelUnavailable, NanoTTS
-from nano_tts.audio import transcribe, whisper
 from nano_tts.engines.moss_files import CODEC, MODEL, fetch_checkpoints, fetch_tokenizer
 from nano_tts.engines.piper import MODELS, REPOSITORY
 from nano_tts.hub import Repository, Unreachable, locate
+from nano_tts.listening import transcribe, whisper
 from tests.audio.signals import speech, stereo
-from tests.mock_hub import HANG, MAIN_COMMIT, hub  # noqa: F401
+from tests.mock_hub import BREAK, BREAK_BYTES, HANG, MAIN_COMMIT, hub  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +48,19 @@ def weights(hub, tmp_path):
 
 
 @pytest.fixture
+def large(hub, weights):
+    """The content of that file, made long enough to break off."""
+    hub.files[weights.id]["weights.bin"].write_bytes(content := random.Random(0).randbytes(10 * BREAK_BYTES))
+    return content
+
+
+@pytest.fixture
 def waits(monkeypatch):
-    """The loader's waits, which are noted and not sat out."""
-    noted = []
-    monkeypatch.setattr("nano_tts.hub.time", type("Clock", (), {"sleep": noted.append}))
+    """The waits on the test's own thread, which are noted and not sat out."""
+    noted, ours, sleep = [], threading.current_thread(), time.sleep
+    monkeypatch.setattr(
+        time, "sleep", lambda seconds: (noted.append if threading.current_thread() is ours else sleep)(seconds)
+    )
     return noted
 
 
@@ -116,7 +133,8 @@ def test_a_hub_without_the_pin_or_the_new_name_gives_its_main_branch_once(hub, t
     assert hub.requests == []
 
 
-def test_a_cache_filled_under_the_former_name_is_used(hub, tiny):
+def test_a_cache_filled_under_the_former_name_is_used(hub, tiny, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
     hub.publish(MODEL.former_id, tiny["model"])
     hub.publish(CODEC.id, tiny["codec"])
     cached = {Path(hf_hub_download(repository, name)) for repository in hub.files for name in hub.files[repository]}
@@ -150,11 +168,101 @@ def test_a_file_is_hashed_again_only_when_it_changes(weights, caplog, monkeypatc
 @pytest.mark.parametrize(
     "faults", [{"HEAD": [429, 503]}, {"HEAD": [500]}, {"HEAD": [HANG]}, {"GET": [502, 504]}], ids=str
 )
-def test_a_passing_fault_is_retried(hub, weights, faults, monkeypatch):
-    monkeypatch.setattr("nano_tts.hub.PROBE_SECONDS", 1)
+def test_a_passing_fault_is_retried(hub, weights, faults, waits, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1)
     hub.faults = faults
     assert locate(weights, ["weights.bin"]).read_bytes() == b"weights"
     assert not any(faults.values())
+
+
+def test_a_mirror_gives_the_file_over_plain_http_and_the_process_is_left_as_it_was(hub, weights, tmp_path):
+    code = """
+import os
+before = dict(os.environ)
+from nano_tts.hub import locate
+print(locate("some/model", ["weights.bin"]).read_text())
+from huggingface_hub import constants
+assert os.environ == before and not constants.HF_HUB_DISABLE_XET
+"""
+    variables = {"HF_ENDPOINT": hub.address, "HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_DISABLE_XET": "0"}
+    variables["HF_HUB_OFFLINE"] = "0"
+    assert subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables).strip() == b"weights"
+    assert "/some/model/resolve/main/weights.bin" in hub.requests
+    assert not [path for path in hub.requests if "xet" in path]
+
+
+def test_a_resumed_download_follows_a_redirect_into_a_cache_with_any_path(hub, weights, large, waits, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", f"{constants.HF_HUB_CACHE}/../elsewhere")
+    hub.files["cdn/model"] = hub.files[weights.id]
+    hub.faults["GET"] = [BREAK, (302, {"Location": f"{hub.address}/cdn/model/resolve/main/weights.bin"})]
+    assert locate(weights, ["weights.bin"]).read_bytes() == large
+    assert (hub.sent, hub.requests[-1]) == (len(large), "/cdn/model/resolve/main/weights.bin")
+
+
+def test_the_hubs_own_client_finds_what_was_downloaded(hub, weights):
+    path = locate(weights, ["weights.bin"])
+    assert Path(hf_hub_download(weights.id, "weights.bin", local_files_only=True)) == path
+    cache = scan_cache_dir(constants.HF_HUB_CACHE)
+    assert ([repository.repo_id for repository in cache.repos], cache.warnings) == ([weights.id], [])
+
+
+def test_a_download_that_keeps_breaking_is_resumed_and_its_progress_never_runs_backwards(hub, weights, large, waits):
+    hub.faults["GET"], fractions = [BREAK] * 5 + [503], []
+    assert locate(weights, ["weights.bin"], lambda _, fraction: fractions.append(fraction)).read_bytes() == large
+    assert hub.sent == len(large)
+    assert fractions == sorted(fractions)
+    assert {0.1, 0.5, 1.0} <= set(fractions)
+
+
+@pytest.mark.parametrize(("takes_ranges", "sent"), [(True, 10), (False, 11)])
+def test_the_next_start_goes_on_from_where_the_network_failed(hub, weights, large, waits, takes_ranges, sent):
+    hub.faults["GET"], hub.takes_ranges, fractions = [BREAK, 503, 503], takes_ranges, []
+    with pytest.raises(Unreachable):
+        locate(weights, ["weights.bin"])
+    assert locate(weights, ["weights.bin"], lambda _, fraction: fractions.append(fraction)).read_bytes() == large
+    assert hub.sent == sent * BREAK_BYTES
+    assert min(fractions) > 0.1
+
+
+def test_part_of_a_file_that_has_since_changed_is_not_used(hub, weights, large, waits):
+    hub.faults["GET"] = [BREAK, 503, 503]
+    with pytest.raises(Unreachable):
+        locate(weights, ["weights.bin"])
+    hub.files[weights.id]["weights.bin"].write_bytes(large[::-1])
+    assert locate(weights, ["weights.bin"]).read_bytes() == large[::-1]
+
+
+def test_a_reply_of_the_wrong_size_is_not_kept(hub, weights, large):
+    hub.faults["GET"] = [200]
+    with pytest.raises(Unreachable, match="0 bytes came"):
+        locate(weights, ["weights.bin"])
+    assert locate(weights, ["weights.bin"]).read_bytes() == large
+
+
+def test_two_starts_at_once_share_one_download(hub, weights, large):
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: locate(weights, ["weights.bin"]).read_bytes(), range(4))) == {large}
+    assert hub.sent == len(large)
+
+
+def test_a_commit_that_is_a_path_writes_nothing_outside_the_cache(hub, weights, tmp_path):
+    hub.faults["HEAD"] = [(200, {"ETag": "1", "X-Repo-Commit": "../../../outside"})]
+    with pytest.raises(Unreachable, match="not inside"):
+        locate(weights, ["weights.bin"])
+    assert not (tmp_path / "outside").exists()
+
+
+def test_where_the_hub_is_blocked_modelscopes_commands_from_the_error_give_the_model(hub, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("NANO_TTS_HOME", str(tmp_path / "张三's home"))
+    with pytest.raises(Unreachable, match="HF_ENDPOINT") as refused:
+        fetch_checkpoints(None, None)
+    mirrored = {"openmoss/MOSS-TTS-Nano-100M": tiny["model"], "openmoss/MOSS-Audio-Tokenizer-Nano": tiny["codec"]}
+    for command in re.findall("`(modelscope download .+?)`", str(refused.value)):
+        options = dict(zip(*[iter(shlex.split(command)[2:])] * 2, strict=True))
+        shutil.copytree(mirrored.pop(options["--model"]), options["--local_dir"])
+    hub.requests.clear()
+    assert fetch_checkpoints(None, None).codec.weights[0].is_relative_to(tmp_path / "张三's home")
+    assert (mirrored, hub.requests) == ({}, [])
 
 
 def test_the_wait_that_the_hub_asks_for_is_kept_within_a_limit(hub, weights, waits):
@@ -202,7 +310,8 @@ def test_with_no_network_doing_as_the_error_says_gives_speech(piper_files, hub, 
     assert hub.requests == []
 
 
-def test_whisper_is_fetched_by_the_same_rules(whisper_case, hub, monkeypatch):
+@pytest.mark.slow
+def test_whisper_is_fetched_by_the_same_rules(whisper_case, hub, waits, monkeypatch):
     samples, words, folder = whisper_case
     hub.publish("some/whisper", folder)
     monkeypatch.setenv("NANO_TTS_WHISPER", "some/whisper")

@@ -9,6 +9,7 @@ from importlib.metadata import packages_distributions, requires
 import pytest
 from huggingface_hub import SpaceCard
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 import run
@@ -20,6 +21,12 @@ DEPENDENCIES = {requirement.name: requirement.specifier for requirement in map(R
 
 def requirements(name):
     return [Requirement(line) for line in (ROOT / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def torch_range(system):
+    lines = [each for each in requirements(run.LOCK) if each.name == "torch"]
+    holding = [each for each in lines if not each.marker or each.marker.evaluate({"sys_platform": system})]
+    return SpecifierSet(",".join(str(each.specifier) for each in holding))
 
 
 def pins(names, python, system="linux"):
@@ -59,8 +66,8 @@ def test_the_dependencies_are_what_the_source_imports():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
         modules |= set(re.findall(r'find_spec\("(\w+)"\)', path.read_text(encoding="utf-8")))
-    # Ray is an extra, and a Space brings its own `spaces`.
-    modules -= {*sys.stdlib_module_names, "nano_tts", "ray", "spaces"}
+    # Ray is an extra, a Space brings its own `spaces`, and the player's benchmark borrows the tests' Playwright.
+    modules -= {*sys.stdlib_module_names, "nano_tts", "playwright", "ray", "spaces"}
     distributions = packages_distributions()
     imported = {canonicalize_name(distributions[module][0]) for module in modules}
     # Gradio starts Uvicorn for us, which has no WebSockets without the other.
@@ -68,8 +75,14 @@ def test_the_dependencies_are_what_the_source_imports():
 
 
 def test_the_install_scripts_torch_is_one_that_the_project_and_the_lock_accept():
-    assert run.TORCH_RANGE in (ROOT / run.LOCK).read_text().splitlines()
-    assert run.TORCH_VERSION in DEPENDENCIES["torch"] & Requirement(run.TORCH_RANGE).specifier
+    assert f"\n{run.TORCH_RANGE}\n" in (ROOT / run.LOCK).read_text()
+    for build, *_ in run.CUDA_BUILDS:
+        assert build in DEPENDENCIES["torch"] & torch_range(sys.platform)
+
+
+def test_on_windows_alone_the_lock_keeps_from_the_torch_whose_paths_are_too_long():
+    assert ["2.13.0" in torch_range(system) for system in ("linux", "darwin", "win32")] == [True, True, False]
+    assert "2.12.1" in torch_range("win32")
 
 
 def test_the_readmes_front_matter_makes_a_space_that_can_run_the_app():
