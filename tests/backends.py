@@ -1,41 +1,52 @@
 """Loads a checkpoint into each of the backends, for tests below `NanoTTS`."""
 
 import numpy as np
+import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
+from nano_tts.engines.moss import MossEngine
 from nano_tts.engines.moss_files import fetch_checkpoints
 from nano_tts.model.tokenizer import Tokenizer
-from nano_tts.runtime.loading import Target, load_backend, load_plain_backend
+from nano_tts.runtime.loading import Target, load_backend, load_modules, load_plain_backend
+from nano_tts.runtime.torch_backend import TorchBackend
+from tests.mock_gpu import Graph
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+def backend(kind, checkpoint, *, slots=1, precision="float32", threads=1, **options):
+    """`kind` is tuned, plain, traced (plain, with its steps captured) or cuda, which needs a GPU or a `MockGpu`."""
+    files = fetch_checkpoints(checkpoint["model"], checkpoint["codec"])
+    target = Target(torch.device("cuda" if kind == "cuda" else "cpu"), precision)
+    if kind == "plain":
+        return load_plain_backend(files, target, slots, threads)
+    if kind == "traced":
+        place = {"device": target.device, "dtype": getattr(torch, precision)}
+        return TorchBackend(*load_modules(files), slots=slots, **place, new_capture=lambda: trace)
+    return load_backend(files, target, slots=slots, threads=threads, **options)
+
+
+def engine(change):
+    """A loader of the MOSS engine, for `NanoTTS(engine=...)`, whose backend is first given to `change`."""
+
+    def load(*arguments, **options):
+        change(loaded := load_backend(*arguments, **options))
+        return loaded
+
+    return lambda config, *rest: MossEngine(config, fetch_checkpoints(config.model, config.codec), *rest, load)
 
 
 def trace(step, inputs):
-    """Stands in for a CUDA graph: it fixes every shape and Python value, and refuses to read a tensor on the host.
-
-    Tracing is slow, so it waits for the first replay. A step that runs twice only writes the same keys again.
-    """
-    graphs = []
+    with Graph() as graph:
+        outputs = step(*inputs)
 
     def replay(*values):
-        assert [(value.shape, value.dtype) for value in values] == [(x.shape, x.dtype) for x in inputs]
-        if not graphs:
-            graphs.append(make_fx(lambda *values: step(*values))(*values))
-        return graphs[0](*values)
+        for static, value in zip(inputs, values, strict=True):
+            static.copy_(value)
+        graph.replay()
+        return outputs
 
     return replay
-
-
-def backend(kind, checkpoint, *, slots=1, precision="float32", threads=2):
-    """`kind` is tuned, plain, traced (the GPU's captured steps, on the CPU) or cuda."""
-    files = fetch_checkpoints(checkpoint["model"], checkpoint["codec"])
-    target = Target(torch.device("cuda" if kind == "cuda" else "cpu"), precision)
-    if kind in ("tuned", "cuda"):
-        return load_backend(files, target, slots=slots, threads=threads)
-    plain = load_plain_backend(files, target, slots=slots)
-    if kind == "traced":
-        plain.capture(lambda: trace)
-        assert len(plain.graphs) > 0
-    return plain
 
 
 def tokenizer(checkpoint):

@@ -61,7 +61,7 @@ class LanguageModel(nn.Module):
             forced: `[batch, choices]`, choices to take whatever the logits say, or `FREE`.
         """
         batch, count = uniforms.shape
-        cache = self.local_stack.new_cache(batch, count)
+        cache = self.local_stack.new_cache(batch, self.local_stack.shape.window)
         x, choices, all_logits = hidden, [], []
         for index in range(count):
             start = torch.full((batch,), index, device=x.device)

@@ -83,12 +83,13 @@ class Block(nn.Module):
         self.mlp_out = linear(names.mlp_out, shape.inner, shape.width, "layer_scale_2")
 
     def forward(self, x: Tensor, cache: Tensor, at: Placement) -> Tensor:
-        """`x` is `[batch, steps, width]`, and `cache` is `[2, batch, heads, size, head_size]`."""
-        qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (3, self.shape.heads, -1)).permute(2, 0, 3, 1, 4)
+        """`x` is `[rows, steps, width]`, and `cache` is `[2, batch, heads, size, head_size]`."""
+        batch = cache.shape[1]
+        qkv = self.qkv(self.attention_norm(x))[:batch].unflatten(-1, (3, self.shape.heads, -1)).permute(2, 0, 3, 1, 4)
         query, key = _rotate(qkv[:2], at)
         keys, values = cache[0].scatter_(2, at.index, key), cache[1].scatter_(2, at.index, qkv[2])
-        mixed = F.scaled_dot_product_attention(query, keys, values, attn_mask=at.visible)
-        x = x + self.attention_out(mixed.transpose(1, 2).flatten(2))
+        mixed = F.scaled_dot_product_attention(query, keys, values, attn_mask=at.visible).transpose(1, 2).flatten(2)
+        x = x + self.attention_out(F.pad(mixed, (0, 0, 0, 0, 0, len(x) - batch)) if len(x) > batch else mixed)
         out: Tensor = x + self.mlp_out(F.gelu(self.mlp_in(self.mlp_norm(x)), approximate=self.shape.gelu))
         return out
 
@@ -114,7 +115,7 @@ class Transformer(nn.Module):
         return self.blocks[0].qkv.weight.new_zeros(shape.layers, 2, batch, shape.heads, size, shape.head_size)
 
     def forward(self, x: Tensor, start: Tensor, cache: Tensor) -> Tensor:
-        """Run `x` `[batch, steps, width]`, whose rows begin at the positions `start` `[batch]`."""
+        """Run `x` `[rows, steps, width]` from the positions `start` `[batch]`. Rows past the batch are padding."""
         size = cache.shape[-2]
         position = (start[:, None] + torch.arange(x.shape[1], device=x.device))[:, None, :, None]
         last = position[:, :, -1:]

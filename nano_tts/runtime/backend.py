@@ -45,7 +45,7 @@ class Backend(Protocol):
     codec_config: CodecConfig
     slots: int
     precision: str
-    notice: str | None
+    notices: list[str]
     """For the user, if this is slower than what the machine should have given: why, and the cure."""
     prefill_rows: int
     """The most rows for one `prefill`: few enough that live streams are not kept waiting."""
@@ -64,6 +64,9 @@ class Backend(Protocol):
     def snapshot(self, slot: int) -> Snapshot: ...
 
     def prefill(self, slot: int, rows: PromptRows) -> None: ...
+
+    def restore(self, slot: int, rows: PromptRows) -> None:
+        """`prefill` for rows that `frame` once added, which leaves the very state that it did."""
 
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:
         """Add a row to each slot, and return the next frame's choices, `[batch, choices]`."""

@@ -27,34 +27,35 @@ log = logging.getLogger(__name__)
 
 
 def load_backend(
-    files: ModelFiles, target: Target, *, slots: int | None, threads: int, cuda_graphs: bool = True
+    files: ModelFiles,
+    target: Target,
+    *,
+    slots: int | None,
+    threads: int,
+    cuda_graphs: bool = True,
+    warms_up: bool = False,
 ) -> Backend:
-    """The tuned path on a CPU, and the plain modules on a GPU or where the tuned path cannot run.
+    """The compiled kernels on a CPU, and the plain modules on a GPU or where the kernels cannot run.
 
     With no `slots`, it has as many as are worth having on this machine.
     """
-    notices = [target.notice] if target.notice else []
-    backend: Backend | None = None
-    if target.device.type == "cpu":
-        try:
-            backend = CpuBackend(
-                files, slots=slots or most_streams(threads), precision=target.precision, threads=threads
-            )
-        except KernelsUnavailable as error:
-            notices.append(
-                f"The CPU kernels could not be built ({error}), so plain PyTorch is running in float32, at about a "
-                "sixth of the speed. Reinstall numba and llvmlite, then restart."
-            )
-            target, slots = replace(target, precision="float32"), slots or CPU_STREAMS
-    if backend is None:
-        import torch
-
-        torch.set_num_threads(threads)
-        backend = load_plain_backend(files, target, slots=slots or GPU_STREAMS, cuda_graphs=cuda_graphs)
-    if notices:
-        backend.notice = " ".join(notices)
-    if backend.notice:
-        log.warning("%s", backend.notice)
+    backend: Backend
+    if target.device.type != "cpu":
+        backend = load_plain_backend(files, target, slots or GPU_STREAMS, threads, cuda_graphs=cuda_graphs)
+        if warms_up:
+            backend.capture_all()
+        return backend
+    try:
+        backend = CpuBackend(files, slots=slots or most_streams(threads), precision=target.precision, threads=threads)
+    except KernelsUnavailable as error:
+        backend = load_plain_backend(files, replace(target, precision="float32"), slots or CPU_STREAMS, threads)
+        _warn(
+            backend,
+            f"The CPU kernels could not be built ({error}), so plain PyTorch is running in float32, at about a "
+            "sixth of the speed. Reinstall numba and llvmlite, then restart.",
+        )
+    if target.notice:
+        _warn(backend, target.notice)
     return backend
 
 
@@ -65,12 +66,14 @@ def encoder_stamp(files: ModelFiles, target: Target, backend: Backend) -> str:
     return digest(files.codec.fingerprint(), arithmetic)
 
 
-def load_plain_backend(files: ModelFiles, target: Target, *, slots: int, cuda_graphs: bool = False) -> "TorchBackend":
-    return plain_backend(*load_modules(files), target, slots=slots, cuda_graphs=cuda_graphs)
+def load_plain_backend(
+    files: ModelFiles, target: Target, slots: int, threads: int, *, cuda_graphs: bool = False
+) -> "TorchBackend":
+    return plain_backend(*load_modules(files), target, slots, threads, cuda_graphs=cuda_graphs)
 
 
 def plain_backend(
-    lm: "LanguageModel", codec: "Codec", target: Target, *, slots: int, cuda_graphs: bool = False
+    lm: "LanguageModel", codec: "Codec", target: Target, slots: int, threads: int, *, cuda_graphs: bool = False
 ) -> "TorchBackend":
     import torch
 
@@ -78,6 +81,7 @@ def plain_backend(
     from nano_tts.runtime.graphs import CudaCapture
     from nano_tts.runtime.torch_backend import TorchBackend
 
+    torch.set_num_threads(threads)
     device = torch.device(str(target.device))
     dtype = torch.bfloat16 if target.precision == "bfloat16" else torch.float32
     make = partial(TorchBackend, lm, codec, device=device, dtype=dtype)
@@ -85,7 +89,12 @@ def plain_backend(
         return make(slots=slots)
     # cuDNN's attention plans each new length afresh, and nearly every prefill has one.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    return fit(make, device, slots, partial(CudaCapture, device) if cuda_graphs else None)
+    new_capture = partial(CudaCapture, device) if cuda_graphs else None
+    # A pass of 16 rows reads the same weights as a pass of one, and a seed's sound then does not depend on the slots.
+    backend = make(slots=fit(lm, codec, device, dtype, slots), least_rows=GPU_STREAMS, new_capture=new_capture)
+    if backend.slots < slots:
+        _warn(backend, f"GPU memory is short. Streams served at once: {backend.slots}. Free some for more.")
+    return backend
 
 
 def load_modules(files: ModelFiles) -> tuple["LanguageModel", "Codec"]:
@@ -94,3 +103,8 @@ def load_modules(files: ModelFiles) -> tuple["LanguageModel", "Codec"]:
 
     read_configs(files)
     return LanguageModel(files.lm), Codec(files.codec)
+
+
+def _warn(backend: Backend, notice: str) -> None:
+    log.warning("%s", notice)
+    backend.notices.append(notice)

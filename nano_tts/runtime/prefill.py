@@ -11,6 +11,7 @@ from nano_tts.runtime.row import Row, RowSpec
 
 # A voice's codes take longer to make again than its state, and are under 100 kB.
 CODES_BYTES = 2 << 20
+RESTORED_ROWS = 32
 
 
 class Prefiller:
@@ -48,12 +49,16 @@ class Prefiller:
 
         yield from self._prime_codec(slot, row.codes[: row.decoded])
         rows = self._prompt.suffix(spec.text_ids, np.concatenate([continued, row.codes[: row.made]]))
-        # The last row is the first frame step's input.
-        yield from self._prefill(slot, rows[:-1])
+        # The last row is the next frame step's input, and the `made` rows before it were those of earlier steps.
+        stepped = len(rows) - 1 - row.made
+        yield from self._prefill(slot, rows[:stepped])
+        for start in range(stepped, len(rows) - 1, RESTORED_ROWS):
+            yield
+            backend.restore(slot, rows[:-1][start : start + RESTORED_ROWS])
         row.next_row = rows[-1]
 
     def release(self, row: Row) -> None:
-        """Put the row's voice back, so that its next segment finds it however many others have spoken meanwhile."""
+        """Put the row's voice back, so that its next piece finds it however many others have spoken meanwhile."""
         if row.voice_state:
             self._states[_state_key(row.spec)] = row.voice_state
         row.voice_state = row.setup = None

@@ -1,4 +1,4 @@
-"""One segment inside the scheduler: its codes so far, and the sound that is ready."""
+"""One piece inside the scheduler: its codes so far, and the sound that is ready."""
 
 import math
 from collections import deque
@@ -18,7 +18,7 @@ from nano_tts.voices.derived import Derived
 
 MAX_CHUNK_FRAMES = 25
 SILENCE_RMS = 10 ** (-55 / 20)
-# Speech can resume after a long silence. So what passes 0.8 s is left out, and only 8 s of it end the segment.
+# Speech can resume after a long silence. So what passes 0.8 s is left out, and only 8 s of it end the piece.
 KEPT_SILENT_FRAMES = 10
 MAX_SILENT_FRAMES = 100
 
@@ -37,7 +37,7 @@ class VoiceSpec:
 
 @dataclass(frozen=True)
 class RowSpec:
-    """All that decides a segment's sound.
+    """All that decides a piece's sound.
 
     `is_followed` says that its last chunk must hold its last samples, which holds each frame back by one step.
     """
@@ -63,15 +63,15 @@ class Frames:
 
 
 class Row:
-    """All of a segment's state but its caches, which can be rebuilt from `codes`. So a row can give up its slot.
+    """All of a piece's state but its caches, which can be rebuilt from `codes`. So a row can give up its slot.
 
-    Before each step, its owner sets `lead_seconds`, how long the listener can play on, and `opening_frames`, the size
-    of the chunk that a listener who has heard nothing yet is waiting for. After it, the owner takes `ready`.
+    Before each step, its owner sets `buffered_seconds`, how long the listener can play on, and `opening_frames`, the
+    size of the chunk that a listener who has heard nothing yet is waiting for. After it, the owner takes `ready`.
     """
 
     def __init__(self, spec: RowSpec, config: LMConfig) -> None:
         self.spec = spec
-        self.lead_seconds = math.inf
+        self.buffered_seconds = math.inf
         self.opening_frames: int | None = None
         self.ready: deque[Frames] = deque()
         self.error: Exception | None = None
@@ -105,15 +105,15 @@ class Row:
         return max(self.made - self.decoded - held_back, 0)
 
     def chunk_frames(self, frame_seconds: float) -> int:
-        """How many frames to gather: half the lead, so that the next chunk is there in time even at half speed."""
-        return self.opening_frames or max(int(min(self.lead_seconds / 2 / frame_seconds, MAX_CHUNK_FRAMES)), 1)
+        """How many frames to gather: half the buffer, so that the next chunk is there in time even at half speed."""
+        return self.opening_frames or max(int(min(self.buffered_seconds / 2 / frame_seconds, MAX_CHUNK_FRAMES)), 1)
 
     def frames_to_decode(self, chunk_frames: int, most: int) -> int:
         """How many to decode in a pass that takes `most` a row, without letting the next chunk grow too long."""
         return max(min(self.decodable, most, max(chunk_frames, MAX_CHUNK_FRAMES) - len(self._pending)), 0)
 
     def is_due(self, chunk_frames: int, most: int) -> bool:
-        """Whether decoding now would finish a chunk or the segment, or fill a pass."""
+        """Whether decoding now would finish a chunk or the piece, or fill a pass."""
         return self.decodable >= (1 if self.ending else min(max(chunk_frames - len(self._pending), 1), most))
 
     def take_choices(self, choices: NDArray[np.int64]) -> None:
@@ -144,7 +144,7 @@ class Row:
                 return
 
     def hand_out(self, frames: int) -> None:
-        """Make the next chunk ready, if `frames` frames are decoded or the segment is over."""
+        """Make the next chunk ready, if `frames` frames are decoded or the piece is over."""
         self.is_done = self.ending is not None and self.decoded == self.made
         if len(self._pending) >= frames or self.is_done:
             parts, self._pending = self._pending, []

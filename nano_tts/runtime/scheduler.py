@@ -15,19 +15,19 @@ from nano_tts.runtime.row import MAX_CHUNK_FRAMES, Frames, Row
 
 log = logging.getLogger(__name__)
 
-# While one listener's lead is under the first of these, rows whose lead is over the second sit steps out.
-SHORT_LEAD_SECONDS = 0.3
-LONG_LEAD_SECONDS = 1.0
+# While one listener has less than the first of these buffered, rows with more than the second sit steps out.
+SHORT_BUFFER_SECONDS = 0.3
+LONG_BUFFER_SECONDS = 1.0
 # A slice of prefill or encoding waits until every listener can play through it and through the step after it.
-SETUP_LEAD_SECONDS = 0.12
-# On a machine that cannot keep up, those leads never come, so nothing waits for more steps than these.
+SETUP_BUFFER_SECONDS = 0.12
+# On a machine that cannot keep up, buffers never fill, so nothing waits for more steps than these.
 MAX_STEPS_FOR_STREAM_SETUP = 4
 MAX_STEPS_WAITED = 16
-# Small chunks cost a third more, which so many listeners with short leads could never make up. They get whole passes
-# of the codec, and begin with two in hand.
+# Small chunks cost a third more, which so many listeners with short buffers could never make up. They get whole
+# passes of the codec, and begin with two.
 CROWD_ROWS = 5
 CROWD_OPENING_PASSES = 2
-# Rows that have lent their slots keep their caches, so that they go on at once. Past this many, the oldest rebuilds.
+# Rows that have given up their slots keep their caches, to go on at once. Past this many, the oldest rebuilds.
 PARKED_PER_SLOT = 2
 
 
@@ -47,20 +47,20 @@ class Scheduler:
             row.steps_waited += 1
             if row not in self._slots:
                 self._isolate(lambda alone: self._give_slot(alone[0], rows), [row])
-        pressed = [row for row in rows if row.lead_seconds < LONG_LEAD_SECONDS]
+        pressed = [row for row in rows if row.buffered_seconds < LONG_BUFFER_SECONDS]
         is_crowded = len(pressed) >= max(CROWD_ROWS, self.backend.slots // 2 + 1)
         # In a crowd, those who have heard nothing yet wait for the rest to be set up, and all begin together.
         gathering = is_crowded and any(not row.is_set_up and self._prefiller.knows(row) for row in pressed)
         rows = [row for row in rows if not (gathering and row.is_set_up and row.opening_frames)]
         self._set_up_one([row for row in rows if not row.error])
 
-        hurried = any(row.lead_seconds < SHORT_LEAD_SECONDS for row in rows)
+        hurried = any(row.buffered_seconds < SHORT_BUFFER_SECONDS for row in rows)
         live = [
             row
             for row in rows
             if row.is_set_up
             and not row.error
-            and (not hurried or row.lead_seconds < LONG_LEAD_SECONDS or row.steps_waited > MAX_STEPS_WAITED)
+            and (not hurried or row.buffered_seconds < LONG_BUFFER_SECONDS or row.steps_waited > MAX_STEPS_WAITED)
         ]
         for row in live:
             row.steps_waited = 0
@@ -80,7 +80,7 @@ class Scheduler:
             raise row.error
 
     def drop(self, row: Row) -> None:
-        """Free all that a row holds, whether or not it is finished."""
+        """Free all that a row holds, whether or not it is finished. If it is run again, it rebuilds its caches."""
         self._parked.pop(row, None)
         self._prefiller.release(row)
         if row in self._slots:
@@ -110,12 +110,14 @@ class Scheduler:
         if not waiting:
             return
         # Known voices go first: they take one slice, and a new clip takes dozens.
-        row = min(waiting, key=lambda r: (r.lead_seconds == math.inf, not self._prefiller.knows(r), r.lead_seconds))
-        least_lead = min((other.lead_seconds for other in rows if other.is_set_up), default=math.inf)
-        if row.lead_seconds < math.inf:
-            may_go = least_lead >= SETUP_LEAD_SECONDS or row.steps_waited > MAX_STEPS_FOR_STREAM_SETUP
+        row = min(
+            waiting, key=lambda r: (r.buffered_seconds == math.inf, not self._prefiller.knows(r), r.buffered_seconds)
+        )
+        least_buffer = min((other.buffered_seconds for other in rows if other.is_set_up), default=math.inf)
+        if row.buffered_seconds < math.inf:
+            may_go = least_buffer >= SETUP_BUFFER_SECONDS or row.steps_waited > MAX_STEPS_FOR_STREAM_SETUP
         else:
-            may_go = least_lead >= SHORT_LEAD_SECONDS or row.steps_waited > MAX_STEPS_WAITED
+            may_go = least_buffer >= SHORT_BUFFER_SECONDS or row.steps_waited > MAX_STEPS_WAITED
         if may_go:
             started_at = time.perf_counter()
             self._isolate(lambda _: next(row.setup or iter(()), None), [row])

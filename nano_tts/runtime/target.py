@@ -1,14 +1,18 @@
 """Chooses the device and the precision. On a machine with no GPU driver, it does so without importing PyTorch."""
 
 import ctypes
+import gc
 import os
 import re
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from nano_tts.errors import InvalidRequest, ModelUnavailable
+from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
 
 CURE = "Install the build for this card and driver from pytorch.org."
+FREE_THE_CARD = "Close other programs that use it, then restart."
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Target:
     def resolve(cls, device_name: str, precision: str) -> "Target":
         notice = None
         if device_name == "auto":
-            device_name, notice = _best_device()
+            device_name, notice = ("cpu", None) if precision == "int8" else _best_device()  # int8 is only for CPUs.
         kind, _, index = device_name.partition(":")
         if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
             raise InvalidRequest(f"device should be auto, cpu, cuda or cuda:N, not {device_name!r}.", param="device")
@@ -53,6 +57,37 @@ class Target:
         if precision == "auto":
             precision = "bfloat16" if torch.cuda.get_device_capability(number) >= (8, 0) else "float32"
         return cls(Device("cuda", number), precision)
+
+
+def start_or_fall_back(start: Callable[[Target], None], target: Target, device_name: str, precision: str) -> Target:
+    """Call `start`, and return the target that it worked on. If a GPU that `auto` chose fails, that is the CPU."""
+    try:
+        start(target)
+        return target
+    except Exception as error:
+        if target.device.type == "cpu":
+            raise
+        # A SynthesisFailed has its cause, and advice that does not fit here.
+        fault = describe(error.__cause__ if isinstance(error, SynthesisFailed) and error.__cause__ else error)
+        if device_name != "auto":
+            if isinstance(error, ModelUnavailable):  # The model's files are at fault, not the card.
+                raise
+            message = f"The model could not start on {device_name}: {fault}. {FREE_THE_CARD} Or use device cpu."
+            raise ModelUnavailable(message) from error
+
+    import torch
+
+    gc.collect()  # A backend and its graphs refer to each other.
+    with suppress(RuntimeError):  # After some errors, every call to CUDA fails.
+        torch.cuda.empty_cache()
+    notice = f"The CPU is speaking, since the model could not start on the GPU: {fault}. {FREE_THE_CARD}"
+    start(target := replace(Target.resolve("cpu", precision), notice=notice))
+    return target
+
+
+def describe(error: BaseException) -> str:
+    """Its first line, since CUDA's errors go on with advice for programmers."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def _best_device() -> tuple[str, str | None]:
@@ -88,7 +123,7 @@ def _why_unusable(index: int) -> str | None:
     try:
         card = torch.cuda.get_device_capability(index)
     except RuntimeError as error:
-        return f"PyTorch cannot start CUDA ({str(error).strip().partition(chr(10))[0]})"
+        return f"PyTorch cannot start CUDA ({describe(error)})"
     builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
     # Machine code runs on the later cards of its own generation, and PTX on every later card.
     fits = [

@@ -2,11 +2,16 @@
 
 A pass covers the first few slots, whichever of them are live, so that its shapes are static. A slot that sits a pass
 out gets a dummy step at its next position, which its next real step overwrites before anything can attend to it.
+
+A library picks its kernels, and with them its rounding, by the shapes that it is given, and in bfloat16 another
+rounding soon means another code. So the language model's passes always have the same number of rows. Only their
+attention follows the batch, and that works on each sequence apart.
 """
 
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,9 +24,8 @@ from nano_tts.model.codec import Codec
 from nano_tts.model.config import MAX_ROWS
 from nano_tts.model.lm import LanguageModel
 from nano_tts.model.prompt import Codes, PromptRows
-from nano_tts.model.sampling import Sampling
 from nano_tts.runtime.backend import FrameBatch, Snapshot, frame_slices, pad_codebooks
-from nano_tts.runtime.graphs import Capture, Graphs, Step
+from nano_tts.runtime.graphs import Capture, Graphs
 
 # A graph's shapes are fixed, so a step takes the least of these that holds it.
 SPANS = (256, 512, 1024, MAX_ROWS)
@@ -42,20 +46,34 @@ class SlotCopy:
 
 
 class TorchBackend:
-    """`dtype` is the language model's. The codec is a small part of the work, and stays in float32."""
+    """Caches are allocated, and graphs captured, as they come to be needed.
 
-    notice: str | None = None
+    Args:
+        dtype: The language model's. The codec is a small part of the work, and stays in float32.
+        least_rows: The rows of the language model's passes, if there are fewer slots.
+    """
+
     prefill_rows = 256
     decode_frames = DECODE_LENGTHS[-1]
 
-    def __init__(self, lm: LanguageModel, codec: Codec, *, slots: int, device: torch.device, dtype: torch.dtype):
+    def __init__(
+        self,
+        lm: LanguageModel,
+        codec: Codec,
+        *,
+        slots: int,
+        device: torch.device,
+        dtype: torch.dtype,
+        least_rows: int = 1,
+        new_capture: Callable[[], Capture] | None = None,
+    ) -> None:
         self.lm_config, self.codec_config = lm.config, codec.config
-        self.graphs = Graphs()
-        self._lm, self._codec = lm.to(device, dtype), codec.to(device, torch.float32)
-        self._device = device
-        self._lm_cache = lm.global_stack.new_cache(slots, MAX_ROWS)
-        self._codec_caches = codec.decoder.new_caches(slots, self.decode_frames)
         self.slots, self.precision = slots, str(dtype).removeprefix("torch.")
+        self.notices: list[str] = []
+        self.graphs = Graphs(device, new_capture, self.notices)
+        self._lm, self._codec = lm.to(device, dtype), codec.to(device, torch.float32)
+        self._device, self._pass_rows = device, max(slots, least_rows)
+        self._lm_cache, *self._codec_caches = self._new_caches(0)
         self._buckets = sorted({min(1 << power, slots) for power in range(slots.bit_length() + 1)})
         books = lm.config.codebooks
         self._choice_counts = [1 + count for count in (*range(CODEBOOK_STEP, books, CODEBOOK_STEP), books)]
@@ -63,25 +81,20 @@ class TorchBackend:
         self._frames = np.zeros(slots, np.int64)
         self._last_logits: tuple[Tensor, list[int], int] = (torch.zeros(0), [], 0)
 
-    def capture(self, capture: Callable[[], Capture]) -> None:
-        """For each batch bucket, capture each span of the global stack, count of choices, and length of chunk."""
-        books, options = self.lm_config.codebooks, self.lm_config.most_options
-        steps: dict[Hashable, tuple[Step, Sequence[Tensor]]] = {}
+    def capture_all(self) -> None:
+        """Allocate every slot and capture every shape, so that no request waits for either. The slots must be empty."""
+        config, rows = self.lm_config, np.zeros((1, 1 + self.lm_config.codebooks), np.int64)
+        sampling, seen = np.zeros((1, 2, 4), np.float32), np.zeros((1, config.codebooks, config.most_options), np.bool_)
         for size in reversed(self._buckets):  # The largest goes first, so that the others fit in its memory.
-
-            def zeros(dtype: torch.dtype, *shape: int, size: int = size) -> Tensor:
-                return torch.zeros(size, *shape, dtype=dtype, device=self._device)
-
-            whole, real = partial(zeros, torch.int64), partial(zeros, torch.float32)
-            hidden, seen = zeros(self._lm_cache.dtype, self.lm_config.stack.width), zeros(torch.bool, books, options)
-            for span in reversed(SPANS):
-                steps["global", size, span] = (partial(self._global_step, span), (whole(), whole(1 + books)))
-            for count in reversed(self._choice_counts):
-                steps["local", size, count] = (self._lm.frame, (hidden, real(2, 4), real(count), seen, whole(count)))
+            if not self.graphs.are_used:
+                break
             for length in reversed(DECODE_LENGTHS):
-                codes = whole(length, self.codec_config.quantizer.codebooks)
-                steps["decode", size, length] = (self._decode_step, (whole(), codes))
-        self.graphs.capture(capture, steps)
+                self.decode({size - 1: np.zeros((length, 1), np.int64)})
+            for span, count in zip_longest(reversed(SPANS), reversed(self._choice_counts)):
+                self._rows[size - 1], forced = (span or 1) - 1, rows[:, :count]
+                self.frame(FrameBatch([size - 1], rows, sampling, forced.astype(np.float32), seen, forced))
+        for slot in range(self.slots):
+            self.reset(slot)
 
     def live_streams(self) -> int:
         return self.slots
@@ -95,6 +108,7 @@ class TorchBackend:
         return np.concatenate(codes)
 
     def reset(self, slot: int, snapshot: Snapshot | None = None) -> None:
+        self._cover([slot])
         # A NaN left by the slot's last user would get through the attention mask, since NaN * 0 is NaN.
         for cache in (self._lm_cache, *self._codec_caches):
             cache[:, :, slot].zero_()
@@ -116,16 +130,18 @@ class TorchBackend:
         self._lm(self._tensor(rows[None]), self._tensor([start]), cache)
         self._rows[slot] += len(rows)
 
+    def restore(self, slot: int, rows: PromptRows) -> None:
+        for row in rows:
+            self._add_rows([slot], row[None])
+            self._rows[slot] += 1
+
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:
-        size, choices = self._bucket(batch.slots), batch.uniforms.shape[1]
-        span, count = int(self._rows[:size].max()) + 1, choices
-        if self.graphs:
-            span, count = _least(SPANS, span), _least(self._choice_counts, choices)
+        choices = batch.uniforms.shape[1]
+        count = _least(self._choice_counts, choices) if self.graphs.are_used else choices
         spare = ((0, 0), (0, count - choices))
-        arrays = batch.rows, batch.sampling, np.pad(batch.uniforms, spare), batch.seen, np.pad(batch.forced, spare)
-        rows, *choosing = (_spread(array, batch.slots, size) for array in arrays)
-        [hidden] = self._run(("global", size, span), partial(self._global_step, span), [self._rows[:size], rows])
-        chosen, logits = self._run(("local", size, count), self._lm.frame, [hidden, *choosing])
+        choosing = batch.sampling, np.pad(batch.uniforms, spare), batch.seen, np.pad(batch.forced, spare)
+        inputs = [self._add_rows(batch.slots, batch.rows), *(self._spread(each, batch.slots) for each in choosing)]
+        chosen, logits = self.graphs.run(("local", count), self._lm.frame, inputs)
         result: NDArray[np.int64] = chosen.cpu().numpy()[batch.slots, :choices]
         self._last_logits = (logits, batch.slots, choices)
         self._rows[batch.slots] += 1
@@ -136,49 +152,55 @@ class TorchBackend:
         return logits[slots, :choices].cpu().numpy()
 
     def decode(self, codes: Mapping[int, Codes]) -> dict[int, Samples]:
-        config, size = self.codec_config, self._bucket(list(codes))
+        config, size = self.codec_config, self._cover(list(codes))
         length = _least(DECODE_LENGTHS, max(map(len, codes.values())))
         padded = np.zeros((size, length, config.quantizer.codebooks), np.int64)
         for slot, part in codes.items():
             padded[slot, : len(part)] = pad_codebooks(part, config)
-        samples = self._run(("decode", size, length), self._decode_step, [self._frames[:size], padded])[0].cpu().numpy()
+        inputs = torch.tensor(self._frames[:size]), torch.tensor(padded)
+        samples = self.graphs.run(("decode", size, length), self._decode_step, inputs)[0].cpu().numpy()
         sounds = {slot: samples[slot, : len(part) * config.frame_samples].copy() for slot, part in codes.items()}
         for slot, part in codes.items():
             self._frames[slot] += len(part)
         return sounds
 
     def close(self) -> None:
-        self.graphs = Graphs()
+        self.graphs.clear()
 
-    def rehearse(self) -> None:
-        """Run each kind of work at its largest, with a clip being encoded meanwhile, and leave the slots empty."""
-        config, slots = self.lm_config, list(range(self.slots))
-        encoding = self.encode(np.zeros((2 * ENCODE_FRAMES * self.codec_config.frame_samples, 2), np.float32))
-        next(encoding)
-        self._rows[:] = MAX_ROWS - self.prefill_rows - 1
-        self.prefill(0, np.zeros((self.prefill_rows, 1 + config.codebooks), np.int64))
-        choices = np.zeros((self.slots, 1 + config.codebooks), np.int64)
-        seen = np.zeros((self.slots, config.codebooks, config.most_options), np.bool_)
-        greedy = np.array([[Sampling()] * 2] * self.slots, np.float32)
-        self.frame(FrameBatch(slots, choices, greedy, choices.astype(np.float32), seen, choices))
-        self.decode(dict.fromkeys(slots, np.zeros((self.decode_frames, 1), np.int64)))
-        next(encoding)
-        for slot in slots:
-            self.reset(slot)
+    def _add_rows(self, slots: list[int], rows: PromptRows) -> Tensor:
+        """Run the global stack on the next row of each of `slots`. Its output has a row for every slot."""
+        size = self._cover(slots)
+        span = _least(SPANS, int(self._rows[:size].max()) + 1)
+        inputs = torch.tensor(self._rows[:size]), self._spread(rows, slots)
+        return self.graphs.run(("global", size, span), partial(self._global_step, span), inputs)[0]
 
     def _global_step(self, span: int, start: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
         """It attends to the first `span` positions only."""
-        return (self._lm(rows[:, None], start, self._lm_cache[:, :, : len(rows), :, :span]),)
+        return (self._lm(rows[:, None], start, self._lm_cache[:, :, : len(start), :, :span]),)
 
     def _decode_step(self, start: Tensor, codes: Tensor) -> tuple[Tensor, ...]:
         return (self._codec.decode(codes, start, [cache[:, :, : len(codes)] for cache in self._codec_caches]),)
 
-    def _run(self, key: Hashable, step: Step, inputs: list[Tensor | NDArray[Any]]) -> tuple[Tensor, ...]:
-        tensors = [value if isinstance(value, Tensor) else torch.tensor(value) for value in inputs]
-        return self.graphs.replay(key, tensors) or step(*(tensor.to(self._device) for tensor in tensors))
+    def _cover(self, slots: list[int]) -> int:
+        """The least bucket that holds `slots`. The caches grow to it if they are smaller."""
+        size, allocated = _least(self._buckets, max(slots) + 1), self._lm_cache.shape[2]
+        if size > allocated:
+            self.graphs.clear()  # They hold the old caches' addresses.
+            caches = self._new_caches(size)
+            for cache, old in zip(caches, (self._lm_cache, *self._codec_caches), strict=True):
+                cache[:, :, :allocated] = old
+            self._lm_cache, *self._codec_caches = caches
+        return size
 
-    def _bucket(self, slots: list[int]) -> int:
-        return _least(self._buckets, max(slots) + 1)
+    def _new_caches(self, slots: int) -> list[Tensor]:
+        lm_cache = self._lm.global_stack.new_cache(slots, MAX_ROWS)
+        return [lm_cache, *self._codec.decoder.new_caches(slots, self.decode_frames)]
+
+    def _spread(self, array: NDArray[Any], slots: list[int]) -> Tensor:
+        """The rows of a pass: those of `array` at `slots`, and zeros elsewhere."""
+        spread = np.zeros((self._pass_rows, *array.shape[1:]), array.dtype)
+        spread[slots] = array
+        return torch.from_numpy(spread)
 
     def _tensor(self, values: NDArray[Any] | list[int]) -> Tensor:
         return torch.tensor(values, device=self._device)
@@ -186,10 +208,3 @@ class TorchBackend:
 
 def _least(sizes: Sequence[int], needed: int) -> int:
     return next(size for size in sizes if size >= needed)
-
-
-def _spread(array: NDArray[Any], slots: list[int], size: int) -> NDArray[Any]:
-    """A row for each of the first `size` slots: those of `array` at `slots`, and zeros elsewhere."""
-    spread = np.zeros((size, *array.shape[1:]), array.dtype)
-    spread[slots] = array
-    return spread

@@ -1,25 +1,26 @@
 """Our arithmetic against what the published code computes from the same seeded weights."""
 
 import functools
-import subprocess
+import runpy
 import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
 import soundfile
-import torch
 
 from nano_tts import NanoTTS
 from nano_tts.bench.fidelity import finish, run_frames
 from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import FREE, Sampling
 from tests import backends
+from tests.mock_gpu import MockGpu
 from tests.model import goldens
 
 TINY = [f"tiny-{name}" for name in ("clone-en", "clone-zh", "continuation", "no-reference", "eight-codebooks", "stops")]
-CASES = [*TINY, "full-clone-en"]
-CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"))
+FULL = "full-clone-en"
+CASES = [*TINY, pytest.param(FULL, marks=pytest.mark.slow)]
+CUDA = pytest.param("cuda", marks=backends.needs_gpu)
 CHUNK_FRAMES = [1, 3, 8, 2]
 
 
@@ -80,8 +81,12 @@ def seeded(shared_model, tmp_path_factory):
     """Checkpoints with OpenMOSS's own configs and tokenizer."""
 
     def write(folder, size, seed, stop_bias):
-        arguments = [folder, "--size", size, "--seed", str(seed), "--stop-bias", str(stop_bias)]
-        subprocess.run([sys.executable, shared_model / "seeded_checkpoint.py", *arguments], check=True)
+        script = str(shared_model / "seeded_checkpoint.py")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                sys, "argv", [script, str(folder), f"--size={size}", f"--seed={seed}", f"--stop-bias={stop_bias}"]
+            )
+            runpy.run_path(script, run_name="__main__")
 
     return checkpoint_writer(tmp_path_factory, write)
 
@@ -89,7 +94,7 @@ def seeded(shared_model, tmp_path_factory):
 @pytest.fixture(scope="module")
 def golden(shared_model):
     cases = goldens.read_cases(shared_model / "golden")
-    assert sorted(cases) == sorted(CASES)
+    assert sorted(cases) == sorted([*TINY, FULL])
     return lambda name: (cases.get(name), np.load(shared_model / f"golden/{name}.npz"))
 
 
@@ -99,7 +104,7 @@ def test_the_library_matches_whole_and_streamed(name, golden, seeded, shared_mod
     options = {key: case.get(key) for key in ("mode", "ref_text", "nq", "max_new_frames", "audio_repetition_penalty")}
     options |= {"do_sample": False, "normalize_text": False, "clean_reference": False}
     options["ref_audio"] = shared_model / "golden/reference.wav" if case["reference"] else None
-    with NanoTTS(**seeded(**case["checkpoint"]), precision="float32") as tts:
+    with NanoTTS(**seeded(**case["checkpoint"]), precision="float32", threads=1) as tts:
         speech = tts.synthesize(case["text"], **options)
         streamed = np.concatenate([chunk.samples for chunk in tts.stream(case["text"], **options)])
     np.testing.assert_array_equal(speech.codes, expected["codes"][:, : case["nq"]])
@@ -139,15 +144,16 @@ def check_codec(model, expected, shared_model):
 
 
 @pytest.mark.parametrize("kind", ["tuned", "plain", CUDA])
-@pytest.mark.parametrize("size", ["tiny", "full"])
+@pytest.mark.parametrize("size", ["tiny", pytest.param("full", marks=pytest.mark.slow)])
 def test_codec(size, kind, golden, seeded, shared_model):
     with closing(backends.backend(kind, seeded(size))) as model:
         check_codec(model, golden(f"{size}-codec")[1], shared_model)
 
 
-def test_the_steps_that_a_gpu_captures(golden, seeded, shared_model):
-    model, codec = backends.backend("traced", seeded("tiny")), golden("tiny-codec")[1]
+def test_the_steps_that_a_gpu_captures(golden, seeded, shared_model, monkeypatch):
+    MockGpu(monkeypatch)
+    model, codec = backends.backend("cuda", seeded("tiny")), golden("tiny-codec")[1]
     for name in ("tiny-clone-en", "tiny-eight-codebooks"):
         check_language_model(model, seeded("tiny"), *golden(name), codec["reference_codes"])
     check_codec(model, codec, shared_model)
-    assert len(model.graphs) == 11
+    assert (len(model.graphs), model.notices) == (6, [])

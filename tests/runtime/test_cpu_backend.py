@@ -1,6 +1,7 @@
 """The tuned path against the plain modules."""
 
 import os
+import platform
 import subprocess
 import sys
 from contextlib import closing
@@ -46,7 +47,7 @@ def free(model, frames):
 def test_it_computes_what_the_plain_modules_do(sizes, tmp_path):
     checkpoint = write_checkpoint(tmp_path, **sizes)
     plain, results = backends.backend("plain", checkpoint), []
-    with closing(backends.backend("tuned", checkpoint)) as tuned:
+    with closing(backends.backend("tuned", checkpoint, threads=2)) as tuned:
         for model in (plain, tuned):
             # The prompt ends just short of a page, and the clip is longer than every window.
             choices, logits = run_frames(
@@ -109,7 +110,7 @@ def test_the_rest_of_a_batch_changes_no_bit(tiny, precision):
         sound = model.decode({slot: chosen[[slot] * (4 - slot % 4), 1:] for slot in slots})[0]
         return model.logits()[0].tobytes(), sound.tobytes()
 
-    with closing(backends.backend("tuned", tiny, slots=16, precision=precision)) as model:
+    with closing(backends.backend("tuned", tiny, slots=16, threads=2, precision=precision)) as model:
         assert len({first_slot(model, size) for size in range(1, 17)}) == 1
 
 
@@ -170,6 +171,18 @@ def test_int8_keeps_the_codec_45_db_above_its_error(sizes, change, tmp_path):
     assert compare(logits[0][:, 1:], logits[1][:, 1:])[0] < 0.01
 
 
+@pytest.mark.slow
+def test_a_waiting_thread_pauses():
+    script = """
+from nano_tts.runtime.cpu.kernels.compiler import Processor, optimized_module
+machine = Processor.host().target_machine()
+print(*{"pause", "isb"} & set(machine.emit_assembly(optimized_module(machine)).split()))
+"""
+    found = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"NUMBA_OPT": "0"}, text=True)
+    assert found.split() == ["pause" if platform.machine().lower() in ("x86_64", "amd64") else "isb"]
+
+
+@pytest.mark.slow  # It compiles the kernels again.
 def test_it_is_right_on_a_cpu_with_no_wide_vectors_or_fused_multiply_add(request):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "nothing and multiple"]
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}

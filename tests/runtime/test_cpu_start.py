@@ -21,7 +21,7 @@ from tests.checkpoints import write_checkpoint
 SPEAK = """
 import json, sys
 from nano_tts import NanoTTS
-with NanoTTS(**json.loads(sys.argv[1]), device="cpu") as tts:
+with NanoTTS(**json.loads(sys.argv[1]), device="cpu", threads=1) as tts:
     speech = tts.synthesize("Hello.", voice="Linda", seed=1, max_new_frames=3)
 print(json.dumps({"codes": speech.codes.tolist(), "heavy": sorted({"torch", "numba"} & set(sys.modules))}))
 """
@@ -50,13 +50,18 @@ def entries(folder):
     return sorted(folder.rglob("*.cache"))
 
 
-def test_a_second_start_needs_no_pytorch_or_numba_and_damaged_kernels_are_rebuilt(tiny, home, tmp_path):
-    kernels = {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
-    start(tiny)
-    first = start(tiny)
-    assert first["heavy"] == []
+def test_a_second_start_needs_no_pytorch_or_numba(tiny, home):
+    logits(tiny)
+    assert start(tiny)["heavy"] == []
 
-    # The kernels that those starts used are beside the package.
+
+@pytest.mark.slow  # It compiles the kernels again.
+def test_damaged_kernels_are_rebuilt(tiny, home, tmp_path):
+    kernels = {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+    logits(tiny)
+    first = start(tiny)
+
+    # The kernels that it used are beside the package.
     (tmp_path / "numba/kernels").mkdir(parents=True)
     package = Path(nano_tts.__file__).parent
     for path in entries(package):
@@ -66,14 +71,15 @@ def test_a_second_start_needs_no_pytorch_or_numba_and_damaged_kernels_are_rebuil
     assert [path.read_bytes() for path in entries(tmp_path / "numba")] != damaged
 
 
-@pytest.mark.parametrize("broken", ["numba", "llvmlite"])
+@pytest.mark.parametrize("broken", ["llvmlite", pytest.param("numba", marks=pytest.mark.slow)])
 def test_without_kernels_pytorch_speaks_and_says_why(tiny, home, tmp_path, broken):
     (tmp_path / f"{broken}.py").write_text("raise ImportError('built for another NumPy')")
     path = os.pathsep.join([str(tmp_path), *sys.path])
     result = start(tiny, PYTHONPATH=path, NUMBA_CACHE_DIR=str(tmp_path / "numba-cache"))
     assert "built for another NumPy" in result["log"]
     assert "plain PyTorch is running" in result["log"]
-    assert result["codes"] == start(tiny)["codes"]
+    with nano_tts.NanoTTS(**tiny, device="cpu") as tts:
+        assert result["codes"] == tts.synthesize("Hello.", voice="Linda", seed=1, max_new_frames=3).codes.tolist()
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)

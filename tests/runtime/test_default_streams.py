@@ -1,6 +1,7 @@
 """The default number of streams follows the machine's cores, its memory and its speed."""
 
 import itertools
+import time
 from types import SimpleNamespace
 
 import psutil
@@ -8,6 +9,7 @@ import pytest
 
 from nano_tts import NanoTTS
 from nano_tts.cores import most_streams
+from tests import backends
 
 
 @pytest.fixture(autouse=True)
@@ -25,11 +27,18 @@ def test_cores_and_a_containers_memory_set_the_most(tmp_path, threads, limit, st
 
 
 @pytest.mark.parametrize(
-    ("slice_seconds", "asked", "seats"), [(0.001, None, 8), (0.049, None, 6), (5, None, 4), (5, 12, 12), (0.001, 1, 1)]
+    ("slice_seconds", "asked", "streams"),
+    [(0.001, None, 8), (0.049, None, 6), (5, None, 4), (5, 12, 12), (0.001, 1, 1)],
 )
-def test_a_slow_machine_gets_fewer_seats_but_never_under_four(tiny, monkeypatch, slice_seconds, asked, seats):
-    clock = SimpleNamespace(perf_counter=itertools.count(step=slice_seconds).__next__)
-    monkeypatch.setattr("nano_tts.runtime.cpu.backend.time", clock)
-    with NanoTTS(**tiny, device="cpu", threads=2, max_streams=asked) as tts:
+def test_a_slow_machine_gets_fewer_streams_but_never_under_four(tiny, slice_seconds, asked, streams):
+    def slow_down(backend):
+        def prefill(slot, rows, original=backend.prefill):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(time, "perf_counter", itertools.count(step=slice_seconds).__next__)
+                original(slot, rows)
+
+        backend.prefill = prefill
+
+    with NanoTTS(**tiny, device="cpu", threads=2, max_streams=asked, engine=backends.engine(slow_down)) as tts:
         tts.warmup()
-        assert tts.status.info.max_streams == seats
+        assert tts.status.info.max_streams == streams

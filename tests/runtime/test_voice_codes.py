@@ -6,7 +6,6 @@ import pytest
 
 from nano_tts import NanoTTS
 from nano_tts.audio import encode
-from nano_tts.runtime.cpu.backend import CpuBackend
 from tests import backends
 from tests.checkpoints import write_codec
 
@@ -14,20 +13,30 @@ CLIP, OTHER_CLIP = (encode(backends.noise(1.5, seed), "wav") for seed in (1, 2))
 
 
 @pytest.fixture
-def encoded(monkeypatch):
-    """The lengths of the clips that have been encoded."""
-    lengths, original = [], CpuBackend.encode
-    monkeypatch.setattr(CpuBackend, "encode", lambda self, clip: (lengths.append(len(clip)), original(self, clip))[1])
-    return lengths
+def encoded():
+    """The clips that have been encoded."""
+    return []
+
+
+def watched(checkpoint, on_encode):
+    def watch(backend):
+        original = backend.encode
+        backend.encode = lambda clip: (on_encode(clip), original(clip))[1]
+
+    return NanoTTS(**checkpoint, device="cpu", engine=backends.engine(watch))
+
+
+@pytest.fixture
+def restarted(encoded):
+    def speak_afresh(checkpoint, **options):
+        with watched(checkpoint, encoded.append) as tts:
+            return speak(tts, **options)
+
+    return speak_afresh
 
 
 def speak(tts, **options):
     return tts.synthesize("Hello.", seed=1, max_new_frames=3, **options).samples.tobytes()
-
-
-def restarted(checkpoint, **options):
-    with NanoTTS(**checkpoint, device="cpu") as tts:
-        return speak(tts, **options)
 
 
 def kept(home):
@@ -36,7 +45,7 @@ def kept(home):
 
 @pytest.mark.parametrize("options", [{}, {"nq": 8}, {"mode": "continuation", "ref_text": "Words."}])
 @pytest.mark.parametrize("voice", ["John", "Me"])
-def test_a_restart_encodes_nothing_and_sounds_the_same(tiny, home, encoded, voice, options):
+def test_a_restart_encodes_nothing_and_sounds_the_same(tiny, home, encoded, restarted, voice, options):
     NanoTTS().voices.add("Me", CLIP)
     before = restarted(tiny, voice=voice, **options)
     assert len(encoded) == 1
@@ -44,7 +53,7 @@ def test_a_restart_encodes_nothing_and_sounds_the_same(tiny, home, encoded, voic
     assert len(encoded) == 1
 
 
-def test_a_clip_that_comes_with_a_request_is_kept_only_once_it_is_saved(tiny, home, encoded):
+def test_a_clip_that_comes_with_a_request_is_kept_only_once_it_is_saved(tiny, home):
     with NanoTTS(**tiny, device="cpu") as tts:
         tts.warmup()
         warm = kept(home)
@@ -55,7 +64,7 @@ def test_a_clip_that_comes_with_a_request_is_kept_only_once_it_is_saved(tiny, ho
         assert len(kept(home) - warm) == 1
 
 
-def test_removing_or_replacing_a_voice_removes_all_that_was_kept_of_it(tiny, home):
+def test_removing_or_replacing_a_voice_removes_all_that_was_kept_of_it(tiny, home, restarted):
     restarted(tiny, voice="John")
     presets, voices = kept(home), NanoTTS().voices
     for change in (lambda: voices.add("Me", OTHER_CLIP, replace=True), lambda: voices.remove("ME")):
@@ -67,24 +76,25 @@ def test_removing_or_replacing_a_voice_removes_all_that_was_kept_of_it(tiny, hom
         assert kept(home) == presets
 
 
-def test_a_voice_that_is_removed_while_it_is_being_encoded_leaves_nothing(tiny, home, monkeypatch):
-    with NanoTTS(**tiny, device="cpu") as tts:
+def test_a_voice_that_is_removed_while_it_is_being_encoded_leaves_nothing(tiny, home):
+    doomed = []
+    with watched(tiny, lambda _: [NanoTTS().voices.remove(name) for name in doomed]) as tts:
         tts.voices.add("Me", CLIP)
         tts.warmup()
-        warm, original = kept(home), CpuBackend.encode
-        monkeypatch.setattr(CpuBackend, "encode", lambda *args: (NanoTTS().voices.remove("Me"), original(*args))[1])
+        warm = kept(home)
+        doomed.append("Me")
         assert speak(tts, voice="Me")
     assert kept(home) == warm
 
 
-def test_another_codec_or_precision_has_codes_of_its_own(tiny, home, tmp_path, encoded):
+def test_another_codec_or_precision_has_codes_of_its_own(tiny, home, tmp_path, encoded, restarted):
     write_codec(tmp_path / "codec", seed=1)
     for count, change in enumerate([{}, {"codec": tmp_path / "codec"}, {"precision": "int8"}], 1):
         restarted(tiny | change, voice="Linda")
         assert len(encoded) == count
 
 
-def test_codes_that_are_damaged_or_cannot_be_kept_are_made_again(tiny, home, encoded):
+def test_codes_that_are_damaged_or_cannot_be_kept_are_made_again(tiny, home, encoded, restarted):
     expected = restarted(tiny, voice="Linda")
     [path] = kept(home)
     whole = path.read_bytes()

@@ -42,7 +42,6 @@ class Slot:
 class CpuBackend:
     """Raises `KernelsUnavailable` on a machine where the kernels cannot be compiled or loaded."""
 
-    notice: str | None = None
     # Each of these is about one frame's worth of time for four streams.
     prefill_rows = 36
     decode_frames = 4
@@ -50,6 +49,7 @@ class CpuBackend:
     def __init__(self, files: ModelFiles, *, slots: int, precision: str, threads: int) -> None:
         self.lm_config, self.codec_config = read_configs(files)
         self.slots, self.precision = slots, precision
+        self.notices: list[str] = []
         work, weights = load_work(), load_weights(files, precision, threads)
         self._weights = weights
         self._least_row_seconds = math.inf
@@ -83,6 +83,8 @@ class CpuBackend:
         started_at = time.perf_counter()
         self._lm.prefill(self._slots[slot].lm, rows)
         self._least_row_seconds = min(self._least_row_seconds, (time.perf_counter() - started_at) / len(rows))
+
+    restore = prefill  # The kernels give a row the same result in a pass of any size.
 
     def frame(self, batch: FrameBatch) -> NDArray[np.int64]:
         return self._lm.frame([self._slots[slot].lm for slot in batch.slots], batch)

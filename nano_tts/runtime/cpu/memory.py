@@ -7,14 +7,16 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+Bytes = NDArray[np.uint8]
+
 HUGE_PAGE_BYTES = 2 << 20
 
 
-def aligned_zeros(size: int) -> NDArray[np.uint8]:
+def aligned_zeros(size: int) -> Bytes:
     return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
 
 
-def huge_zeros(size: int) -> NDArray[np.uint8]:
+def huge_zeros(size: int) -> Bytes:
     """For memory that will all be used. Huge pages take a 500th of the faults to fill, and stream faster."""
     if sys.platform != "linux" or size < HUGE_PAGE_BYTES:
         return aligned_zeros(size)

@@ -9,8 +9,7 @@ from nano_tts.model.files import ModelFiles
 from nano_tts.model.lm import LanguageModel
 from nano_tts.model.transformer import Linear, Norm, Transformer
 from nano_tts.runtime.cpu.layout import BFLOAT16, FLOAT32, INT8, INT16, LANES, WEIGHT_LENGTH, padded
-from nano_tts.runtime.cpu.memory import aligned_zeros
-from nano_tts.runtime.cpu.weights import Bytes
+from nano_tts.runtime.cpu.memory import Bytes, aligned_zeros
 
 STORAGES = {torch.float32: FLOAT32, torch.bfloat16: BFLOAT16, torch.int16: INT16, torch.int8: INT8}
 # The language model's type and the codec's. None keeps a matrix as it is stored. An 8-bit codec is audibly bad.

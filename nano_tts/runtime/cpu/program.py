@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from nano_tts.runtime.cpu import layout
 from nano_tts.runtime.cpu.layout import BLOCK, LANES, padded
-from nano_tts.runtime.cpu.memory import aligned_zeros
-from nano_tts.runtime.cpu.weights import Bytes, Weights
+from nano_tts.runtime.cpu.memory import Bytes, aligned_zeros
+from nano_tts.runtime.cpu.weights import Weights
 from nano_tts.runtime.cpu.workers import Workers
 
 # Enough rows to make reading a block of weights worth while, and few enough that they stay in the L2 cache.

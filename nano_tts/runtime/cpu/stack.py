@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from nano_tts.model.config import Shape
 from nano_tts.runtime.cpu import layout
 from nano_tts.runtime.cpu.layout import PAGE, SEGMENT_STEPS, padded
-from nano_tts.runtime.cpu.memory import HUGE_PAGE_BYTES, huge_zeros
+from nano_tts.runtime.cpu.memory import HUGE_PAGE_BYTES, Bytes, huge_zeros
 from nano_tts.runtime.cpu.program import Activations, Program
-from nano_tts.runtime.cpu.weights import Bytes
 
 
 @dataclass

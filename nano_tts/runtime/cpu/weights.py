@@ -9,16 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nano_tts import model, paths
 from nano_tts.disk_cache import DiskCache, digest, source_digest
 from nano_tts.model.files import ModelFiles
-from nano_tts.runtime.cpu.memory import huge_zeros
+from nano_tts.runtime.cpu.memory import Bytes, huge_zeros
 
 log = logging.getLogger(__name__)
-
-Bytes = NDArray[np.uint8]
 
 CACHE_BYTES = 1 << 30
 """Room for the published weights in all three precisions."""

@@ -1,6 +1,6 @@
 """What Numba lacks: explicit vectors, raw addresses and atomics.
 
-It is all written as target-neutral LLVM IR, which LLVM turns into AVX-512, AVX2, SSE or NEON as the CPU allows.
+All but `pause` is target-neutral LLVM IR, which LLVM turns into AVX-512, AVX2, SSE or NEON as the CPU allows.
 """
 
 import operator
@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from nano_tts.runtime.cpu.layout import LANES
+from nano_tts.runtime.cpu.machine_code import Processor
 
 LOG2_E = 1.4426950408889634
 ROUNDER = 1.5 * 2**23
@@ -28,6 +29,10 @@ Vector: TypeAlias = Any
 
 Record: TypeAlias = Any
 """A NumPy record, with its fields as attributes."""
+
+# ARM's own `yield` does nothing on a core with one hardware thread, where `isb` waits about as long as `pause` does.
+_ISB = ("llvm.aarch64.isb", INT32(15))
+_PAUSES: dict[str, tuple[Any, ...]] = {"x86_64": ("llvm.x86.sse2.pause",), "aarch64": _ISB, "arm64": _ISB}
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _Emitter = Callable[..., Any]
@@ -238,6 +243,15 @@ def atomic_load(builder: Any, pointer: Any) -> Any:
 def call(builder: Any, address: Any) -> None:
     """Call the C function at `address`, which takes no arguments."""
     builder.call(builder.inttoptr(address, ir.FunctionType(INT32, []).as_pointer()), [])
+
+
+@primitive(types.void)
+def pause(builder: Any) -> None:
+    """Tell the core that this is a spin-wait, so that it saves power and leaves more to its other hardware thread."""
+    if intrinsic_call := _PAUSES.get(Processor.host().triple.partition("-")[0]):
+        name, *arguments = intrinsic_call
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 @inlined

@@ -8,10 +8,20 @@ hundred times a frame.
 
 from nano_tts.runtime.cpu import layout
 from nano_tts.runtime.cpu.kernels import attention, choosing, ops
-from nano_tts.runtime.cpu.kernels.simd import Record, atomic_add, atomic_load, call, integers, kernel, record_reader
+from nano_tts.runtime.cpu.kernels.simd import (
+    Record,
+    atomic_add,
+    atomic_load,
+    call,
+    integers,
+    kernel,
+    pause,
+    record_reader,
+)
 from nano_tts.runtime.cpu.layout import COUNTERS
 
-SPINS_BEFORE_YIELD = 4000
+SPINS_BEFORE_YIELD = 1000
+"""Some tens of microseconds, in which a thread that has a core finishes its task."""
 
 _operation = record_reader(layout.OPERATION)
 
@@ -69,6 +79,7 @@ def work(
                 atomic_add(finished, done)
         spins = 0
         while atomic_load(finished) < tasks:
+            pause()
             spins += 1
             if spins > SPINS_BEFORE_YIELD:
                 call(give_way)
