@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.audio.atomic import clear_abandoned_drafts, replacing
+from nano_tts.atomic import clear_abandoned_drafts, replacing
 
 log = logging.getLogger(__name__)
 

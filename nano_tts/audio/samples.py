@@ -1,4 +1,4 @@
-"""The one form that audio takes in memory, and changes of its rate."""
+"""The one form that audio takes in memory, its fades, and changes of its rate."""
 
 import numpy as np
 import soxr
@@ -7,6 +7,17 @@ from numpy.typing import NDArray
 SAMPLE_RATE = 48_000
 FRAME_SECONDS = 0.08  # The unit in which options and usage count sound: one frame of the published codec.
 Samples = NDArray[np.float32]
+FADE = np.linspace(0, 1, SAMPLE_RATE // 200, dtype=np.float32)[:, None]
+"""The gains of 5 ms, which keep a cut from clicking."""
+
+
+def fade(samples: Samples, *, start: bool, end: bool) -> None:
+    """In place. What is shorter than a fade is left as it is."""
+    if len(samples) >= len(FADE):
+        if start:
+            samples[: len(FADE)] *= FADE
+        if end:
+            samples[-len(FADE) :] *= FADE[::-1]
 
 
 def resample(samples: Samples, from_rate: int, to_rate: int) -> Samples:

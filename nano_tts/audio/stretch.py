@@ -69,6 +69,14 @@ class TimeStretcher:
         return fading + (self._input(start, _HOP) - fading) * _FADE_IN
 
 
+def stretched(samples: Samples, speed: float) -> Samples:
+    """The same at once."""
+    if speed == 1:
+        return samples
+    stretcher = TimeStretcher(speed)
+    return np.concatenate([stretcher.process(samples), stretcher.finish()])
+
+
 def _best_match(region: Samples, pattern: Samples) -> int:
     """The offset in `region` with the highest normalised correlation to `pattern`."""
     wave, shape = region.astype(np.float64), pattern.astype(np.float64)

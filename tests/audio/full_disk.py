@@ -1,4 +1,4 @@
-"""A disk that fills up."""
+"""A disk that fills up, and files that Windows will not replace."""
 
 import errno
 import io
@@ -18,6 +18,18 @@ def fill_disk_after(monkeypatch, byte_count):
     real_open = Path.open
 
     def open_(path, mode="r", *args, **kwargs):
-        return io.BufferedWriter(Filling(path, "x")) if mode == "xb" else real_open(path, mode, *args, **kwargs)
+        return io.BufferedRandom(Filling(path, "x+")) if mode == "x+b" else real_open(path, mode, *args, **kwargs)
 
     monkeypatch.setattr(Path, "open", open_)
+
+
+def hold_open(monkeypatch, *names):
+    """Files with these names cannot be replaced, as on Windows while a player has them open."""
+    real_replace = os.replace
+
+    def replace(source, target):
+        if Path(target).name in names and Path(target).exists():
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real_replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)

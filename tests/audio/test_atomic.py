@@ -3,9 +3,10 @@
 import subprocess
 import sys
 
+import pytest
 import soundfile
 
-from nano_tts.audio.atomic import clear_abandoned_drafts, replacing
+from nano_tts.atomic import clear_abandoned_drafts, replacing
 from tests.cli.tools import STEADY, environment, names, posix_only, running
 from tests.live import wait_until
 
@@ -22,7 +23,7 @@ with AudioFile(sys.argv[1]) as file:
 BUSY_WRITER = """
 import sys
 from pathlib import Path
-from nano_tts.audio.atomic import replacing
+from nano_tts.atomic import replacing
 print(flush=True)
 sys.stdin.readline()
 for count in range(300):
@@ -43,8 +44,9 @@ def python(script, path):
     return process
 
 
-def test_the_next_run_clears_a_killed_runs_draft_and_not_a_living_ones(tmp_path, tiny):
-    say = ("say", *STEADY, "--model", tiny["model"], "--codec", tiny["codec"], "--max-new-frames", "2", "-o")
+@pytest.mark.slow
+def test_the_next_run_clears_a_killed_runs_draft_and_not_a_living_ones(tmp_path):
+    say = ("say", *STEADY, "-o")
     with python(SLOW_WRITER, tmp_path / "slow.wav") as slow:
         living = drafts(tmp_path)
         with running(*say, tmp_path / "killed.wav") as killed:

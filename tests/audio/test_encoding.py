@@ -1,6 +1,7 @@
 import io
 import os
 import sys
+import tempfile
 import tracemalloc
 import wave
 
@@ -10,9 +11,11 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nano_tts.audio import FILE_FORMATS, FORMATS, AudioFile, Encoder, Resampler, encode, format_for_path, resample
+from nano_tts.audio import FILE_FORMATS, FORMATS, AudioFile, Encoder, Resampler, Tags, encode, format_for_path, resample
+from nano_tts.audio.output.pcm import WavWriter
 from nano_tts.errors import InvalidRequest, NanoTTSError
-from tests.audio.full_disk import fill_disk_after
+from tests.audio.ffmpeg import needs_ffmpeg, probed
+from tests.audio.full_disk import fill_disk_after, hold_open
 from tests.audio.signals import RATE, decoded, noise, pitch, rms, stereo, tone
 
 FRAME = 3840
@@ -84,6 +87,43 @@ def test_a_wav_header_is_exact():
     assert int.from_bytes(content[4:8], "little") == len(content) - 8
     with wave.open(io.BytesIO(content)) as file:
         assert file.getparams()[:4] == (1, 2, 16_000, (len(content) - 44) // 2)
+
+
+def lengths(path):
+    """In frames, by libsndfile and by FFmpeg."""
+    return {soundfile.info(path).frames, probed(path)["streams"][0]["duration_ts"]}
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(("frames", "format"), [(600_000, "WAV"), (600_001, "RF64"), (900_000, "RF64")])
+def test_a_wav_becomes_rf64_only_when_it_must_and_keeps_every_sample(frames, format, tmp_path):
+    pcm = np.random.default_rng(0).integers(-(2**15), 2**15, (frames, 2), np.int16)
+    with (path := tmp_path / "take.wav").open("x+b") as file:
+        writer = WavWriter(file, RATE, 2, max_riff_bytes=44 + 4 * 600_000)
+        for block in np.array_split(pcm, 9):
+            writer.write(block)
+        writer.close()
+    assert (soundfile.info(path).format, lengths(path)) == (format, {frames})
+    np.testing.assert_array_equal(soundfile.read(path, dtype="int16")[0], pcm)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(
+    ("frames", "format"), [(2**30 - 10, "WAV"), pytest.param(2**30 + 1000, "RF64", marks=pytest.mark.slow)]
+)
+def test_a_wav_has_its_true_length_on_either_side_of_4_gib(frames, format, tmp_path):
+    """The silence between its ends is a hole in the file, until it is moved along."""
+    ends = np.arange(4000, dtype=np.int16).reshape(-1, 2)
+    with tempfile.NamedTemporaryFile(dir=tmp_path) as file:
+        writer = WavWriter(file, RATE, 2)
+        writer.write(ends)
+        file.seek(4 * (frames - 2 * len(ends)), os.SEEK_CUR)
+        writer.write(ends)
+        writer.close()
+        file.flush()
+        assert (soundfile.info(file.name).format, lengths(file.name)) == (format, {frames})
+        for start in (0, frames - len(ends)):
+            np.testing.assert_array_equal(soundfile.read(file.name, len(ends), start, dtype="int16")[0], ends)
 
 
 @settings(max_examples=25)
@@ -162,6 +202,24 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
     write_take(link, 1)
     assert link.is_symlink()
     assert (soundfile.info(target).frames, os.stat(target).st_mode & 0o777) == (RATE, 0o600)
+
+
+@pytest.mark.parametrize("format", FILE_FORMATS)
+def test_a_device_is_written_to_and_not_replaced(format):
+    with AudioFile(os.devnull, format, tags=Tags("Nothing")) as file:
+        file.write(SOUND)
+    assert (file.output.notices, os.path.isfile(os.devnull)) == ([], False)
+
+
+def test_a_file_that_is_open_in_a_player_is_left_and_the_take_gets_a_free_name(tmp_path, monkeypatch):
+    for name in ("take.wav", "take-2.wav"):
+        (tmp_path / name).write_bytes(b"old")
+    hold_open(monkeypatch, "take.wav")
+    with AudioFile(tmp_path / "take.wav") as file:
+        file.write(SOUND)
+    assert file.output.path == tmp_path / "take-3.wav"
+    assert f"may be open in another program. The new file is {file.output.path}." in file.output.notices[0]
+    assert [path.read_bytes() for path in sorted(tmp_path.iterdir())] == [b"old", encode(SOUND, "wav"), b"old"]
 
 
 def test_a_long_take_is_not_held_in_memory(tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nano_tts.audio import Part, read_clip
-from nano_tts.audio.survey import waveform
+from nano_tts.audio.clips.survey import waveform
 from nano_tts.errors import InvalidRequest
 from tests.audio.signals import RATE, likeness, media_file, silence, sound_file, speech
 
@@ -38,16 +38,18 @@ def seconds(clip):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_late_part_is_found_to_the_millisecond_without_decoding_what_comes_before(kind, monkeypatch):
+def test_a_late_part_is_found_to_the_millisecond_without_decoding_what_comes_before(kind, decoded_seconds):
     whole = read_clip(talk(kind), clean=False).samples[:, 0]
     assert waveform(talk(kind)).seconds == len(whole) / RATE
-    monkeypatch.setattr("nano_tts.audio.decoding._MAX_DECODED_SAMPLES", 4 * RATE)
+    decoded_seconds.clear()
     part = read_clip(talk(kind), clean=False, part=Part(15.25, 3)).samples[:, 0]
     assert len(part) == 3 * RATE
+    assert 3 <= sum(decoded_seconds) < 4
     assert likeness(part, whole[732_000:876_000]) > 0.99
     assert np.abs(np.correlate(whole[731_000:877_000], part).argmax() - 1000) < RATE / 1000
     with pytest.raises(InvalidRequest, match=r"past the end of the clip, which is (19\.\d|20\.0) s long"):
         read_clip(talk(kind), part=Part(3300))
+    assert sum(decoded_seconds) < 8
 
 
 @settings(max_examples=25)

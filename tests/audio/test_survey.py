@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nano_tts.audio import read_clip
-from nano_tts.audio.survey import best_part, waveform
+from nano_tts.audio.clips.survey import best_part, waveform
 from tests.audio.signals import RATE, melody, noise, rms, silence, sound_file, speech, tone
 
 GOOD = np.concatenate([speech(voice="linda"), silence(0.3), speech(voice="cori")])
@@ -40,15 +40,17 @@ def test_with_no_speech_there_is_no_proposal(content):
     assert best_part(content) is None
 
 
-def test_an_hour_is_surveyed_from_end_to_end_by_decoding_ten_minutes(monkeypatch):
+def test_an_hour_is_surveyed_from_end_to_end_by_decoding_ten_minutes(decoded_seconds):
     rate = 8000
-    monkeypatch.setattr("nano_tts.audio.decoding._MAX_DECODED_SAMPLES", 600 * rate)
     hour, words = np.zeros(3600 * rate, np.int16), (np.tile(speech(rate), 9) * 32767).astype(np.int16)
     hour[-len(words) :] = words
     recording = sound_file(hour, rate)
     outline = waveform(recording)
     assert (outline.seconds, len(outline.peaks), max(outline.peaks[:585]), max(outline.peaks)) == (3600, 600, 0, 1)
+    assert 0 < sum(decoded_seconds) < 600
+    decoded_seconds.clear()
     assert best_part(recording).start > 3540
+    assert 0 < sum(decoded_seconds) < 600
 
 
 def test_damage_after_the_excerpt_only_flattens_the_waveform():

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nano_tts.audio import Part, read_clip, resample, silero
-from nano_tts.audio.clips import NO_SPEECH
+from nano_tts.audio import Part, read_clip, resample
+from nano_tts.audio.clips import silero
+from nano_tts.audio.clips.cleaning import NO_SPEECH
 from tests.audio.signals import RATE, likeness, melody, noise, rms, sound_file, speech, stereo, tone
 
 JOHN = speech()

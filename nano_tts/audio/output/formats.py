@@ -12,6 +12,7 @@ _ANY_RATE = range(8_000, 192_001)
 _OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 _MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _AAC_RATES = (*_MP3_RATES, 64_000, 88_200, 96_000)
+_APPLE_MAX_SAMPLES = 2**32
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class FFmpegCodec:
     bit_rate_per_channel: int = 0
     container_options: Mapping[str, str] = field(default_factory=dict)
     encoder_options: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)  # Tags that every such file has.
 
     def bit_rate(self, sample_rate: int, channels: int) -> int:
         return min(self.bit_rate_per_channel, 3 * sample_rate) * channels
@@ -43,6 +45,11 @@ class Format:
         """Bare samples have no header, so their type says what they are."""
         is_bare = self.media_type == "audio/pcm"
         return f"{self.media_type};rate={sample_rate};channels={channels}" if is_bare else self.media_type
+
+    def bytes_per_second(self, sample_rate: int, channels: int) -> int:
+        """About the most that it takes. An encoder may pass its bit rate, and its container adds a little."""
+        bit_rate = self.codec.bit_rate(sample_rate, channels) if self.codec else 0
+        return bit_rate * 3 // 16 or sample_rate * channels * 2
 
     def layout(self, sample_rate: int | None = None, channels: int | None = None) -> tuple[int, int]:
         """The rate and channels that were asked for, with the format's own for any that was not."""
@@ -70,12 +77,14 @@ FORMATS: Mapping[str, Format] = {
     "mulaw": Format("audio/pcmu", ".ulaw", _ANY_RATE, FFmpegCodec("mulaw", "pcm_mulaw"), 8_000, 1),
     "alaw": Format("audio/pcma", ".alaw", _ANY_RATE, FFmpegCodec("alaw", "pcm_alaw"), 8_000, 1),
 }
-_MP4 = replace(_AAC, container="mp4")
+# Left to itself, FFmpeg 9 times chapters so finely that a long one's length overflows its 32 bits.
+_M4A = replace(_AAC, container="mp4", container_options={"brand": "M4A ", "movie_timescale": "1000"})
+_M4B = replace(_M4A, container_options={**_M4A.container_options, "brand": "M4B "}, labels={"media_type": "2"})
 # An MP4's index is written last, so it cannot be streamed.
 FILE_FORMATS: Mapping[str, Format] = {
     **FORMATS,
-    "m4a": Format("audio/mp4", ".m4a", _AAC_RATES, _MP4),
-    "m4b": Format("audio/mp4", ".m4b", _AAC_RATES, _MP4),
+    "m4a": Format("audio/mp4", ".m4a", _AAC_RATES, _M4A),
+    "m4b": Format("audio/mp4", ".m4b", _AAC_RATES, _M4B),
 }
 _OTHER_EXTENSIONS = {".ogg": "opus", ".raw": "pcm", ".mulaw": "mulaw"}
 _BY_EXTENSION = {spec.extension: name for name, spec in FILE_FORMATS.items()} | _OTHER_EXTENSIONS
@@ -105,3 +114,17 @@ def checked_format(name: str, sample_rate: int | None, channels: int | None, *, 
         allowed = f"{rates[0]} to {rates[-1]}" if isinstance(rates, range) else ", ".join(map(str, rates))
         raise InvalidRequest(f"{name} cannot carry a sample_rate of {sample_rate}. Use {allowed}.", param="sample_rate")
     return formats[name]
+
+
+def length_notice(name: str, sample_rate: int, seconds: float) -> str | None:
+    """What to tell someone whose file in the named format may be this long, if some players could not play it all."""
+    spec = FILE_FORMATS[name]
+    if spec.media_type != "audio/mp4" or seconds * sample_rate < _APPLE_MAX_SAMPLES:
+        return None
+    rates = [rate for rate in spec.sample_rates if seconds * rate < _APPLE_MAX_SAMPLES]
+    lower = f"Use --sample-rate {rates[-1]}, or make" if rates else "Make"
+    hours = _APPLE_MAX_SAMPLES * 10 // sample_rate // 3600 / 10
+    return (
+        f"Some Apple players go silent in an {name.upper()} of over {hours} hours at {sample_rate} Hz, and this one "
+        f"may be longer. {lower} it in parts, with --chapters or --output-dir."
+    )

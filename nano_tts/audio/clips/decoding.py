@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from nano_tts.audio.containers import open_container
+from nano_tts.audio.clips.containers import open_container
 from nano_tts.audio.samples import SAMPLE_RATE, Resampler, Samples
 from nano_tts.errors import InvalidRequest
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nano_tts.audio import loudness
-from nano_tts.audio.decoding import ClipSource
-from nano_tts.audio.loudness import WINDOW
-from nano_tts.audio.parts import CURE, Part, Tape, nothing_there, open_tape
+from nano_tts.audio import energy
+from nano_tts.audio.clips.decoding import ClipSource
+from nano_tts.audio.clips.parts import CURE, Part
+from nano_tts.audio.clips.reading import SampleReader, nothing_there, open_reader
+from nano_tts.audio.clips.voice_activity import speech_end, speech_start
+from nano_tts.audio.energy import WINDOW
 from nano_tts.audio.samples import SAMPLE_RATE, Samples
-from nano_tts.audio.voice_activity import speech_end, speech_start
 from nano_tts.errors import InvalidRequest
 
 MIN_SECONDS = 1
@@ -22,7 +23,7 @@ _MIN_SAMPLES = MIN_SECONDS * SAMPLE_RATE
 _MAX_SAMPLES = MAX_SECONDS * SAMPLE_RATE
 _MAX_SEARCH_SAMPLES = MAX_SEARCH_SECONDS * SAMPLE_RATE
 # Kept around the sound, so that soft consonants at its edges survive.
-_LEAD_SAMPLES = 5 * WINDOW
+_HEAD_SAMPLES = 5 * WINDOW
 _TAIL_SAMPLES = 10 * WINDOW
 # Less than this before or after the speech is a breath, or a word that was misheard, and stays.
 _NOISE_SAMPLES = 40 * WINDOW
@@ -52,24 +53,26 @@ class Excerpt:
 
 def find_sound(source: ClipSource, part: Part) -> Excerpt:
     """Up to 30 seconds from where the part's sound begins, ending at a pause."""
-    with open_tape(source, part.first_sample, part.end_sample) as tape:
-        samples = tape.read(_MAX_SAMPLES + SAMPLE_RATE)
+    with open_reader(source, part.first_sample, part.end_sample) as reader:
+        samples = reader.read(_MAX_SAMPLES + SAMPLE_RATE)
         if not len(samples):
             raise nothing_there(source, part)
-        samples = _from_first_sound(samples, tape, part)
-        skipped = tape.position - len(samples)
-        threshold = loudness.sound_threshold(loudness.levels(samples))
+        samples = _from_first_sound(samples, reader, part)
+        skipped = reader.position - len(samples)
+        threshold = energy.sound_threshold(energy.levels(samples))
         shortened = len(samples) > _MAX_SAMPLES and _sound_remains(
-            samples[_MAX_SAMPLES - _TAIL_SAMPLES :], tape, threshold
+            samples[_MAX_SAMPLES - _TAIL_SAMPLES :], reader, threshold
         )
 
-    end = loudness.last_pause(samples[:_MAX_SAMPLES]) if shortened else _MAX_SAMPLES
-    end = int(min(end, len(samples), loudness.sound_span(samples[:end], threshold).stop + _TAIL_SAMPLES))
+    end = energy.last_pause(samples[:_MAX_SAMPLES]) if shortened else _MAX_SAMPLES
+    end = int(min(end, len(samples), energy.sound_span(samples[:end], threshold).stop + _TAIL_SAMPLES))
     if end < _MIN_SAMPLES:
         raise _too_short(end, part)
     samples, notices = voice_in_both_channels(samples[:end])
-    silence = skipped if shortened else tape.position - end
-    return Excerpt(samples, part.first_sample + skipped, part.first_sample + tape.position, notices, shortened, silence)
+    silence = skipped if shortened else reader.position - end
+    return Excerpt(
+        samples, part.first_sample + skipped, part.first_sample + reader.position, notices, shortened, silence
+    )
 
 
 def find_speech(source: ClipSource, part: Part, sound: Excerpt) -> Excerpt | None:
@@ -104,10 +107,10 @@ def voice_in_both_channels(samples: Samples) -> tuple[Samples, tuple[str, ...]]:
     channels = samples.shape[1]
     if channels == 1:
         return samples.repeat(2, axis=1), ()
-    power = np.mean(loudness.channel_levels(samples) ** 2, axis=0)
+    power = np.mean(energy.channel_levels(samples) ** 2, axis=0)
     if channels == 2:
         # Channels of opposite polarity would cancel for a listener in mono.
-        mixed_power = np.mean(loudness.levels(samples[:, :1] + samples[:, 1:]) ** 2)
+        mixed_power = np.mean(energy.levels(samples[:, :1] + samples[:, 1:]) ** 2)
         if power.min() > power.max() / 10 and mixed_power > power.max() / 2:
             return samples.copy(), ()
     # Surround mixes put speech in the centre, often under louder music.
@@ -117,32 +120,32 @@ def voice_in_both_channels(samples: Samples) -> tuple[Samples, tuple[str, ...]]:
     return samples[:, voice : voice + 1].repeat(2, axis=1), (notice,)
 
 
-def _from_first_sound(samples: Samples, tape: Tape, part: Part) -> Samples:
+def _from_first_sound(samples: Samples, reader: SampleReader, part: Part) -> Samples:
     """`samples` and more, from just before the first sound: a little over the longest excerpt, if there is so much."""
     if len(samples) < _MIN_SAMPLES:
         raise _too_short(len(samples), part)
     while True:
-        span = loudness.sound_span(samples)
+        span = energy.sound_span(samples)
         # A cough, and then nothing for a long while, is not where the speech begins.
-        false_start = not tape.ended and len(span) < _MIN_SAMPLES and span.stop < len(samples) // 2
-        if false_start or loudness.is_silent(samples):
-            if tape.ended or tape.position >= _MAX_SEARCH_SAMPLES:
-                extent = "" if tape.ended else f" for its first {MAX_SEARCH_SECONDS // 60} minutes"
+        false_start = not reader.ended and len(span) < _MIN_SAMPLES and span.stop < len(samples) // 2
+        if false_start or energy.is_silent(samples):
+            if reader.ended or reader.position >= _MAX_SEARCH_SAMPLES:
+                extent = "" if reader.ended else f" for its first {MAX_SEARCH_SECONDS // 60} minutes"
                 raise part.refusal(f"is silent{extent}", f"Check the microphone. {CURE}")
             start = len(samples) - SAMPLE_RATE
         else:
-            start = max(0, span.start - _LEAD_SAMPLES)
-            if tape.ended or len(samples) - start > _MAX_SAMPLES:
+            start = max(0, span.start - _HEAD_SAMPLES)
+            if reader.ended or len(samples) - start > _MAX_SAMPLES:
                 return samples[start:]
-        samples = np.concatenate([samples[start:], tape.read(_MAX_SAMPLES + SAMPLE_RATE - len(samples) + start)])
+        samples = np.concatenate([samples[start:], reader.read(_MAX_SAMPLES + SAMPLE_RATE - len(samples) + start)])
 
 
-def _sound_remains(samples: Samples, tape: Tape, threshold: float) -> bool:
+def _sound_remains(samples: Samples, reader: SampleReader, threshold: float) -> bool:
     """Whether there is sound in `samples` or after them. Past the end of the search, assume so."""
-    while not loudness.sound_span(samples, threshold):
-        if tape.ended or tape.position >= _MAX_SEARCH_SAMPLES:
-            return not tape.ended
-        samples = tape.read(2 * SAMPLE_RATE)
+    while not energy.sound_span(samples, threshold):
+        if reader.ended or reader.position >= _MAX_SEARCH_SAMPLES:
+            return not reader.ended
+        samples = reader.read(2 * SAMPLE_RATE)
     return True
 
 
@@ -151,13 +154,13 @@ def _speech_after(source: ClipSource, excerpt: Excerpt) -> int | None:
     if not excerpt.shortened:
         return None
     start = excerpt.end - SAMPLE_RATE
-    with suppress(InvalidRequest), open_tape(source, start, start + _MAX_SEARCH_SAMPLES) as tape:
-        samples = tape.read(SAMPLE_RATE)
-        while not tape.ended:
+    with suppress(InvalidRequest), open_reader(source, start, start + _MAX_SEARCH_SAMPLES) as reader:
+        samples = reader.read(SAMPLE_RATE)
+        while not reader.ended:
             # With an overlap, for a first word that lies across two reads.
-            samples = np.concatenate([samples[-2 * SAMPLE_RATE :], tape.read(_MAX_SAMPLES)])
+            samples = np.concatenate([samples[-2 * SAMPLE_RATE :], reader.read(_MAX_SAMPLES)])
             if (onset := speech_start(voice_in_both_channels(samples)[0], twice=False)) is not None:
-                return start + tape.position - len(samples) + onset
+                return start + reader.position - len(samples) + onset
     return None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from nano_tts.audio import silero
+from nano_tts.audio.clips import silero
 from nano_tts.audio.samples import SAMPLE_RATE, Samples, resample
 
 Probabilities = NDArray[np.float32]

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nano_tts.audio import loudness
-from nano_tts.audio.decoding import ClipSource
-from nano_tts.audio.excerpts import MAX_SECONDS, MIN_SECONDS, find_sound, find_speech, voice_in_both_channels
-from nano_tts.audio.parts import ADVISED_MAX_SECONDS, CURE, WHOLE, Part, nothing_there, open_tape
-from nano_tts.audio.samples import FRAME_SECONDS, SAMPLE_RATE, Samples
-from nano_tts.audio.voice_activity import speech_start
+from nano_tts.audio import energy
+from nano_tts.audio.clips.decoding import ClipSource
+from nano_tts.audio.clips.excerpts import MAX_SECONDS, MIN_SECONDS, find_sound, find_speech, voice_in_both_channels
+from nano_tts.audio.clips.parts import ADVISED_MAX_SECONDS, CURE, WHOLE, Part
+from nano_tts.audio.clips.reading import nothing_there, open_reader
+from nano_tts.audio.clips.voice_activity import speech_start
+from nano_tts.audio.samples import FRAME_SECONDS, SAMPLE_RATE, Samples, fade
 
 MAX_UNTOUCHED_SECONDS = 60
 NO_SPEECH = f"Little or no speech was heard in the clip, so the result may not sound like anyone. {CURE}"
 
-_FADE_SAMPLES = SAMPLE_RATE // 200
 _TARGET_RMS = 0.1  # -20 dB while speaking, the middle of the presets' own range.
 _CEILING = 0.95
 _WORTH_TELLING_SAMPLES = SAMPLE_RATE // 2
@@ -71,18 +71,16 @@ def level(clip: Clip) -> Clip:
     # A channel at a time, since NumPy is ten times slower across rows of two.
     offset = np.array([channel.mean(dtype=np.float64) for channel in clip.samples.T], np.float32)
     samples = np.stack([channel - each for channel, each in zip(clip.samples.T, offset, strict=True)], axis=1)
-    window_levels = loudness.levels(samples)
-    speech = window_levels[window_levels >= loudness.sustained_peak(window_levels) / 30]
-    peaks = np.abs(loudness.windows(samples)).max(axis=(1, 2)).astype(np.float64)
+    window_levels = energy.levels(samples)
+    speech = window_levels[window_levels >= energy.sustained_peak(window_levels) / 30]
+    peaks = np.abs(energy.windows(samples)).max(axis=(1, 2)).astype(np.float64)
     # One knock on the microphone may clip, rather than hold the whole voice down.
-    peak = min(float(np.abs(samples).max()), 2 * loudness.sustained_peak(peaks))
+    peak = min(float(np.abs(samples).max()), 2 * energy.sustained_peak(peaks))
     gain = 1 / max(float(np.sqrt(np.mean(speech**2))) / _TARGET_RMS, peak / _CEILING, 1e-5)
     gain = gain if clip.has_speech else min(gain, 1)
 
     samples = (samples * np.float32(gain)).clip(-_CEILING, _CEILING)
-    fade = np.linspace(0, 1, _FADE_SAMPLES, dtype=np.float32)[:, None]
-    samples[:_FADE_SAMPLES] *= fade
-    samples[-_FADE_SAMPLES:] *= fade[::-1]
+    fade(samples, start=True, end=True)
 
     notices = clip.notices
     if np.abs(offset).max() * gain > 0.02:
@@ -94,8 +92,8 @@ def level(clip: Clip) -> Clip:
 
 def _read_untouched(source: ClipSource, part: Part, listen: bool) -> Clip:
     part.check_duration(FRAME_SECONDS, MAX_UNTOUCHED_SECONDS)
-    with open_tape(source, part.first_sample, part.end_sample) as tape:
-        samples = tape.read(MAX_UNTOUCHED_SECONDS * SAMPLE_RATE + 1)
+    with open_reader(source, part.first_sample, part.end_sample) as reader:
+        samples = reader.read(MAX_UNTOUCHED_SECONDS * SAMPLE_RATE + 1)
     if not len(samples):
         raise nothing_there(source, part)
     if len(samples) > MAX_UNTOUCHED_SECONDS * SAMPLE_RATE:

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from nano_tts.audio.decoding import ClipSource, open_track
-from nano_tts.audio.excerpts import voice_in_both_channels
-from nano_tts.audio.parts import ADVISED_MAX_SECONDS, Part, Tape
+from nano_tts.audio.clips.decoding import ClipSource, open_track
+from nano_tts.audio.clips.excerpts import voice_in_both_channels
+from nano_tts.audio.clips.parts import ADVISED_MAX_SECONDS, Part
+from nano_tts.audio.clips.reading import SampleReader
+from nano_tts.audio.clips.voice_activity import LIKELY, STEP, probabilities
 from nano_tts.audio.samples import SAMPLE_RATE, Samples
-from nano_tts.audio.voice_activity import LIKELY, STEP, probabilities
 from nano_tts.errors import InvalidRequest
 
 _Values = NDArray[np.float32]
@@ -56,13 +57,13 @@ def waveform(source: ClipSource) -> Waveform:
     with suppress(InvalidRequest), open_track(source) as track:
         if seconds > WHOLE_SECONDS:
             for start in _while_in_time(round(index * seconds * SAMPLE_RATE / PEAKS) for index in range(PEAKS)):
-                glimpse = Tape(track.blocks(start)).read(_GLIMPSE_SAMPLES)
+                glimpse = SampleReader(track.blocks(start)).read(_GLIMPSE_SAMPLES)
                 found.append(_peaks(glimpse).max(initial=0, keepdims=True))
         else:
-            tape = Tape(track.blocks(), WHOLE_SECONDS * SAMPLE_RATE)
-            while not tape.ended:
-                found.append(_peaks(tape.read(SAMPLE_RATE, exactly=True)))
-            seconds = tape.position / SAMPLE_RATE
+            reader = SampleReader(track.blocks(), WHOLE_SECONDS * SAMPLE_RATE)
+            while not reader.ended:
+                found.append(_peaks(reader.read(SAMPLE_RATE, exactly=True)))
+            seconds = reader.position / SAMPLE_RATE
     count = PEAKS if seconds > WHOLE_SECONDS else max(1, round(seconds * SAMPLE_RATE) // _PEAK_SAMPLES)
     peaks = np.concatenate([*found, np.zeros(count)])[:count]
     peaks = np.maximum.reduceat(peaks, np.linspace(0, count, min(count, PEAKS), endpoint=False, dtype=int))
@@ -136,12 +137,12 @@ def _measured(source: ClipSource, starts: list[int], passages: int) -> Iterator[
     """So many passages from each of `starts`, or all up to any damage."""
     with suppress(InvalidRequest), open_track(source) as track:
         for start in _while_in_time(starts):
-            tape, measures = Tape(track.blocks(start)), list[_Values]()
+            reader, measures = SampleReader(track.blocks(start)), list[_Values]()
             with suppress(InvalidRequest):
-                while len(measures) < passages and len(samples := tape.read(_PASSAGE_SAMPLES, exactly=True)) >= STEP:
+                while len(measures) < passages and len(samples := reader.read(_PASSAGE_SAMPLES, exactly=True)) >= STEP:
                     measures.append(_measure(voice_in_both_channels(samples)[0]))
             if measures:
-                yield _Stretch(start, tape.ended, *np.concatenate(measures, axis=1))
+                yield _Stretch(start, reader.ended, *np.concatenate(measures, axis=1))
 
 
 def _measure(samples: Samples) -> _Values:

@@ -1,0 +1,1 @@
+"""From a recording as people bring it to the reference clip that the model clones."""
