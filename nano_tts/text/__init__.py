@@ -2,18 +2,20 @@
 
 from nano_tts.text.as_typed import TypedPlanner
 from nano_tts.text.decoding import decode_text
-from nano_tts.text.language import check_language, detect_language
-from nano_tts.text.pauses import Pause, tagged_seconds
-from nano_tts.text.pieces import Piece
-from nano_tts.text.planner import NothingToSay, Planner, warm_up
-from nano_tts.text.pronunciations import parse_pronunciations, read_pronunciations
-from nano_tts.text.sentences import Granularity, sentences
-from nano_tts.text.tokens import estimate_tokens
-from nano_tts.text.turns import Turn, turns_in
+from nano_tts.text.languages.names import check_language
+from nano_tts.text.languages.tracking import detect_language
+from nano_tts.text.markup.pauses import Pause, tagged_seconds
+from nano_tts.text.markup.turns import Turn, turns_in
+from nano_tts.text.normalizing.pronunciations import parse_pronunciations, read_pronunciations
+from nano_tts.text.planner import NothingToSay, Notice, Planner, warm_up
+from nano_tts.text.splitting.pieces import Piece
+from nano_tts.text.splitting.sentences import Granularity, sentences
+from nano_tts.text.splitting.tokens import estimate_tokens
 
 __all__ = [
     "Granularity",
     "NothingToSay",
+    "Notice",
     "Pause",
     "Piece",
     "Planner",

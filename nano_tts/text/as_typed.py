@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import accumulate, chain, pairwise
 
 from nano_tts.text.characters import fold, has_speech
-from nano_tts.text.markup import strip_markup
-from nano_tts.text.pauses import Pause, Structure, split_at_tags, without_tags
-from nano_tts.text.pieces import Piece
-from nano_tts.text.planner import with_pauses
-from nano_tts.text.sentences import Sentence, sentences
-from nano_tts.text.turns import Turns
+from nano_tts.text.markup.escapes import as_harmless, as_written
+from nano_tts.text.markup.markdown import strip_markup
+from nano_tts.text.markup.pauses import Pause, Structure, split_at_tags, without_tags
+from nano_tts.text.markup.turns import Turns
+from nano_tts.text.planner import Notice, completed
+from nano_tts.text.splitting.pieces import Piece
+from nano_tts.text.splitting.sentences import Sentence, sentences
 
 _MAX_SOURCE_CHARACTERS = 4000  # A longer piece is a whole text, which no caption shows.
 
@@ -25,34 +26,40 @@ class TypedPlanner:
         self._structure = Structure()
         self._pack = pack
         self._position = 0
+        self._notices: list[str] = []
 
-    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | None]:
+    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | Notice | None]:
         if not isinstance(text, str):
             written = sentences(text, "sentence", self._cast)
-            return with_pauses(item for each in written for item in (self._read(each, False) if each else [None]))
+            items = (item for each in written for item in (self._read(each, False) if each else [None]))
+            return completed(items, self._notices)
         found = pairwise(chain(sentences([text], "none" if self._pack else "sentence", self._cast), [None]))
-        return with_pauses(item for each, following in found if each for item in self._read(each, not following))
+        items = (item for each, following in found if each for item in self._read(each, not following))
+        return completed(items, self._notices)
 
-    def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | None]:
-        items = self._read(sentence, is_last=True)
-        return with_pauses(items) if sentence.has_words else iter(items)
+    def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | Notice | None]:
+        return completed(self._read(sentence, is_last=True), self._notices, needs_words=sentence.has_words)
 
     def _read(self, sentence: Sentence, is_last: bool) -> list[Piece | Pause]:
         typed = "".join(stretch.text for stretch in sentence.stretches)
-        start, self._position = self._position, self._position + len(typed)
+        start = end = self._position
+        self._position += len(typed)
         if not self._turns:
             return [Piece(sentence.text, sentence.text, start, self._position, is_last=is_last)]
+        self._notices += (notice for stretch in sentence.stretches for notice in stretch.notices)
         items: list[Piece | Pause] = []
         ends = list(accumulate(len(stretch.text) for stretch in sentence.stretches))
-        silent = bisect_right(ends, typed.rindex(sentence.text))
+        # An alias or a formula may hold a second sentence, which then has no typed text of its own.
+        silent = bisect_right(ends, typed.rindex(sentence.text)) if sentence.text else 0
         shown = [stretch.shown for stretch in sentence.stretches]
         self._structure.skip(fold("".join(shown[:silent])))
         for turn, text in self._turns.split("".join(shown[silent:]), typed, sentence.stretches[0].line):
-            start = min(start + len(text), self._position)
+            start, end = end, min(end + len(text), self._position)
             if sentence.has_words and has_speech(without_tags(plain := fold(text))):
                 items += filter(None, [self._structure.pause_before(plain)])
-                source = text.strip() if len(text) > _MAX_SOURCE_CHARACTERS else strip_markup(without_tags(plain))
-                items.append(Piece(text.strip(), source, start - len(text), start, turn=turn))
+                is_long = len(text) > _MAX_SOURCE_CHARACTERS
+                source = as_written(text.strip()) if is_long else strip_markup(without_tags(plain))
+                items.append(Piece(as_harmless(text).strip(), source, start, end, turn=turn))
             else:
                 self._structure.skip(fold(text))
                 items += (part for part in split_at_tags(fold(text)) if isinstance(part, Pause))

@@ -10,13 +10,15 @@ KANA = "\u3041-\u309f\u30a1-\u30fa\u30fc-\u30ff"
 CJK = HAN + KANA
 CJK_MARKS = "。，、！？：；（）「」『』《》〈〉【】"
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+# Unicode keeps these 32 for a program's own use. Here they stand for ASCII's 32 marks, where those are escaped.
+STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDF0)))
 # What may follow a sentence's last mark and still belong to it.
 CLOSERS = "\"')]}»«›）」』》〉】*_~`"
 
 _REPLACED = {
     **dict.fromkeys("‘’‚‛ʼ´′", "'"),
     **dict.fromkeys("“”„‟″", '"'),
-    **dict.fromkeys("‐‑‒−", "-"),
+    **dict.fromkeys("‐‑‒", "-"),
     **dict.fromkeys("\n\r\v\f\x85\u2028", "\n"),
     **dict.fromkeys("•◦▪▫‣⁃●○■□◆◇►▸➢➤\uf0b7\uf0a7", "•"),  # The last two are Word's bullets.
     **dict.fromkeys("™℠ℹ〰〽\t", " "),
@@ -27,7 +29,7 @@ _REPLACED = {
     "˚": "°",
 }
 # Compatibility folding would change what these mean or how they are spelt.
-_KEPT = frozenset(CJK_MARKS + SUPERSCRIPTS + "°ºªำຳ")
+_KEPT = frozenset(CJK_MARKS + SUPERSCRIPTS + STAND_INS + "°ºªำຳ")
 _SPOKEN_SYMBOL = re.compile("[℃℉№〒\u2e80-\u2fdf\u3300-\u33ff]")
 _SILENT_MARK = re.compile("[\u034f\u115f\u1160\u20d0-\u20ff\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _CJK = re.compile(f"[{CJK}]")

@@ -4,31 +4,45 @@ Each stage is a generator, so the first piece is ready before the rest of the te
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.limits import Allowance
 from nano_tts.text.characters import fold, has_speech
-from nano_tts.text.hidden import shown
-from nano_tts.text.language import LanguageTracker, check_language
-from nano_tts.text.markup import strip_markup, with_full_stop
-from nano_tts.text.normalizer import normalize_sentence
-from nano_tts.text.pauses import Pause, Structure, is_short, pause_after, split_at_tags, tagged_seconds
-from nano_tts.text.pieces import Piece, divided, none_short, packed
-from nano_tts.text.pronunciations import Pronunciations
-from nano_tts.text.sentences import Sentence
-from nano_tts.text.splitter import Stretch, stretches, without_surrogates
-from nano_tts.text.tokens import MAX_TOKENS, CountTokens, estimate_tokens
-from nano_tts.text.turns import Turn, Turns
+from nano_tts.text.languages.names import check_language
+from nano_tts.text.languages.tracking import LanguageTracker
+from nano_tts.text.markup.asides import without_expressions
+from nano_tts.text.markup.escapes import as_harmless, has_stand_ins
+from nano_tts.text.markup.hidden import shown, shown_so_far
+from nano_tts.text.markup.markdown import strip_markup, with_full_stop
+from nano_tts.text.markup.pauses import Pause, Structure, is_short, pause_after, split_at_tags, tagged_seconds
+from nano_tts.text.markup.turns import Turn, Turns
+from nano_tts.text.normalizing.normalizer import normalize_sentence
+from nano_tts.text.normalizing.pronunciations import Pronunciations
+from nano_tts.text.splitting.pieces import Piece, divided, none_short, packed
+from nano_tts.text.splitting.sentences import Sentence
+from nano_tts.text.splitting.splitter import Stretch, stretches, well_formed
+from nano_tts.text.splitting.tokens import MAX_TOKENS, CountTokens, estimate_tokens
 
 _MAX_PIECE_CHARACTERS = 4000  # Longer text is over any budget, and is not worth counting.
 _OPENING_CHARACTERS = 400
 
 
 class NothingToSay(InvalidRequest):
-    def __init__(self) -> None:
-        super().__init__("There is nothing to say: the text has no words or numbers.", param="input")
+    """`notices` say why, if the text has words and they were left out."""
+
+    def __init__(self, *notices: str) -> None:
+        why = f". {' '.join(notices)}" if notices else ": the text has no words or numbers."
+        super().__init__(f"There is nothing to say{why}", param="input")
+        self.notices = notices
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should be told about the text, such as that a part of it was left out."""
+
+    message: str
 
 
 class Planner:
@@ -50,7 +64,7 @@ class Planner:
         pack: bool = True,
         by_sentence: bool = False,
         growth: Allowance | None = None,
-        goes_alone: Callable[[Piece], bool] | None = None,
+        takes_no_more: Callable[[Piece], bool] | None = None,
     ) -> None:
         self._count_tokens = count_tokens
         self._language = check_language(language or "auto")
@@ -62,33 +76,34 @@ class Planner:
         self._normalize = normalize
         self._pack = pack
         self._by_sentence = by_sentence
-        self._goes_alone = goes_alone
+        self._takes_no_more = takes_no_more
         self._growth = growth if pronunciations else None
         self._position = 0
         self._unspoken = ""
+        self._notices: list[str] = []
 
-    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | None]:
-        """The pieces and pauses, in order, or `NothingToSay`.
+    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | Notice | None]:
+        """The pieces, pauses and notices, in order, or `NothingToSay`.
 
         An iterable is text still being written: each sentence comes out once its end is certain, and each None, which
         stands for a wait, is passed on.
         """
         if not isinstance(text, str):
-            return with_pauses(self._written(text))
-        whole = without_surrogates(text)
+            return completed(self._written(text), self._notices)
+        whole = well_formed(text)
         if self._normalize:
-            self._tracker = LanguageTracker(whole[:_OPENING_CHARACTERS], self._voice_language)
+            self._tracker = LanguageTracker(shown_so_far(whole[:_OPENING_CHARACTERS]), self._voice_language)
             # Before any sound, while an error can still be a clean refusal.
             tagged_seconds(whole)
             if self._growth:
                 self._growth.check(len(self._readings.apply(plain := fold(shown(whole)))) - len(plain))
-        return with_pauses(self._whole(whole, filter(None, stretches([whole.rstrip()])), len(whole)))
+        return completed(self._whole(whole, filter(None, stretches([whole.rstrip()])), len(whole)), self._notices)
 
-    def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | None]:
+    def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | Notice | None]:
         """The next of a text's `sentences`, planned as a whole text would be."""
         end = self._position + sum(len(stretch.text) for stretch in sentence.stretches)
         items = self._whole(sentence.text, sentence.stretches, end)
-        return with_pauses(items) if sentence.has_words else items
+        return completed(items, self._notices, needs_words=sentence.has_words)
 
     def _written(self, parts: Iterable[str | None]) -> Iterator[Piece | Pause | None]:
         for stretch in stretches(parts):
@@ -103,7 +118,7 @@ class Planner:
         if self._pack and self._by_sentence:
             pieces = none_short(pieces, self._count_tokens)
         elif self._pack:
-            pieces = packed(pieces, self._count_tokens, self._goes_alone)
+            pieces = packed(pieces, self._count_tokens, self._takes_no_more)
         yield from map(_trimmed, pieces)
 
     def _is_one_piece(self, text: str) -> bool:
@@ -123,7 +138,8 @@ class Planner:
                 text, self._unspoken = self._unspoken, ""
                 yield Piece(text, text, end - len(text), end)
             return
-        turns = self._turns.split(fold(stretch.shown), stretch.text, stretch.line)
+        self._notices += stretch.notices
+        turns = self._turns.split(without_expressions(fold(stretch.shown)), stretch.text, stretch.line)
         parts = [(turn, part) for turn, said in turns for part in split_at_tags(said)]
         for number, (turn, part) in enumerate(parts, start=1):
             if isinstance(part, Pause):
@@ -138,16 +154,19 @@ class Planner:
     def _cleaned(
         self, text: str, turn: Turn | None, span: tuple[int, int], *, ends_block: bool
     ) -> Iterator[Piece | Pause]:
-        source = with_full_stop(strip_markup(text)) if ends_block else strip_markup(text)
-        if not (has_speech(source) and has_speech(words := self._readings.apply(source))):
+        def stripped(text: str) -> str:
+            return with_full_stop(strip_markup(text)) if ends_block else strip_markup(text)
+
+        plain = stripped(as_harmless(text))
+        if not (has_speech(plain) and has_speech(words := self._readings.apply(plain))):
             self._structure.skip(text)
             return
         if self._growth:
-            self._growth.spend(len(words) - len(source))
+            self._growth.spend(len(words) - len(plain))
         if pause := self._structure.pause_before(text):
             yield pause
-        language = self._tracker.detect(source) if self._language == "auto" else self._language
-        yield Piece(words, source, *span, language, turn)
+        language = self._tracker.detect(plain) if self._language == "auto" else self._language
+        yield Piece(words, stripped(text) if has_stand_ins(text) else plain, *span, language, turn)
 
     def _pieces(self, items: Iterable[Piece | Pause]) -> Iterator[Piece | Pause]:
         for item in items:
@@ -158,14 +177,16 @@ class Planner:
                 yield from divided(replace(item, words=words), self._count_tokens)
 
 
-def with_pauses(items: Iterable[Piece | Pause | None]) -> Iterator[Piece | Pause | None]:
-    """Puts the default pause wherever no other stands between two pieces."""
-    leading: list[Pause] = []  # Held back, since pauses alone are an error.
+def completed(
+    items: Iterable[Piece | Pause | None], notices: list[str], *, needs_words: bool = True
+) -> Iterator[Piece | Pause | Notice | None]:
+    """With the default pause wherever no other stands between two pieces, and then the `notices` found meanwhile."""
+    leading: list[Pause] = []  # Held back, since pauses alone may be an error.
     previous: Piece | Pause | None = None
     for item in items:
         if item is None:
             yield None
-        elif previous is None and isinstance(item, Pause):
+        elif previous is None and isinstance(item, Pause) and needs_words:
             leading.append(item)
         else:
             if previous is None:
@@ -173,8 +194,12 @@ def with_pauses(items: Iterable[Piece | Pause | None]) -> Iterator[Piece | Pause
             elif isinstance(previous, Piece) and isinstance(item, Piece):
                 yield pause_after(previous.words)
             yield (previous := item)
-    if previous is None:
-        raise NothingToSay
+    if previous is None and needs_words:
+        raise NothingToSay(*notices)
+    if previous is None and notices:
+        yield pause_after("")  # A sentence that is only a notice still makes a file of sound for its client.
+    while notices:
+        yield Notice(notices.pop(0))
 
 
 def warm_up() -> None:

@@ -8,19 +8,29 @@ Replacement = str | Callable[[re.Match[str]], str]
 
 
 class Rules:
-    """Patterns and their replacements, applied in turn. They are compiled on first use, to keep importing quick."""
+    """Patterns and their replacements, applied in turn. They are compiled on first use, to keep importing quick.
 
-    def __init__(self, *rules: tuple[str, Replacement]) -> None:
+    `only_with` is a pattern for what they all need, so that text without it costs one search.
+    """
+
+    def __init__(self, *rules: tuple[str, Replacement], only_with: str = "") -> None:
         self._rules = rules
+        self._needed = re.compile(only_with)
 
     @cached_property
     def _compiled(self) -> list[tuple[re.Pattern[str], Replacement]]:
         return [(re.compile(pattern), replacement) for pattern, replacement in self._rules]
 
     def apply(self, text: str) -> str:
-        for pattern, replacement in self._compiled:
+        for pattern, replacement in self._compiled if self._needed.search(text) else ():
             text = pattern.sub(replacement, text)
         return text
+
+
+def apply_all(groups: Iterable[Rules], text: str) -> str:
+    for rules in groups:
+        text = rules.apply(text)
+    return text
 
 
 def any_of(options: Iterable[str]) -> str:

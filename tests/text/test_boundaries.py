@@ -1,9 +1,9 @@
 import pytest
 
-from nano_tts.text.language import LANGUAGES
-from nano_tts.text.locales import Locale
+from nano_tts.text.languages.names import LANGUAGES
+from nano_tts.text.normalizing.locales import Locale
 from nano_tts.text.rules import table
-from nano_tts.text.splitter import stretches
+from nano_tts.text.splitting.splitter import stretches
 
 
 def split(text):
@@ -16,6 +16,8 @@ def split(text):
         ["It was odd . . . very odd, in fact.", "Ask Lane and co. about it."],
         ["She works at Yahoo! in sales.", "Jeopardy! is a show.", "Hello Tom!", "Come in."],
         ["1. Open the lid", "2. Add water", "3. Turn to step 4.", "Stop."],
+        ["Has it come?", "No.", "4 is too few.", "Where is it?", "No. 4 has it.", "Is it here?", "No. 31 Lyon Place."],
+        ["Es kostet 3 Mio. Euro oder 4 Mrd.", "Aber das ist zu viel."],
         ["Steps:", "1. Boil it.", "2. Drain it."],
         ["It cost 7s. 6d. at the market.", "It fell in winter.12", "Nobody was hurt.[citation needed]", "Good."],
         ["Wir treffen uns am 3. Oktober, z. B. im 2. Stock.", "Das war 1990.", "Er wurde 3.", "Dann ging er."],

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from nano_tts.errors import InvalidRequest
@@ -19,29 +21,40 @@ JAPANESE = "こんにちは。\n今日は3月5日です。\n"
         ("你好", "gbk"),
         (JAPANESE, "shift_jis"),
         ("It’s fine", "cp1252"),
-    ],
-)
-def test_common_encodings_are_recognised(text, encoding, line_end):
-    assert decode_text(text.replace("\n", line_end).encode(encoding)) == text
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Привет, как дела сегодня?", "cp1251"),
+        ("It costs £5.", "cp1252"),
+        *(("Привет, как дела сегодня?", encoding) for encoding in ("cp1251", "koi8-r", "cp866")),
         ("Καλημέρα σας", "cp1253"),
         ("Dzień dobry, jak się masz?", "cp1250"),
+        ("Bugün hava çok güzel, değil mi?", "cp1254"),
+        ("مرحبا بكم في المدينة", "cp1256"),
         ("안녕하세요 반갑습니다", "euc-kr"),
         ("今天天氣很好，我們去公園。", "big5"),
-        (JAPANESE, "euc-jp"),
-        (JAPANESE, "iso-2022-jp"),
-        ("It’s a café", "mac-roman"),
+        *((JAPANESE, encoding) for encoding in ("euc-jp", "iso-2022-jp")),
     ],
 )
-def test_other_encodings_are_refused_until_named(text, encoding):
-    with pytest.raises(InvalidRequest, match="--encoding"):
-        decode_text(text.encode(encoding))
-    assert decode_text(text.encode(encoding), encoding) == text
+def test_common_encodings_are_recognised_and_only_a_guess_is_told(text, encoding, line_end):
+    data, notices = text.replace("\n", line_end).encode(encoding), []
+    assert decode_text(data, tell=notices.append) == text
+    if encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        assert not notices
+    else:
+        (notice,) = notices
+        named = re.search(r"read as (\S+)\. .*--encoding", notice)[1]
+        assert decode_text(data, named, pytest.fail) == text
+
+
+def test_a_rare_encoding_is_read_when_named():
+    assert decode_text("It’s a café".encode("mac-roman"), "mac-roman") == "It’s a café"
+
+
+def test_the_guess_takes_in_all_of_a_long_file():
+    text = "So it goes. " * 30_000 + CHINESE
+    assert decode_text(text.encode("gbk")) == text
+
+
+@pytest.mark.parametrize("text", ["", "%PDF-1.4 is", "+ADw- b", "\x1b[1mDone\x1b[0m\a", "# coding: gbk\né", "\ufffd"])
+def test_utf8_is_never_taken_for_anything_else(text):
+    assert decode_text(text.encode(), tell=pytest.fail) == text
 
 
 @pytest.mark.parametrize(
@@ -50,6 +63,7 @@ def test_other_encodings_are_refused_until_named(text, encoding):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", None, "not text"),
         (CHINESE.encode()[:-2], None, "damaged"),
         ("café ".encode() + "café".encode("cp1252"), None, "mixes encodings"),
+        (CHINESE.encode() * 30 + b"\xff" + CHINESE.encode(), None, "damaged"),
         (b"caf\xe9", "utf-8", "not valid utf-8"),
         ("Hi".encode("utf-16-le"), "cp1252", "not text"),
         (b"Hi", "klingon", "no text encoding"),
@@ -80,6 +94,12 @@ def test_a_bad_pronunciation_names_its_line(tmp_path, content):
     (tmp_path / "list").write_bytes(content.encode())
     with pytest.raises(InvalidRequest, match=r"list, line [12]:" if content.endswith("\n}") else "list, line 2:"):
         read_pronunciations(tmp_path / "list")
+
+
+def test_a_guess_at_a_pronunciation_lists_encoding_is_told(tmp_path, caplog):
+    (tmp_path / "list").write_bytes("Москва = столица России".encode("cp1251"))
+    assert read_pronunciations(tmp_path / "list") == {"Москва": "столица России"}
+    assert re.search("list: .* read as cp1251.* save it as UTF-8", caplog.text)
 
 
 def test_a_missing_pronunciation_list_is_named(tmp_path):

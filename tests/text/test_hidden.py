@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nano_tts.text import Pause, TypedPlanner, tagged_seconds, turns_in
-from nano_tts.text.hidden import HiddenSpans, shown
-from nano_tts.text.splitter import stretches
+from nano_tts.text import NothingToSay, Notice, Pause, Piece, Planner, TypedPlanner, sentences, tagged_seconds, turns_in
+from nano_tts.text.markup.hidden import HiddenSpans, shown
+from nano_tts.text.splitting.splitter import stretches
 from tests.text.spoken import cut, pieces, plan, quick, said
 
 CASES = [
@@ -12,6 +12,16 @@ CASES = [
     ("Yes.\n<THINKING>Cut off. Never closed", "Yes."),
     ("Models emit a <think> tag. Then they answer.", "Models emit a think tag. Then they answer."),
     ("Type `<think>` or <name> in a List<String>.", "Type think or name in a List String."),
+    ("One.\n\n<Reasoning>\n\nTwo. Three.", "One. Reasoning. Two. Three."),
+    ("One.\n<!-- Two.\n\nThree <!-- four.", "One. Two. Three four."),
+    ("<script> is a tag. <style>p {}</style>So is <svg>.", "script is a tag. So is svg."),
+    ("~~~ The End ~~~", "The End"),
+    (
+        r"\<think>Hm.\</think> \<!-- So.",
+        "think Hm. think So.",
+    ),
+    (r"\[a](b) C:\d \[pause 9s]", r"[a] (b) C:\d [pause nine seconds]"),
+    (r"It is 5\.5 m\! It fell.\[3\] Yes.\[citation needed\]", "It is five point five meters! It fell. Yes."),
     ("Hello <!-- Hidden. Really > so. -->there.", "Hello there."),
     (
         '---\ntitle: Notes\n---\n<details><summary>More</summary>Water daily.</details> <img src="a.png">',
@@ -32,12 +42,45 @@ CASES = [
     ("It is radius^2 on pag.12", "It is radius squared on pag.twelve"),
     ("See Fig.3 Above, where a[1] is [1, 2].", "See figure three Above, where a[one] is [one, two]."),
 ]
-PARTS = ["<think>", "</think>", "<!--", "-->", "<p>", '<a b="', "---\n", "a: b\n", *'<>"\n .', "Go", "[1]"]
+PARTS = ["<think>", "</think>", "<!--", "-->", "<p>", '<a b="', "---\n", "a: b\n", *'<>"\n .\\', "Go", "[1]"]
 
 
 @pytest.mark.parametrize(("typed", "spoken"), CASES)
 def test_what_is_hidden_is_not_spoken_whole_or_streamed(typed, spoken):
     assert said(typed) == said(iter(typed)) == spoken
+
+
+def planned_in_every_way(text):
+    for planner in (Planner, TypedPlanner):
+        yield list(planner().plan(text))
+        yield list(planner().plan(iter(text)))
+        one_by_one = planner()
+        yield [item for sentence in sentences(text) for item in one_by_one.plan_sentence(sentence)]
+
+
+@pytest.mark.parametrize("gap", ["\n", " ", ""])
+def test_reasoning_that_was_cut_off_is_left_out_with_a_notice(gap):
+    for *items, notice in planned_in_every_way(f"Yes.{gap}<think>The user wants more"):
+        assert [item.text for item in items if isinstance(item, Piece)] == ["Yes."]
+        assert isinstance(notice, Notice)
+        assert "The last 19 characters were left out" in notice.message
+        assert "<think>" in notice.message
+
+
+def test_a_sentence_that_is_only_a_notice_has_a_moments_silence():
+    (sentence,) = sentences("<think>Hm.")
+    assert [type(item) for item in Planner().plan_sentence(sentence)] == [Pause, Notice]
+
+
+@pytest.mark.parametrize("text", ["<think>Hm.</think> Yes.", "Yes. <think>", "Yes. <!-- So.", "Yes. <Thought> So."])
+def test_there_is_no_notice_unless_words_were_cut_off(text):
+    assert all(isinstance(item, Piece | Pause) for items in planned_in_every_way(text) for item in items)
+
+
+@pytest.mark.parametrize("planner", [Planner, TypedPlanner])
+def test_a_text_that_is_all_cut_off_reasoning_is_refused_with_the_reason(planner):
+    with pytest.raises(NothingToSay, match=r"nothing to say\. The last 3 characters .* never closed"):
+        next(planner().plan("<think>Hm."))
 
 
 @quick

@@ -2,8 +2,8 @@ import pytest
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import check_language, detect_language
-from nano_tts.text.language import LanguageTracker
-from tests.text.spoken import said, sentences
+from nano_tts.text.languages.tracking import LanguageTracker
+from tests.text.spoken import pieces, said, sentences
 
 OPENING = "Here is what we ordered from the menu."
 SHORT = {
@@ -61,7 +61,8 @@ def test_a_latin_name_in_chinese_text_gets_chinese_numbers():
 def test_a_sentence_with_no_clue_follows_the_opening_or_else_the_voice():
     assert LanguageTracker("Tengo una casa.", "en").detect("Sala 5") == "es"
     assert LanguageTracker("2024年。これです。").detect("2024年。") == "ja"
-    assert LanguageTracker("<think>It is what the user wants.</think> Das ist gut.").detect("5") == "de"
+    assert pieces("<think>It is what the user wants.</think> 5\n\nDas ist gut.")[0].language == "de"
+    assert pieces(f"5\n\nDas ist gut. <!-- {'It is what the user wants. ' * 30}-->")[0].language == "de"
     assert [LanguageTracker("", voice).detect("5") for voice in ("ja", "pt_BR", None)] == ["ja", "pt", "en"]
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from nano_tts.paths import bundled
-from nano_tts.text.language import LANGUAGES, LanguageTracker
-from nano_tts.text.normalizer import normalize_sentence
+from nano_tts.text.languages.names import LANGUAGES
+from nano_tts.text.languages.tracking import LanguageTracker
+from nano_tts.text.normalizing.normalizer import normalize_sentence
 from tests.text.spoken import said, sentences
 
 READINGS = [

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nano_tts.text import Planner
-from nano_tts.text.words import spoken_spans, word_spans
+from nano_tts.text.normalizing.words import spoken_spans, word_spans
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,59 @@
+"""Which language a text is in.
+
+The language is a property of the text. A sentence leaves it only on evidence that no name or dish could give.
+"""
+
+import re
+
+from nano_tts.text.languages.detection import Evidence, weigh
+from nano_tts.text.languages.names import LANGUAGES
+
+# In the units of `Evidence.scores`.
+_TEXT_HEAD_START = 4.5
+_VOICE_HEAD_START = 1.5
+_UNREAD_HANDICAP = 2.0  # Norwegian is far less likely here than Danish.
+_MEMORY = 0.7  # How much of the earlier text's weight is left after each sentence.
+
+
+def detect_language(text: str, previous: str = "en") -> str:
+    """The code of the text's language, or "und" for an unknown one. Where it could be any, it is `previous`."""
+    return LanguageTracker(voice_language=previous).detect(text)
+
+
+class LanguageTracker:
+    """Follows the language of one text, sentence by sentence.
+
+    `opening` is the start of a whole text: a title or a date often has no clue of its own, and no sentence before it.
+    """
+
+    def __init__(self, opening: str = "", voice_language: str | None = None) -> None:
+        self._voice = re.split("[-_]", (voice_language or "en").lower())[0]
+        self._words: dict[str, float] = {}  # Of each language so far, the earlier ones counting for less.
+        self._expected = self._voice
+        self._opening: str | None = None
+        if (evidence := weigh(opening)).scores:
+            self._expected = self._opening = self._choose(evidence)
+
+    def detect(self, sentence: str) -> str:
+        """The code of the next sentence's language."""
+        evidence = weigh(sentence)
+        language = self._choose(evidence)
+        if evidence.is_sentence and language in evidence.scores:
+            self._words = {code: words * _MEMORY for code, words in self._words.items()}
+            self._words[language] = self._words.get(language, 0) + evidence.words
+            self._expected = max(self._words, key=lambda code: (self._words[code], code == language))
+        return language
+
+    def _choose(self, evidence: Evidence) -> str:
+        expected = self._expected
+        if not evidence.scores or (evidence.is_borrowed and expected not in evidence.scores):
+            return expected
+        is_known = bool(self._words) or self._opening is not None
+        scores = {code: score - _UNREAD_HANDICAP * (code not in LANGUAGES) for code, score in evidence.scores.items()}
+        # In a text in another script, Latin letters are most often English.
+        favourite = expected if expected in scores else "en"
+        if favourite in scores:
+            is_settled = is_known and not evidence.is_sentence
+            head_start = _TEXT_HEAD_START if is_known else _VOICE_HEAD_START
+            scores[favourite] = evidence.scores[favourite] + head_start * (1 + is_settled)
+        return max(scores, key=lambda code: scores[code])

@@ -1,0 +1,1 @@
+"""Numbers, symbols and addresses, written out as they are said."""

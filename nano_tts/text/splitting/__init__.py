@@ -1,0 +1,1 @@
+"""Where text is cut: into sentences as it arrives, and those into pieces that the model can speak."""
