@@ -5,6 +5,8 @@ import posixpath
 import unicodedata
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import unquote
 
 from nano_tts.documents import limits
@@ -28,7 +30,7 @@ class Archive:
             self._zip = zipfile.ZipFile(io.BytesIO(data))
         except _FAULTS:
             raise damaged("EPUB, DOCX or ZIP archive") from None
-        self._parts = {_key(part.filename): part for part in self._zip.infolist()}
+        self._parts = {_key(name): part for part in self._zip.infolist() for name in _names(part)}
         self._unpacked_bytes = 0
         # Zipping a book's folder, and not what is in it, puts everything one level down.
         containers = (key for key in self._parts if key.endswith("/meta-inf/container.xml") and key.count("/") == 2)
@@ -78,6 +80,13 @@ def resolve(base: str, link: str) -> tuple[str, str]:
     path, _, fragment = link.strip().partition("#")
     name = posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(path))) if path else base
     return _key(name), unquote(fragment)
+
+
+def _names(part: zipfile.ZipInfo) -> Iterator[str]:
+    """An EPUB's names are UTF-8. Many tools do not flag them so, and Python then reads them as DOS would."""
+    yield part.filename
+    with suppress(UnicodeError):
+        yield part.filename.encode("cp437").decode()
 
 
 def _key(name: str) -> str:

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from nano_tts.documents.blocks import Block, Kind
-from nano_tts.documents.headings import NUMERAL, with_headings
+from nano_tts.documents.blocks import Block, Kind, escaped
+from nano_tts.documents.contents import without_contents
+from nano_tts.documents.headings import NUMERAL, is_bare_number, is_name, with_headings
+from nano_tts.documents.joining import joined
 from nano_tts.documents.labels import read_label
 from nano_tts.documents.model import Chapter
 from nano_tts.text.characters import has_speech
-from nano_tts.text.markup import strip_markup
+from nano_tts.text.markup.hidden import shown
+from nano_tts.text.markup.markdown import strip_markup
 
 _LONG_CHARACTERS = 100_000  # Nearly two hours of speech.
 _MAX_TITLE_CHARACTERS = 200
@@ -24,14 +27,19 @@ class _Section:
     sections: list["_Section"] = field(default_factory=list)
 
 
-def divide(blocks: list[Block], title: str | None, *, verbatim: bool) -> tuple[Chapter, ...]:
-    """With `verbatim`, the chapters' plain texts add up to the blocks'. Otherwise a printed contents is left out."""
-    blocks = with_headings(blocks, verbatim=verbatim)
+def divide(blocks: list[Block], title: str | None, *, verbatim: bool, is_markdown: bool) -> tuple[Chapter, ...]:
+    """With `verbatim`, the chapters' plain texts add up to the blocks'. A printed contents is then only silenced.
+
+    Any format but Markdown has been parsed already, so what looks like markup in its blocks is their text.
+    """
+    blocks = with_headings(joined(without_contents(blocks, verbatim=verbatim)))
+    blocks = [escaped(block, is_markdown=is_markdown) for block in blocks]
     titles = {0: title or "Opening"} | _starts(blocks)
     groups: list[tuple[str, list[Block]]] = []
     is_complete = True
     for start, end in pairwise([*titles, len(blocks)]):
-        name, group = titles[start], blocks[start:end]
+        group = blocks[start:end]
+        name = _with_name(titles[start], group)
         if not is_complete:
             previous_name, previous = groups.pop()
             name = _joined(previous_name, name) if previous else name
@@ -62,7 +70,23 @@ def _chapter(number: int, title: str, blocks: list[Block]) -> Chapter:
 
 
 def _is_heard(block: Block) -> bool:
-    return has_speech(strip_markup(block.text[:1000]))
+    return has_speech(strip_markup(shown(block.text[:1000])))
+
+
+def _with_name(title: str, blocks: list[Block]) -> str:
+    """A title that is only a number takes the name that stands under it, unless that is one section's of several."""
+    if not is_bare_number(title) or ((label := read_label(title)) and label.is_part):
+        return title
+    spoken = [block for block in blocks if block.text.strip()]
+    if len(spoken) < 2 or spoken[0].kind is not Kind.HEADING:
+        return title
+    first, *rest = spoken
+    if not is_bare_number(first.title):
+        return first.title if first.title.startswith(title) or read_label(first.title) else _joined(title, first.title)
+    is_sole = rest[0].kind is Kind.HEADING and sum(block.level == rest[0].level for block in rest) == 1
+    if (is_sole or is_name([first, *rest[:2]], 1)) and not is_bare_number(name := rest[0].plain_text.strip("# \n")):
+        return _joined(title, rest[0].title or name)
+    return title
 
 
 def _joined(first: str, second: str) -> str:

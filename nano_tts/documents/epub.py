@@ -1,5 +1,6 @@
 """EPUB 2 and 3: the spine gives the order, and the navigation document or the NCX gives the chapters."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -7,16 +8,20 @@ from nano_tts.documents import limits
 from nano_tts.documents.archive import Archive, resolve
 from nano_tts.documents.blocks import Block, Draft, entry
 from nano_tts.documents.detection import damaged, protected
-from nano_tts.documents.html import decode_html, html_blocks, roles_of
-from nano_tts.documents.trees import Element, find_all, first_text, name_of, parse_html, parse_xml, text_of
+from nano_tts.documents.html import decode_html, drawn_blocks, html_blocks
+from nano_tts.documents.notes import Notes
+from nano_tts.documents.styles import StyleSheets
+from nano_tts.documents.trees import Element, find_all, first_text, name_of, parse_html, parse_xml, roles_of, text_of
 from nano_tts.errors import InvalidRequest
 
 _PICTURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
+_MAX_FALLBACKS = 10  # They may form a ring.
+_SVG = "image/svg+xml"
 _Entries = dict[str, dict[str, list[Block]]]  # By part, and by the id that they point to there, or "" for its top.
 
 
-def read_epub(archive: Archive) -> Draft:
-    book = _Book(archive)
+def read_epub(archive: Archive, encoding: str | None) -> Draft:
+    book = _Book(archive, encoding)
     spine = book.spine()
     _check_unlocked(archive, spine)
     present = [part for part in spine if part in archive]
@@ -26,9 +31,12 @@ def read_epub(archive: Archive) -> Draft:
     draft = book.metadata()
     if missing := len(spine) - len(present):
         draft.notices.append(f"{missing} of this EPUB's {len(spine)} parts are not in the file, and are left out.")
-    entries = book.entries()
+    entries, styles, notes = book.entries(), StyleSheets(archive), Notes()
     for part in present:
-        draft.blocks += _part_blocks(book.page(part), entries.get(part, {}))
+        styles.hide_in(root := book.page(part), part)
+        notes.hide_in(root, part)
+        draft.blocks += _part_blocks(root, entries.get(part, {}))
+    draft.notices += dict.fromkeys(book.guesses)
     return draft
 
 
@@ -40,7 +48,8 @@ def _part_blocks(root: Element, entries: dict[str, list[Block]]) -> list[Block]:
         # Within a book, a link to another of its files is no less internal than one to a place in this file.
         if (target := link.get("href")) and ":" not in target:
             link.set("href", f"#{target}")
-    return at_top + html_blocks(root, {name: blocks for name, blocks in entries.items() if name})
+    blocks = at_top + html_blocks(root, {name: blocks for name, blocks in entries.items() if name})
+    return blocks if any(block.plain_text for block in blocks) else blocks + drawn_blocks(root)
 
 
 def _check_unlocked(archive: Archive, spine: list[str]) -> None:
@@ -53,8 +62,9 @@ def _check_unlocked(archive: Archive, spine: list[str]) -> None:
 
 
 class _Book:
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+    def __init__(self, archive: Archive, encoding: str | None) -> None:
+        self.guesses: list[str] = []  # Of encodings, which an EPUB is meant to declare.
+        self._archive, self._encoding = archive, encoding
         container = self._xml("META-INF/container.xml")
         self._path = resolve("", next((file.get("full-path", "") for file in find_all(container, "rootfile")), ""))[0]
         self._package = self._xml(self._path)
@@ -65,7 +75,7 @@ class _Book:
         references = list(find_all(self._package, "itemref"))
         linear = [reference for reference in references if reference.get("linear") != "no"] or references
         items = [self._items[key] for reference in linear if (key := reference.get("idref")) in self._items]
-        pages = [item for item in items if not item.get("media-type", "").startswith("image/")]
+        pages = [page for page in map(self._readable, items) if page is not None]
         if items and not pages:
             raise InvalidRequest("This EPUB holds only pictures. If they show text, run them through OCR first.")
         return list(dict.fromkeys(map(self._part, pages)))
@@ -87,20 +97,36 @@ class _Book:
 
     def entries(self) -> _Entries:
         entries: _Entries = defaultdict(lambda: defaultdict(list))
+        pages = {self._part(item): self._readable(item) for item in self._items.values() if item.get("fallback")}
         for base, link, block in list(self._navigation()) or self._ncx():
             part, name = resolve(base, link)
-            entries[part][name].append(block)
+            entries[part if (page := pages.get(part)) is None else self._part(page)][name].append(block)
         return entries
 
     def page(self, part: str) -> Element:
         data = self._archive.read(part)
+        # Drawing programs declare entities for their namespaces, and no word is in one.
+        data = re.sub(rb"(?s)<!DOCTYPE svg[^<>\[]*\[.*?\]\s*>", b"", data[:8192], count=1) + data[8192:]
         try:
-            return parse_html(decode_html(data))
+            return parse_html(decode_html(data, self._encoding, self.guesses.append))
         except InvalidRequest as error:
-            if error.param != "encoding":
+            if error.param != "encoding" or self._encoding:
                 raise
             has_rights = any(f"META-INF/{name}" in self._archive for name in ("rights.xml", "sinf.xml", "license.lcpl"))
             raise (protected() if has_rights else damaged("EPUB")) from None
+
+    def _readable(self, item: Element) -> Element | None:
+        """Of an item and its fallbacks, the one that is likeliest to give its text."""
+        chain = [item]
+        while (fallback := self._items.get(chain[-1].get("fallback", ""))) is not None and len(chain) < _MAX_FALLBACKS:
+            chain.append(fallback)
+        kinds = {each: each.get("media-type", "") for each in chain}
+        pages = [
+            each for each, kind in kinds.items() if kind == _SVG or not kind.startswith(("image", "audio", "video"))
+        ]
+        return min(
+            pages, key=lambda page: (self._part(page) not in self._archive, "html" not in kinds[page]), default=None
+        )
 
     def _navigation(self) -> Iterator[tuple[str, str, Block]]:
         for part in self._parts_with("properties", "nav")[:1]:

@@ -1,106 +1,84 @@
-"""Finds the headings that have no markup, and tells them from the lines of a printed table of contents."""
+"""Finds the headings that have no markup."""
 
 import re
 from dataclasses import replace
 from itertools import pairwise
 
-from nano_tts.documents.blocks import Block, Kind, ends_sentence, heading, one_line
-from nano_tts.documents.labels import ROMAN, Label, read_label, roman_value
+from nano_tts.documents.blocks import Block, Kind, heading, one_line
+from nano_tts.documents.labels import read_label
+from nano_tts.text.normalizing.spelling import ROMAN, roman_value
 
 NUMERAL = re.compile(rf"({ROMAN})(?=$|[.:](?: |$))")
 _MAX_NAME_CHARACTERS = 80
-_CONTENTS = re.compile(
-    r"(?:(?:table of )?contents|table des matières|sommaire|inhalt(?:sverzeichnis)?"
-    r"|[íi]ndice|содержание|目录|目次)[.:]?",
-    re.IGNORECASE,
-)
-_ENDS_WITH_PAGE = re.compile(r"(?:[\s.,]\d{1,4}|\s[ivx]{1,5}|\bpage)$", re.IGNORECASE)
 
 
-def with_headings(blocks: list[Block], *, verbatim: bool) -> list[Block]:
-    """With `verbatim`, no block's plain text changes. Otherwise a printed contents is left out."""
+def with_headings(blocks: list[Block]) -> list[Block]:
+    """No block's plain text changes."""
     labels = {
         index: label
         for index, block in enumerate(blocks)
         if block.kind is Kind.PARAGRAPH and (label := read_label(block.text))
     }
-    listed = _listed(blocks, labels)
     # Beneath a document's real headings, so that they never divide it where those do not.
     top = max((block.level for block in blocks if block.kind is Kind.HEADING), default=0) + 1
     has_parts = any(label.is_part for label in labels.values())
-    levels = {index: top + (has_parts and not label.is_part) for index, label in labels.items() if index not in listed}
+    levels = {index: top + (has_parts and not label.is_part) for index, label in labels.items()}
     # Numerals stand beside a preface, but inside a numbered chapter.
     has_chapters = any(labels[index].is_numbered and not labels[index].is_part for index in levels)
     lone = {index: block.text.strip(" \n.") for index, block in enumerate(blocks) if block.kind is Kind.PARAGRAPH}
     series = _series({index: text for index, text in lone.items() if re.fullmatch(ROMAN, text)}, min_gap=2)
+    # A lone figure may be a page's number. A chapter's has a name under it, which is no running head.
+    named = {
+        index: text for index, text in lone.items() if re.fullmatch(r"\d{1,3}", text) and is_name(blocks, index + 1)
+    }
+    if "1" in named.values() and len({blocks[index + 1].text for index in named}) == len(named):
+        series |= _series(named, min_gap=3)
     levels |= dict.fromkeys(series, top + has_parts + has_chapters)
-    levels |= {index + 1: level for index, level in levels.items() if _is_name(blocks, index + 1)} | levels
+    names = {index + 1: level for index, level in levels.items() if is_name(blocks, index + 1)}
+    levels = {index: level for index, level in names.items() if _is_capitalised(blocks[index].text.strip())} | levels
 
     marked = [
-        replace(heading(one_line(block.text).strip("*_"), levels[index]), plain_text=block.plain_text)
-        if index in levels
-        else block
+        replace(heading(_title(block.text), levels[index]), plain_text=block.plain_text) if index in levels else block
         for index, block in enumerate(blocks)
-        if verbatim or index not in listed
     ]
-    return _with_numerals_as_digits(marked if verbatim else _without_contents(marked))
+    return _with_numerals_as_digits(marked)
 
 
-def _listed(blocks: list[Block], labels: dict[int, Label]) -> set[int]:
-    """The labels that are lines of a printed contents: they come again later, and have no prose between them."""
-    last_seen = {label: index for index, label in labels.items()}
-    for index, block in enumerate(blocks):
-        if block.kind is Kind.HEADING and (label := read_label(block.title)):
-            last_seen[label] = max(index, last_seen.get(label, 0))
-    listed: set[int] = set()
-    for first, second in pairwise(labels):
-        between = "".join(block.text for block in blocks[first + 1 : second])
-        is_next = len(between) <= _MAX_NAME_CHARACTERS and not ends_sentence(between)
-        if is_next and last_seen[labels[first]] > first and last_seen[labels[second]] > second:
-            listed |= {first, second}
-    return listed
+def is_bare_number(title: str) -> bool:
+    """Whether it is a chapter's number with no name, as "3", "IV." and "Chapter Two" are."""
+    label = read_label(title)
+    return bool(label.is_numbered and not label.name if label else re.fullmatch(rf"(?:\d{{1,4}}|{ROMAN})\.?", title))
+
+
+def _title(text: str) -> str:
+    """A line break after the number stays, and one that only wraps the name goes."""
+    first, _, rest = text.strip().strip("*_").partition("\n")
+    return f"{first.strip()}\n{one_line(rest)}" if is_bare_number(first) else one_line(f"{first} {rest}")
 
 
 def _series(numerals: dict[int, str], min_gap: int) -> set[int]:
     """The places of those that count on from one another. A glossary's "C" and "I" are letters, and do not."""
+    values = {index: int(text) if text.isdecimal() else roman_value(text) for index, text in numerals.items()}
     return {
         index
         for first, second in pairwise(numerals)
-        if second - first >= min_gap and roman_value(numerals[first]) + 1 == roman_value(numerals[second])
+        if second - first >= min_gap and values[first] + 1 == values[second]
         for index in (first, second)
     }
 
 
-def _is_name(blocks: list[Block], index: int) -> bool:
+def is_name(blocks: list[Block], index: int) -> bool:
     """Whether the block after a chapter's bare number is the chapter's name."""
-    if index + 1 >= len(blocks) or blocks[index].kind is not Kind.PARAGRAPH:
+    if index + 1 >= len(blocks) or blocks[index].kind is not Kind.PARAGRAPH or not blocks[index].text:
         return False
-    number, name = blocks[index - 1].text.strip(), blocks[index].text.strip()
-    label = read_label(number)
-    if len(number.split()) > 2 or (label and not label.is_numbered) or len(name) > _MAX_NAME_CHARACTERS:
+    number, name = blocks[index - 1].plain_text.strip(" \n#*_"), blocks[index].plain_text.strip()
+    if not is_bare_number(number) or not name or len(name) > _MAX_NAME_CHARACTERS:
         return False
-    is_capitalised = all(word[0].isupper() for word in name.split() if len(word) > 4)
-    return name[:1].isupper() and is_capitalised and name[-1].isalpha() and not re.search("[\n:]", name)
+    return not name[0].islower() and name[0].isalpha() and name[-1].isalpha() and not re.search("[\n:]", name)
 
 
-def _without_contents(blocks: list[Block]) -> list[Block]:
-    """Under "Contents", lines that end in a page number or repeat a heading. The heading goes if no more is left."""
-    titles = {block.title.lower() for block in blocks if block.title}
-    kept: list[Block] = []
-    held: Block | None = None
-    for block in blocks:
-        words = one_line(block.plain_text[:300])
-        if _CONTENTS.fullmatch(words):
-            held = block
-        elif not held or block.kind is Kind.BREAK:
-            kept.append(block)
-        elif block.kind is not Kind.PARAGRAPH:
-            kept.append(block)
-            held = None
-        elif len(words) > 200 or not (_ENDS_WITH_PAGE.search(words) or words.lower() in titles):
-            kept += [held, block]
-            held = None
-    return kept
+def _is_capitalised(name: str) -> bool:
+    return name[0].isupper() and all(word[0].isupper() for word in name.split() if len(word) > 4)
 
 
 def _with_numerals_as_digits(blocks: list[Block]) -> list[Block]:

@@ -3,13 +3,15 @@
 import re
 import statistics
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from nano_tts.documents.blocks import Block, ends_sentence, heading, paragraph
-from nano_tts.documents.labels import ROMAN, read_label
+from nano_tts.documents.columns import Line, in_reading_order, without_line_numbers
+from nano_tts.documents.labels import read_label
 from nano_tts.text.characters import has_speech, is_cjk
+from nano_tts.text.normalizing.spelling import ROMAN
 
 _HEADING_SCALE = 1.15  # Type this much larger than the body's is a heading's.
 _MAX_HEADING_CHARACTERS = 200
@@ -21,20 +23,10 @@ _PAGE_NUMBER = re.compile(
 )
 _CONTENTS_LINE = re.compile(r"(?:[.·…] ?){5} ?(?:\d{1,4}|[ivxl]{1,6})$")
 _ITEM = re.compile(r"[•◦▪‣\ufffd] ")
+_CAPTION = re.compile(
+    r"(?:fig(?:ure|ura)?|table|tabelle|tabla|abb(?:ildung)?|рис(?:унок)?|таблица)\.? ?\d[\d.-]*[.:]", re.I
+)
 _WORD = re.compile(r"\w+(?:-\w+)*")
-
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    """Lengths are in points, and `baseline` grows up the page."""
-
-    text: str
-    page: int
-    left: float
-    right: float
-    baseline: float
-    size: float
-    starts_note: bool
 
 
 @dataclass(frozen=True)
@@ -46,16 +38,19 @@ class Bookmark:
 
 def page_blocks(pages: list[list[Line]], bookmarks: list[Bookmark]) -> list[Block]:
     """The blocks of these pages, without their running heads, numbers and footnotes."""
+    pages = without_line_numbers(pages)
     style = _Style([line for lines in pages for line in lines])
-    furniture = _furniture(pages, style)
-    pages = [list(_without_footnotes([line for line in lines if line not in furniture], style)) for lines in pages]
-    lines = [line for lines in pages for line in lines if not _CONTENTS_LINE.search(line.text[-30:])]
+    furniture = _furniture(pages, style) | _watermarks(pages, style)
+    pages = [in_reading_order([line for line in lines if line not in furniture]) for lines in pages]
+    lines = [line for lines in pages for line in _without_footnotes(lines, style)]
+    lines = [line for line in lines if not _CONTENTS_LINE.search(line.text[-30:])]
     entries = _placed(bookmarks, lines)
     groups: list[list[Line]] = []
     for index, line in enumerate(lines):
         if not groups or line in entries or _starts_paragraph(lines, index, style):
             groups.append([])
         groups[-1].append(line)
+    groups = _uninterrupted(groups, style, entries)
 
     sizes = sorted({round(group[0].size) for group in groups if style.is_large(group[0])}, reverse=True)
     words = Counter(word.lower() for line in lines for word in _WORD.findall(line.text))
@@ -89,6 +84,9 @@ class _Style:
         within = [step for step, is_after_stop in steps if not is_after_stop]
         self.leading = statistics.median_low(within) if within else 1.2 * self.size
 
+    def is_body(self, line: Line) -> bool:
+        return abs(line.size - self.size) < 0.08 * self.size
+
     def is_large(self, line: Line) -> bool:
         return line.size >= _HEADING_SCALE * self.size and len(line.text) > 1  # Or it may be a drop capital.
 
@@ -111,6 +109,22 @@ def _furniture(pages: list[list[Line]], style: _Style) -> set[Line]:
             furniture |= recurring | numbers | {line for line in lines if not ends_sentence(line.text)}
     # Pages of a few lines each may be all alike.
     return furniture if len(furniture) < sum(map(len, pages)) else set()
+
+
+def _watermarks(pages: list[list[Line]], style: _Style) -> set[Line]:
+    """Large words that most pages have at the same place, in among their lines. Slanted ones never get this far."""
+    places: dict[tuple[str, int], list[Line]] = defaultdict(list)
+    for lines in pages:
+        for line in lines:
+            if line.size > 2 * style.size and len(line.text) > 2:
+                places[line.text, round(line.baseline)].append(line)
+    return {
+        line
+        for same in places.values()
+        if len(same) > max(1, len(pages) / 2)
+        and any(other.baseline > same[0].baseline + same[0].size for other in pages[same[0].page])
+        for line in same
+    }
 
 
 def _outermost(lines: list[Line], style: _Style) -> Iterator[Line]:
@@ -172,6 +186,37 @@ def _starts_paragraph(lines: list[Line], index: int, style: _Style) -> bool:
         return is_short and (read_label(line.text) is not None or (not is_below and not _runs_on(line)))
     margin = min(other.left for other in _column(lines, index))
     return is_short or line.left > margin + 0.6 * line.size or read_label(line.text) is not None
+
+
+def _uninterrupted(groups: list[list[Line]], style: _Style, entries: Container[Line]) -> list[list[Line]]:
+    """Small print, captions and the words in figures wait until the paragraph that runs on past them has ended."""
+    done: list[list[Line]] = []
+    asides: list[list[Line]] = []
+    for group in groups:
+        first = group[0]
+        is_open = bool(done) and not ends_sentence(done[-1][-1].text) and style.is_body(done[-1][-1])
+        if is_open and first not in entries and (first.size < 0.92 * style.size or _CAPTION.match(first.text)):
+            asides.append(group)
+            continue
+        if asides and first not in entries and style.is_body(first) and _goes_around(done[-1], asides, first, style):
+            done[-1] += group
+            continue
+        done += [*asides, group]
+        asides = []
+    return done + asides
+
+
+def _goes_around(paragraph: list[Line], asides: list[list[Line]], line: Line, style: _Style) -> bool:
+    """A quotation in small type is a part of its sentence, and stands close to it on both sides."""
+    last = paragraph[-1]
+    if ends_sentence(last.text):
+        return False
+    is_full = len(paragraph) > 1 and last.right > paragraph[-2].right - 2 * last.size
+    is_apart = _CAPTION.match(asides[-1][0].text) or any(
+        above.page != below.page or not 0 < above.baseline - below.baseline < 3 * style.leading
+        for above, below in ((last, asides[0][0]), (asides[-1][-1], line))
+    )
+    return bool(is_apart) and (_runs_on(line) or is_full)
 
 
 def _runs_on(line: Line) -> bool:

@@ -1,4 +1,4 @@
-"""How much a document may cost to read. docs/books.md states these."""
+"""How much a document may cost to read. docs/documents.md states these."""
 
 from nano_tts.errors import InvalidRequest
 

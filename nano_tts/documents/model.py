@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass, field
 
 from nano_tts.errors import InvalidRequest
+from nano_tts.text.markup.escapes import unescape
 
 _RANGE = re.compile(r"(\d{1,9})|(\d{1,9})?\s*[-–]\s*(\d{1,9})?")
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """`text` is for the planner: blank lines between paragraphs, `#` before headings, `* * *` for scene breaks.
+    """`text` is for the planner: blank lines between paragraphs, `#` before headings, `* * *` for scene breaks,
+    and a backslash before each of the document's own marks that could be taken for markup.
 
     `plain_text` lacks the marks that reading added, for when text is spoken without being normalised. Both end with
     the blank line that parts them from the next chapter.
@@ -24,13 +26,17 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Cue:
-    """One subtitle, without its styling."""
+    """What one subtitle says, or several that share a sentence. As in a `Chapter`, `text` is for the planner."""
 
     number: int  # As the file gives it, or else its place there, from 1.
     start_seconds: float
     end_seconds: float
     text: str
-    speaker: str | None = None  # From WebVTT's <v Name>.
+    speaker: str | None = None  # From WebVTT's <v Name>, or a label such as "ANN:".
+
+    @property
+    def plain_text(self) -> str:
+        return unescape(self.text)
 
 
 @dataclass(frozen=True)
@@ -44,17 +50,19 @@ class Document:
     author: str | None = None
     language: str | None = None  # As the file declares it, which is often its template's and not its text's.
     cover: bytes | None = field(default=None, repr=False)  # JPEG or PNG
-    notices: tuple[str, ...] = ()  # What could not be read.
+    notices: tuple[str, ...] = ()  # What could not be read, or had to be guessed.
 
     @property
     def text(self) -> str:
         """All that is to be spoken."""
-        return "".join(chapter.text for chapter in self.chapters) or "\n\n".join(cue.text for cue in self.cues)
+        return "".join(chapter.text for chapter in self.chapters) or "\n\n".join(map(_tagged, self.cues))
 
     @property
     def plain_text(self) -> str:
         """The same without the marks that reading added."""
-        return "".join(chapter.plain_text for chapter in self.chapters) or self.text
+        return "".join(chapter.plain_text for chapter in self.chapters) or "\n\n".join(
+            cue.plain_text for cue in self.cues
+        )
 
     def pick(self, numbers: str) -> tuple[Chapter, ...]:
         """The chapters that a list such as "2-5", "1,3" or "7-" names, in reading order."""
@@ -75,3 +83,8 @@ class Document:
                 )
             picked.update(range(first, last + 1))
         return tuple(self.chapters[number - 1] for number in sorted(picked))
+
+
+def _tagged(cue: Cue) -> str:
+    """With its speaker in a form that a cast can use, and that is never spoken."""
+    return f"<v {re.sub('[<>]', '', cue.speaker)}>{cue.text}" if cue.speaker else cue.text

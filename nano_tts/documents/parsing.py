@@ -1,23 +1,25 @@
 """From bytes to a `Document`, in this process. Each format's library is imported only when that format is met."""
 
+from collections.abc import Sequence
+
 from nano_tts.documents import limits
+from nano_tts.documents.aozora import is_aozora, read_aozora
 from nano_tts.documents.archive import Archive
 from nano_tts.documents.blocks import Draft, one_line
 from nano_tts.documents.chapters import divide, sole_top_heading
 from nano_tts.documents.detection import container_format, is_binary, is_html, unreadable
 from nano_tts.documents.gutenberg import strip_gutenberg
 from nano_tts.documents.model import Document
-from nano_tts.documents.plain import read_plain
 from nano_tts.documents.subtitles import read_cues, subtitle_format
 from nano_tts.errors import InvalidRequest
-from nano_tts.text import decode_text
 from nano_tts.text.characters import has_speech
+from nano_tts.text.decoding import Tell, decode_text
 
 _MAX_FIELD_CHARACTERS = 300
 
 
 def parse_document(data: bytes, encoding: str | None = None) -> Document:
-    """`encoding` is for text, HTML and subtitles. Raises InvalidRequest, with what the file is, if it is no document.
+    """`encoding` is for all but DOCX and PDF. Raises InvalidRequest, with what the file is, if it is no document.
 
     Nothing bounds the time and memory that a PDF takes here, and two threads may not read PDFs at once.
     `parse_isolated` has neither fault.
@@ -34,38 +36,43 @@ def parse_document(data: bytes, encoding: str | None = None) -> Document:
 
         archive = Archive(data)
         format = archive.format()
-        return _finished(format, read_epub(archive) if format == "epub" else read_docx(archive))
+        return _finished(format, read_epub(archive, encoding) if format == "epub" else read_docx(archive))
 
     limits.check_size(len(data), limits.MAX_TEXT_BYTES, "This file")
+    guesses: list[str] = []
     if is_html(data):
         from nano_tts.documents.html import decode_html, read_html
 
-        return _finished("html", read_html(decode_html(data, encoding)))
-    text = decode_plain(data, encoding)
+        return _finished("html", read_html(decode_html(data, encoding, guesses.append)), guesses)
+    text = decode_plain(data, encoding, guesses.append)
     if subtitles := subtitle_format(text):
-        return Document(subtitles, cues=read_cues(text, subtitles))
-    return _finished("text", read_plain(text))
+        return Document(subtitles, cues=read_cues(text, subtitles), notices=tuple(guesses))
+    if is_aozora(text):
+        return _finished("text", read_aozora(text), guesses)
+    from nano_tts.documents.plain import read_plain
+
+    return _finished("text", read_plain(text), guesses)
 
 
-def decode_plain(data: bytes, encoding: str | None) -> str:
+def decode_plain(data: bytes, encoding: str | None, tell: Tell) -> str:
     """As `decode_text`, but bytes that are plainly no text are called so."""
     try:
-        return decode_text(data, encoding)
+        return decode_text(data, encoding, tell)
     except InvalidRequest:
         if not encoding and is_binary(data):
             raise unreadable("binary data of an unknown kind", "If it is text, name its --encoding.") from None
         raise
 
 
-def _finished(format: str, draft: Draft) -> Document:
+def _finished(format: str, draft: Draft, notices: Sequence[str] = ()) -> Document:
     is_verbatim = not strip_gutenberg(draft) and format == "text"
     title, author, language = (
         one_line(value or "")[:_MAX_FIELD_CHARACTERS] or None
         for value in (draft.title or sole_top_heading(draft.blocks), draft.author, draft.language)
     )
-    chapters = divide(draft.blocks, title, verbatim=is_verbatim)
+    chapters = divide(draft.blocks, title, verbatim=is_verbatim, is_markdown=format == "text")
     if format != "text" and not any(has_speech(chapter.text) for chapter in chapters):
         raise InvalidRequest(
             f"This {format.upper()} file has no text. If its pages are pictures, run OCR on them first."
         )
-    return Document(format, chapters, (), title, author, language, draft.cover, tuple(draft.notices))
+    return Document(format, chapters, (), title, author, language, draft.cover, (*notices, *draft.notices))

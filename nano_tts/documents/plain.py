@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import pairwise
 
-from nano_tts.documents.blocks import Block, Draft, Kind, ends_sentence, one_line
-from nano_tts.documents.labels import read_label
-from nano_tts.text.markup import FENCE, HEADING, strip_markup
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from nano_tts.documents.blocks import Block, Draft, Kind, as_code, ends_sentence, one_line
+from nano_tts.documents.labels import WRAPPED_CHARACTERS, read_label
+from nano_tts.text.characters import CJK
+from nano_tts.text.markup.escapes import escape
+from nano_tts.text.markup.hidden import shown
+from nano_tts.text.markup.markdown import FENCE, HEADING, strip_markup
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w#\"'])(.{0,20000}?\n)(?:---|\.\.\.)[ \t]*(?:\n+|\Z)", re.DOTALL)
 _YAML_KEY = re.compile(r"^[\"']?([\w-]+)[\"']?:(?: |$)", re.MULTILINE)
-_UNDERLINE = re.compile(r" {0,3}(?:(=)={2,}|-{3,})\s*")
-_UNSPOKEN = re.compile(r" {0,3}(?:<(style|script)(?=[\s>])|<!--)", re.IGNORECASE)
-_CODE_OR_TAG = re.compile(r"(`[^`]*`)|</?([a-z]\w*)(?:\s[^<>]*)?>")
-_LAYOUT_TAGS = "a b center cite details div em figure i kbd p section small span strong sub summary sup u"
+_UNSPOKEN = re.compile(r"\s*(?:<!--.*?-->|<(style|script)\b.*?</\1>)", re.IGNORECASE | re.DOTALL)
+_CLOSERS = {"<!--": "-->", "<style": "</style>", "<script": "</script>"}
 _MAX_UNDERLINED_CHARACTERS = 100
 
 
@@ -22,10 +26,7 @@ def read_plain(text: str) -> Draft:
     if (front := _FRONT_MATTER.match(text)) and _is_metadata(front[1]):
         text = text[front.end() :]
         _read_metadata(front[1], draft)
-    draft.blocks = list(_blocks(re.findall(r"[^\n]*\n|[^\n]+", text)))
-    # A tag that is never closed is more likely what the text is about.
-    if tags := {name for name in _LAYOUT_TAGS.split() if f"</{name}>" in text}:
-        draft.blocks = [_without_tags(block, tags) for block in draft.blocks]
+    draft.blocks = list(_blocks(text))
     return draft
 
 
@@ -55,77 +56,88 @@ def _names(value: object) -> str | None:
     return ", ".join(item for item in items if isinstance(item, str))
 
 
-def _blocks(lines: list[str]) -> Iterator[Block]:
-    """Each block keeps the blank lines that follow it."""
-    held: list[str] = []
-    title, level = "", 0
-    is_closed = in_code = False  # Whether the next line that is not blank begins another block.
-    lines = list(_without_unspoken(lines))
-    for index, line in enumerate(lines):
-        if not line.strip():
-            held.append(line)
-            is_closed = not in_code
-            continue
-        following = lines[index + 1] if index + 1 < len(lines) else ""
-        if len(held) == 1 and not is_closed and not in_code and (underline := _underline(held[0], line)):
-            title, level, is_closed = _title(held[0]), underline, True
-            held.append(line)
-            continue
-        mark = None if in_code else HEADING.match(line)
-        may_begin = is_closed or not held or ends_sentence(held[-1])
-        is_label = may_begin and not in_code and read_label(line) is not None and not following[:1].islower()
-        if held and (is_closed or mark or is_label):
-            yield _block("".join(held), title, level)
-            held = []
-        title, level = (_title(line[mark.end() :]), mark[0].count("#")) if mark else ("", 0)
-        is_closed = bool(mark) or (is_label and not _underline(line, following))
-        in_code ^= FENCE.match(line) is not None
-        held.append(line)
-    if held:
-        yield _block("".join(held), title, level)
+def _blocks(text: str) -> Iterator[Block]:
+    """Headings and fenced code, and the paragraphs between them. Each block keeps the blank lines that follow it."""
+    lines, done = re.findall(r"[^\n]*\n|[^\n]+", text), 0
+    # A plain text may indent anything, so only beside Markdown's other marks does that make code.
+    has_marks = re.search(r"(?m)^(?:#{1,6} |```)", text) is not None
+    for token in _parsed(text):
+        start, end = token.map or (0, 0)
+        if token.type == "html_block" and (hidden := _UNSPOKEN.match(source := "".join(lines[start:end]))):
+            lines[start:end] = [source[hidden.end() :], *[""] * (end - start - 1)]
+        elif token.type == "code_block" and has_marks:
+            lines[start:end] = map(as_code, lines[start:end])
+        elif token.type == "fence" or (token.type == "heading_open" and _is_heading(token, lines[start:end])):
+            yield from _paragraphs(lines[done:start])
+            done = next((index for index in range(end, len(lines)) if lines[index].strip()), len(lines))
+            own, blank = lines[start:end], "".join(lines[end:done])
+            yield _code(own, blank) if token.type == "fence" else _heading(own, blank, int(token.tag[1]))
+    yield from _paragraphs(lines[done:])
 
 
-def _underline(line: str, following: str) -> int:
-    """The level of heading that `following` makes of `line`, or 0. After a sentence, dashes are a scene break."""
-    underline = _UNDERLINE.fullmatch(following)
-    if not underline or len(line) > _MAX_UNDERLINED_CHARACTERS:
-        return 0
-    return 1 if underline[1] else 0 if ends_sentence(line) else 2
+def _parsed(text: str) -> list[Token]:
+    """Only the blocks' line numbers are used, so the parser gets a copy, changed where we part from CommonMark."""
+    last = {
+        opener: max((found.start() for found in re.finditer(closer, text, re.IGNORECASE)), default=-1)
+        for opener, closer in _CLOSERS.items()
+    }
+
+    def html(found: re.Match[str]) -> str:
+        """Other HTML, and what is never closed, would take in the headings after it."""
+        return found[0] if found.start() < last.get(found[0].lower(), -1) else "x"
+
+    copy = re.sub(r"(?i)<(?!/style|/script)(?:!--|\w*)", html, text)
+    copy = re.sub(rf"(?m)^ *#{{1,6}}(?=[{CJK}])", r"\g<0> ", copy)
+    copy = re.sub(r"(?m)^ *~~~.*", lambda line: line[0] if FENCE.match(line[0]) else "x", copy)
+    # The rule for quotations takes quadratic time over some texts, and a quoted heading begins no chapter.
+    return MarkdownIt("js-default", {"html": True}).disable(["inline", "reference", "table", "blockquote"]).parse(copy)
+
+
+def _is_heading(token: Token, lines: list[str]) -> bool:
+    """Dashes after a sentence, or after more than a short line, are a scene break."""
+    if token.markup.startswith("#"):
+        return bool(HEADING.match(lines[0]) and _title(lines[0]))
+    if token.level or len(lines) > 2 or len(lines[0]) > _MAX_UNDERLINED_CHARACTERS or len(lines[1].strip()) < 3:
+        return False
+    return bool(_title(lines[0])) and (token.markup == "=" or not ends_sentence(lines[0]))
+
+
+def _heading(lines: list[str], blank: str, level: int) -> Block:
+    source = "".join(lines) + blank
+    text = source if len(lines) == 1 else f"{'#' * level} {lines[0].strip()}\n\n"
+    return Block(Kind.HEADING, text, source, _title(lines[0]), level)
 
 
 def _title(line: str) -> str:
-    return one_line(strip_markup(re.sub(r" #+$| ?\{#[\w-]+\}$", "", line[:1000].strip())))
+    words = line[mark.end() :] if (mark := HEADING.match(line)) else line
+    words = re.sub(r" #+$| ?\{#[\w-]+\}$", "", words[:1000].strip())
+    # After the mark, an unknown tag is a word, as it is for the planner.
+    return one_line(strip_markup(shown(f"# {words}").removeprefix("# ")))
 
 
-def _block(source: str, title: str, level: int) -> Block:
-    if not title:
-        return Block(Kind.PARAGRAPH, source, source)
-    text = source if HEADING.match(source) else f"{'#' * level} {source.strip().splitlines()[0]}\n\n"
-    return Block(Kind.HEADING, text, source, title, level)
+def _code(lines: list[str], blank: str) -> Block:
+    """What it shows, such as a tag, is its text."""
+    end = len(lines) - (len(lines) > 1 and FENCE.match(lines[-1]) is not None)
+    text = "".join([lines[0], escape("".join(lines[1:end])), *lines[end:], blank])
+    return Block(Kind.PARAGRAPH, text, "".join(lines) + blank)
 
 
-def _without_tags(block: Block, tags: set[str]) -> Block:
-    """The HTML that lays out some Markdown is not spoken, unless it is shown as code."""
-
-    def strip(text: str) -> str:
-        return _CODE_OR_TAG.sub(lambda match: "" if match[2] in tags else match[0], text)
-
-    return replace(block, text=strip(block.text), title=strip(block.title))
+def _is_wrapped(label: str, following: str) -> bool:
+    is_full = len(label.strip()) > WRAPPED_CHARACTERS and not ends_sentence(label) and bool(following.strip())
+    return following.lstrip()[:1].islower() or (is_full and (following.isupper() or not ends_sentence(following)))
 
 
-def _without_unspoken(lines: list[str]) -> Iterator[str]:
-    """Leaves out the styles, scripts and comments that Markdown may hold, but not code that shows them."""
+def _paragraphs(lines: list[str]) -> Iterator[Block]:
+    """Markdown does not know a line such as "CHAPTER IV", which stands alone even with no blank lines around it."""
     held: list[str] = []
-    closer, in_code = "", False
-    for line in lines:
-        if not closer and not in_code and (opener := _UNSPOKEN.match(line)):
-            closer = f"</{opener[1]}>" if opener[1] else "-->"
-        if not closer:
-            in_code ^= FENCE.match(line) is not None
-            yield line
-        elif end := re.search(closer, line, re.IGNORECASE):
-            held, closer = [], ""
-            yield line[end.end() :]
-        else:
-            held.append(line)
-    yield from held  # It was never closed, so it is text after all.
+    is_closed = False  # The next line that is not blank begins another paragraph.
+    for line, following in pairwise([*lines, ""]):
+        may_begin = is_closed or not held or ends_sentence(held[-1])
+        is_label = may_begin and read_label(line) is not None and not _is_wrapped(line, following)
+        if held and line.strip() and (is_closed or is_label):
+            yield Block(Kind.PARAGRAPH, source := "".join(held), source)
+            held = []
+        is_closed = not line.strip() or is_label
+        held.append(line)
+    if source := "".join(held):
+        yield Block(Kind.PARAGRAPH, source, source)

@@ -9,6 +9,7 @@ from nano_tts.documents.isolation import parse_isolated
 from nano_tts.documents.model import Document
 from nano_tts.documents.parsing import decode_plain, parse_document
 from nano_tts.errors import InvalidRequest
+from nano_tts.text.decoding import Tell, warn
 
 
 def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None = None) -> Document:
@@ -19,13 +20,16 @@ def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None =
     return parse(data, encoding)
 
 
-def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = None) -> str:
-    """A text file exactly as it is, for when its lines matter. Any other kind of file is refused by name."""
+def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = None, tell: Tell = warn) -> str:
+    """A text file exactly as it is, for when its lines matter. Any other kind of file is refused by name.
+
+    If its encoding had to be guessed, `tell` gets a notice.
+    """
     data = source if isinstance(source, bytes) else _read_bytes(source)
     if container := container_format(data):
         what = "a PDF" if container == "pdf" else "an EPUB, a DOCX or a ZIP archive"
         raise InvalidRequest(f"This file is {what}, but only plain text is read this way. Give it with --file.")
-    return decode_plain(data, encoding)
+    return decode_plain(data, encoding, tell)
 
 
 def _read_bytes(path: str | os.PathLike[str]) -> bytes:

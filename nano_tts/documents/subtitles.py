@@ -2,12 +2,12 @@
 
 import html
 import re
-from itertools import accumulate
+from collections.abc import Iterator
 
 from nano_tts.documents.blocks import one_line
+from nano_tts.documents.dialogue import spoken_cues
 from nano_tts.documents.model import Cue
 from nano_tts.errors import InvalidRequest
-from nano_tts.text.characters import has_speech
 
 _TIME = r"(?:(\d{1,4}):)?([0-5]?\d):([0-5]?\d)(?:[,.:](\d{1,6}))?"
 _TIMES = re.compile(rf"{_TIME} *[-–—]{{1,3}}> *{_TIME}(?:\s.*)?")
@@ -16,12 +16,12 @@ _VTT = re.compile(r"\s*WEBVTT(?:\s|$)")
 _SRT = re.compile(r"\s*(?:\d+[ \t]*\n\s*\d+:\d\d|\d+:\d\d:\d\d)[\d:,. ]{0,20}[-–—]{1,3}>")
 _NOT_A_CUE = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 _SPEAKER = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>")
-_LABEL = r"[^\W\d][\w .'-]{0,30}(?:: |：)"
-_NEXT_SPEAKER = re.compile(rf"(?=<v[\s.])|\n(?={_LABEL})")
-# Our own <voice> and <break> tags stay, and so does a "<" that begins no tag.
+# Our own <voice> and <break> tags stay, and so do words in angle brackets, such as <I see>.
 _STYLING = re.compile(
-    r"<rt\b[^<>]*>[^<>]*|</?(?:[biuscv]|font|lang|ruby|rt|span|em|strong)(?:[\s.][^<>]*)?>|<\d[\d:.]*>"
-    r"|\{(?:\\[^{}]*|/?[biu])\}",
+    r"<rt\b[^<>]*>[^<>]*|</?(?:v|lang)(?:[\s.][^<>]*)?>|<\d[\d:.]*>"
+    r"|</?(?:[biusc]|font|ruby|rt|span|em|strong)(?:\.[^\s<>]*)?(?:\s+[\w-]+\s*=[^<>]*|\s*)>"
+    r"|\{(?:\\[^{}]*|/?[biu])\}"
+    r"|(?:\x1b|␛|\^\[|\\(?:e|033|x1b|u001b))\[[\d;:?]*[a-z]",  # A terminal's, as it is or as a log shows it.
     re.IGNORECASE,
 )
 
@@ -32,37 +32,33 @@ def subtitle_format(text: str) -> str | None:
 
 
 def read_cues(text: str, format: str) -> tuple[Cue, ...]:
-    """The cues that have words, in order of time."""
+    """What is said, in order of time."""
+    if not (cues := spoken_cues(sorted(_shown_cues(text, format), key=lambda cue: cue.start_seconds))):
+        raise InvalidRequest("These subtitles have no cue with words to say.")
+    return cues
+
+
+def _shown_cues(text: str, format: str) -> Iterator[Cue]:
+    """Each as it is on the screen, line by line."""
     lines = [line.strip().lstrip("\ufeff") for line in text.split("\n")]
     timed = [index for index, line in enumerate(lines) if _MEANT_AS_TIMES.match(line)]
-    cues = []
     for place, (index, following) in enumerate(zip(timed, [*timed[1:], len(lines)], strict=False), start=1):
         body = lines[index + 1 : following]
         if following < len(lines) and body and _is_identifier(body, format):
             body.pop()
-        name = lines[index - 1] if index else ""
-        number = int(name) if name.isdecimal() and len(name) < 10 else place
-        start, end = _times(lines[index], index + 1)
-        turns = [(source, _words(source)) for source in _turns(_payload(body, format))]
-        turns = [(source, words) for source, words in turns if has_speech(words)]
-        # Two speakers in one cue share its time by their words.
-        shares = [0, *accumulate(len(words) for _, words in turns)]
-        times = [*(start + (end - start) * share / shares[-1] for share in shares[:-1]), end]
-        for (source, words), first, last in zip(turns, times, times[1:], strict=False):
-            speaker = _SPEAKER.search(source)
-            cues.append(Cue(number, first, last, words, one_line(html.unescape(speaker[1])) if speaker else None))
-    if not cues:
-        raise InvalidRequest("These subtitles have no cue with words to say.")
-    return tuple(sorted(cues, key=lambda cue: cue.start_seconds))
+        above = lines[index - 1] if index else ""
+        number = int(above) if above.isdecimal() and len(above) < 10 else place
+        yield Cue(number, *_times(lines[index], index + 1), _unstyled(_payload(body, format)))
 
 
-def _turns(source: str) -> list[str]:
-    """A cue's text, parted where a second speaker is named."""
-    return _NEXT_SPEAKER.split(source) if _SPEAKER.search(source) or re.match(_LABEL, source) else [source]
-
-
-def _words(source: str) -> str:
-    return one_line(html.unescape(_STYLING.sub("", re.sub(r"<br ?/?>|\\[Nnh]\b|\\N", " ", source))))
+def _unstyled(source: str) -> str:
+    """WebVTT's `<v Name>` becomes a label, as other subtitles have."""
+    source = _SPEAKER.sub(r"\n[\1]: ", re.sub(r"<br ?/?>|\\n\b|\\N", "\n", source))
+    source = _STYLING.sub("", re.sub(r"\\h\b", " ", source))
+    if "[0m" in source:  # Colour codes that have lost their escape character.
+        source = re.sub(r"\[[\d;]{1,20}m", "", source)
+    lines = html.unescape(source).split("\n")
+    return "\n".join(filter(None, map(one_line, lines)))
 
 
 def _is_identifier(body: list[str], format: str) -> bool:
@@ -74,8 +70,7 @@ def _is_identifier(body: list[str], format: str) -> bool:
 def _payload(body: list[str], format: str) -> str:
     paragraphs = "\n".join(body).split("\n\n")
     kept = [part for part in paragraphs[1:] if format == "srt" or not _NOT_A_CUE.match(part.strip())]
-    # A dash before a line marks a change of speaker.
-    return re.sub(r"(?m)^((?:<[^<>]*>|\{[^{}]*\}){0,3})[-–] ?(?!\d)", r"\1", "\n".join([paragraphs[0], *kept]))
+    return "\n".join([paragraphs[0], *kept])
 
 
 def _times(line: str, line_number: int) -> tuple[float, float]:

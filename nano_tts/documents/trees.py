@@ -11,11 +11,18 @@ from nano_tts.documents import limits
 from nano_tts.documents.blocks import one_line
 from nano_tts.documents.detection import damaged
 from nano_tts.errors import InvalidRequest
+from nano_tts.text.rules import word_set
 
 Element: TypeAlias = Any  # lxml has no annotations.
 
+BLOCKS = word_set("""
+    address article aside blockquote body caption center dd details div dl dt fieldset figcaption figure footer form
+    h1 h2 h3 h4 h5 h6 header hgroup legend li main ol p pre section summary table tr ul
+""")
 _DOCTYPE_WITH_SUBSET = re.compile(r"<!DOCTYPE[^<>\[]*\[(.*?)\]\s*>", re.DOTALL | re.IGNORECASE)
 _SELF_CLOSED = re.compile(r"<(?!(?:br|hr|img|meta|link|input|wbr)\b)([A-Za-z][\w:.-]*)((?:\s[^<>]*)?)/>")
+# What the parser takes everything after, unread, until its end.
+_RAW = {"<!--": "-->"} | {rf"<{name}(?:\s[^<>]*)?>": f"</{name}" for name in ("script", "style", "title", "textarea")}
 _TOO_DEEP = etree.XPath(f"boolean({'/*' * (limits.MAX_DEPTH + 1)})")
 
 
@@ -44,7 +51,7 @@ def parse_html(text: str) -> Element:
         text = text[doctype.end() :]
     # To HTML, XHTML's <title/> and <script/> never end, and what follows </html> is another document.
     text = re.sub(r"(?i)</(?:body|html)\s*>", "", _SELF_CLOSED.sub(r"<\1\2></\1>", text))
-    text = text.replace("<![CDATA[", "").replace("]]>", "")
+    text = _without_unclosed(text.replace("<![CDATA[", "").replace("]]>", ""))
     # Without huge_tree, parsing would stop in silence at a large picture that is written into the page.
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(text.encode(errors="replace") or b"<html>", parser)
@@ -54,6 +61,10 @@ def parse_html(text: str) -> Element:
 def name_of(element: Element) -> str:
     """Its tag without a namespace."""
     return element.tag.rpartition("}")[2].rpartition(":")[2] if isinstance(element.tag, str) else ""
+
+
+def roles_of(element: Element) -> set[str]:
+    return {role.removeprefix("doc-") for role in f"{element.get('epub:type', '')} {element.get('role', '')}".split()}
 
 
 def find_all(root: Element, name: str) -> Iterator[Element]:
@@ -66,6 +77,14 @@ def text_of(element: Element) -> str:
 
 def first_text(root: Element, name: str) -> str | None:
     return next(filter(None, map(text_of, find_all(root, name))), None)
+
+
+def _without_unclosed(text: str) -> str:
+    """A comment or script that is never closed would hide the rest of the page, so it is not opened."""
+    for opener, closer in _RAW.items():
+        end = max((found.end() for found in re.finditer(closer, text, re.IGNORECASE)), default=0)
+        text = text[:end] + re.sub(opener, "", text[end:], flags=re.IGNORECASE)
+    return text
 
 
 def _checked(root: Element) -> Element:

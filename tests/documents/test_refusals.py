@@ -26,6 +26,7 @@ DRM = {"META-INF/encryption.xml": '<encryption><CipherReference URI="OPS/a"/></e
 
 REFUSED = {
     "is a scan.*OCR": pdf([SCAN, SCAN + drawn(2, 40)]),
+    "garbled": pdf([column(["h^pzoh}t+o>n~d+pz"] * 40)]),
     "no text layer": pdf([""]),
     "PDF is locked with a password": pdf([column(["Hi"])], trailer=LOCK % "Standard"),
     "protected by DRM": pdf([column(["Hi"])], trailer=LOCK % "EBX_HANDLER"),
@@ -59,9 +60,9 @@ def test_the_message_names_what_the_file_is(message):
 
 
 @pytest.mark.parametrize(("count", "megabytes", "limit"), [(1, 33, "32 MB"), (5, 26, "128 MB")])
-def test_too_much_unpacked_text_is_refused_unread(count, megabytes, limit, monkeypatch):
-    book = epub({f"p{index}": " " * (megabytes * MB) for index in range(count)})
-    monkeypatch.setattr("nano_tts.documents.epub.parse_html", lambda _: pytest.fail("a part was parsed"))
+def test_too_much_unpacked_text_is_refused_unread(count, megabytes, limit):
+    # Had the first part been parsed, it would have been refused for its depth.
+    book = epub({"deep": "<div>" * 300} | {f"p{index}": " " * (megabytes * MB) for index in range(count)})
     with pytest.raises(InvalidRequest, match=f"Unpacked.*limit of {limit}"):
         parse_document(book)
 
@@ -122,6 +123,7 @@ CANCELLED = threading.Event()
 CANCELLED.set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
