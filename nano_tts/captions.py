@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from nano_tts.listening import Word, on_the_wire
-from nano_tts.speech import SpokenSegment
+from nano_tts.listening import on_the_wire
+from nano_tts.speech import SpokenPiece, Word
 from nano_tts.text.characters import CLOSERS
-from nano_tts.text.words import word_spans
+from nano_tts.text.normalizing.words import word_spans
 
 CAPTION_FORMATS = ("srt", "vtt", "json")
 LINE_COLUMNS = 42  # A Chinese or Japanese character takes two.
@@ -35,31 +35,31 @@ class Caption:
 
 
 class Captions:
-    """Is given each spoken segment in order, with its times in the audio file."""
+    """Is given each spoken piece in order, with its times in the audio file."""
 
     def __init__(self) -> None:
-        self._segments: list[SpokenSegment] = []
+        self._pieces: list[SpokenPiece] = []
 
-    def add(self, segment: SpokenSegment) -> None:
-        self._segments.append(segment)
+    def add(self, piece: SpokenPiece) -> None:
+        self._pieces.append(piece)
 
     def render(self, format: str) -> str:
         """`json` has only the words that were timed. The others go by length where there are none."""
         if format == "json":
-            words = on_the_wire(word for segment in self._segments for word in segment.words)
+            words = on_the_wire(word for piece in self._pieces for word in piece.words)
             return '{"words": [\n' + ",\n".join(json.dumps(word, ensure_ascii=False) for word in words) + "\n]}\n"
         is_vtt = format == "vtt"
         blocks = ["WEBVTT\n\n"] if is_vtt else []
-        for number, cue in enumerate((cue for segment in self._segments for cue in cues(segment)), start=1):
+        for number, cue in enumerate((cue for piece in self._pieces for cue in cues(piece)), start=1):
             start, end = (_timestamp(at, "." if is_vtt else ",") for at in (cue.start, cue.end))
             text = "\n".join(html.escape(line, quote=False) if is_vtt else _inert(line) for line in cue.lines)
             blocks.append(f"{number}\n{start} --> {end}\n{text}\n\n")
         return "".join(blocks)
 
 
-def cues(segment: SpokenSegment) -> list[Caption]:
-    """The segment in cues of one or two lines, parted where that costs the reader least."""
-    words = list(_spaced_words(segment))
+def cues(piece: SpokenPiece) -> list[Caption]:
+    """The piece in cues of one or two lines, parted where that costs the reader least."""
+    words = list(_spaced_words(piece))
     breaks = [*map(_break_cost, words, words[1:]), 0.0]
     columns = [0, *accumulate(_columns(word.text) for word in words)]
 
@@ -84,7 +84,7 @@ def cues(segment: SpokenSegment) -> list[Caption]:
                     ways.append((cost + breaks[wrap - 1] / 3 + abs(upper - lower) / LINE_COLUMNS, first, wrap))
         best.append(min(ways))
 
-    found, last, next_start = [], len(words), segment.end
+    found, last, next_start = [], len(words), piece.end
     while last:
         _, first, wrap = best[last]
         lines = ("".join(word.text for word in line).strip() for line in (words[first:wrap], words[wrap:last]))
@@ -95,10 +95,10 @@ def cues(segment: SpokenSegment) -> list[Caption]:
     return found[::-1]
 
 
-def _spaced_words(segment: SpokenSegment) -> Iterator[Word]:
+def _spaced_words(piece: SpokenPiece) -> Iterator[Word]:
     """Each with the space that follows it, if one does, and none wider than a line."""
-    text, position = _plain(segment.text), 0
-    for word in segment.words or _timed_by_length(text, segment.start, segment.end):
+    text, position = _plain(piece.text), 0
+    for word in piece.words or _timed_by_length(text, piece.start, piece.end):
         shown = _plain(word.text)
         at = text.find(shown, position)  # It is not there if another server's markup was taken out of it.
         position = position if at < 0 else at + len(shown)

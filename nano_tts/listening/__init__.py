@@ -1,6 +1,7 @@
-"""Listening to speech whose text is known: when each word is said, and whether any is missing or too many."""
+"""Whisper's two uses: `transcribe` finds the words of a clip, and `hear` times and checks words that are known."""
 
-from nano_tts.listening.hearing import Hearing, Word, on_the_wire
-from nano_tts.listening.listener import hear
+from nano_tts.listening.aligning import hear
+from nano_tts.listening.hearing import Hearing, on_the_wire
+from nano_tts.listening.transcribing import transcribe
 
-__all__ = ["Hearing", "Word", "hear", "on_the_wire"]
+__all__ = ["Hearing", "hear", "on_the_wire", "transcribe"]

@@ -3,17 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-
-@dataclass(frozen=True, slots=True)
-class Word:
-    """A word as it was typed, with the punctuation that touches it, and its times in seconds."""
-
-    text: str
-    start: float
-    end: float
-
-    def shifted(self, seconds: float) -> "Word":
-        return Word(self.text, self.start + seconds, self.end + seconds)
+from nano_tts.speech import Word
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from nano_tts.listening.whisper import RATE
+
 Floats = NDArray[np.float32]
 
-RATE = 16_000
 FRAME_SAMPLES = 320  # 20 ms, one position of the encoder.
 _FFT_SAMPLES, _HOP_SAMPLES = 400, 160
 # Whisper was trained on sound padded to 30 s, and goes astray without the padding. But the padding's frames are much
@@ -36,9 +37,10 @@ class Pass:
 
 
 class Network:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, padding_stride: int = _PADDING_STRIDE) -> None:
         from safetensors import safe_open
 
+        self._padding_stride = padding_stride
         self.config = json.loads((folder / "config.json").read_bytes())
         self.generation = json.loads((folder / "generation_config.json").read_bytes())
         if not (files := [*folder.glob("model.safetensors")] or [*folder.glob("model-*.safetensors")]):
@@ -79,7 +81,7 @@ class Network:
         x = self._convolve("encoder.conv2", self._convolve("encoder.conv1", x, stride=1), stride=2)
         # The very last frame is unlike the rest, since the convolutions reach past it.
         last = len(places) - 1
-        sparse = np.arange(last - 1, whole - 1, -_PADDING_STRIDE)[::-1]
+        sparse = np.arange(last - 1, whole - 1, -self._padding_stride)[::-1]
         x = np.concatenate([x[:whole] + places[:whole], x[whole] + places[sparse], x[-1:] + places[last]])
         counts = np.log(np.diff(np.r_[-1:whole, sparse, last])).astype(np.float32)
         for layer in range(self.config["encoder_layers"]):

@@ -1,12 +1,13 @@
 """Whether a take says its text, going by how much sound each token got and how much it surprised Whisper.
 
 Surprise alone will not do, since a rare name surprises as much as a missing word. But the name takes time to say.
-The numbers were chosen on the tuning set of benchmarks/listening. Time is in frames of 20 ms.
+The numbers were chosen on other texts than those that `nano-tts bench --only hearing` measures.
+Time is in frames of 20 ms.
 """
 
 import numpy as np
 
-from nano_tts.listening.alignment import Frames, Scores
+from nano_tts.listening.warping import Frames, Scores
 
 MISSING = "words may be missing"
 EXTRA = "it may repeat itself or run on"

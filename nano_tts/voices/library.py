@@ -1,20 +1,19 @@
-"""Every voice under one roof: finding one by name, saving one, and preparing its clip."""
+"""The presets and the saved voices together: finding one by name, saving one, and preparing its clip."""
 
 import builtins
 import dataclasses
 import os
 import threading
 from collections.abc import Callable, Collection, Hashable
-from contextlib import suppress
 from pathlib import Path
 
 from cachetools import LRUCache
 
 from nano_tts import paths
 from nano_tts.audio import Clip, read_clip
-from nano_tts.audio.clips import level, read_excerpt
-from nano_tts.audio.decoding import ClipSource
-from nano_tts.audio.parts import WHOLE, Part
+from nano_tts.audio.clips.cleaning import level, read_excerpt
+from nano_tts.audio.clips.decoding import ClipSource
+from nano_tts.audio.clips.parts import WHOLE, Part
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.voices.derived import Derived
 from nano_tts.voices.presets import Preset, Presets
@@ -39,7 +38,7 @@ _CACHE_BYTES = 40_000_000  # More than the longest clip, which the cache would r
 class VoiceLibrary:
     """The presets, and the voices saved under `home`. Safe to use from many threads and processes.
 
-    Where a method takes `saved=False`, saved voices are neither used nor named: that is the view for strangers.
+    Where a method takes `saved=False`, saved voices are neither used nor named: that is the view for visitors.
     `presets` is a folder with a `presets.json` to use in place of the package's own.
     """
 
@@ -146,9 +145,10 @@ class VoiceLibrary:
     ) -> Voice:
         """The voice with this name or label, in any case.
 
-        No name, "default" and OpenAI's names give the first fitting preset that can be had, fetching it if need be.
-        The default that fits follows `language`, a code such as "zh" or "en-GB"; without one it is the first preset.
-        With `among`, that choice is between the presets named there, and nothing is fetched.
+        No name, "default" and OpenAI's names give the first fitting preset that can be had, fetching it if need be,
+        with a notice if it is not the usual one. The default that fits follows `language`, a code such as "zh" or
+        "en-GB"; without one it is the first preset. With `among`, the choice is between the presets named there, and
+        nothing is fetched.
         """
         key = fold(name or "") or DEFAULT_NAME
         if key == DEFAULT_NAME:
@@ -220,16 +220,24 @@ class VoiceLibrary:
     def _first_preset(self, preferred: tuple[str, ...], saved: bool, among: Collection[str] | None) -> Voice:
         presets = self._presets.by_name
         allowed = presets.keys() if among is None else {fold(voice.name) for voice in self._presets_among(among)}
-        keys = [key for key in (*preferred, *presets) if key in allowed]
+        keys = [key for key in dict.fromkeys((*preferred, *presets)) if key in allowed]
+        wanted = presets.get(preferred[0]) if preferred else None
+        if wanted:
+            keys.sort(key=lambda key: presets[key].voice.language != wanted.voice.language)
         # A hidden preset is the last resort: asking again by its name would give the saved voice.
         keys.sort(key=lambda key: saved and self._store.stamp(key) is not None)
+        obstacle = None
         for preset in (presets[key] for key in keys):
             if among is not None:
                 return preset.voice
-            if self._presets.within_reach(preset):
-                with suppress(ModelUnavailable):
+            if preset is wanted or self._presets.within_reach(preset):
+                try:
                     self.reference(preset.voice)
-                    return preset.voice
+                except ModelUnavailable as error:
+                    obstacle = error.message if preset is wanted else obstacle
+                    continue
+                notices = (f"{preset.voice.name} is speaking in place of the usual voice. {obstacle}",)
+                return dataclasses.replace(preset.voice, notices=notices) if obstacle else preset.voice
         raise ModelUnavailable("No preset voice is available. Install Nano TTS again, or give a clip.", param="voice")
 
 

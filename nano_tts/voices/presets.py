@@ -9,10 +9,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from nano_tts import paths
-from nano_tts.audio.atomic import replacing
+from nano_tts.atomic import replacing
 from nano_tts.errors import ModelUnavailable
 from nano_tts.voices.voice import Voice, fold
 
@@ -36,7 +36,7 @@ class Preset:
 
 
 class Presets:
-    """The manifest in `folder`, with fetched clips kept in `cache` under their SHA-256."""
+    """The manifest in `folder`, with fetched clips kept in `cache`, where people may also put them by hand."""
 
     def __init__(self, cache: Path, folder: Path | None = None) -> None:
         self._cache = cache
@@ -55,7 +55,7 @@ class Presets:
         return presets
 
     def on_disk(self, preset: Preset) -> bool:
-        return os.path.isfile(self._path(preset))
+        return any(map(os.path.isfile, self._paths(preset)))
 
     def within_reach(self, preset: Preset) -> bool:
         """False only when the clip is known to be out of reach. Makes no network call."""
@@ -72,8 +72,9 @@ class Presets:
                 self._keep(preset, content)
                 return content
         bundled = ", ".join(other.voice.name for other in self.by_name.values() if other.file and other != preset)
+        by_hand = f"You can also put {preset.url}, unchanged, in cache/presets under NANO_TTS_HOME (~/.nano-tts). "
         raise ModelUnavailable(
-            f"The voice {preset.voice.name} is not available: {self._obstacle(preset)}. "
+            f"The voice {preset.voice.name} is not available: {self._obstacle(preset)}. {preset.url and by_hand}"
             f"These need no download: {bundled}.",
             param="voice",
         )
@@ -81,14 +82,18 @@ class Presets:
     def _bundled(self, name: str) -> Path:
         return (self._folder or paths.bundled("voices")) / name
 
-    def _path(self, preset: Preset) -> Path:
-        return self._bundled(preset.file) if preset.file else self._cache / preset.sha256
+    def _paths(self, preset: Preset) -> list[Path]:
+        """Where its clip may be: under its SHA-256 if we fetched it, or else under its file's name or the voice's."""
+        if preset.file:
+            return [self._bundled(preset.file)]
+        published = PurePosixPath(preset.url)
+        return [self._cache / name for name in (preset.sha256, published.name, preset.voice.name + published.suffix)]
 
     def _verified(self, preset: Preset) -> bytes | None:
-        with suppress(OSError):
-            content = self._path(preset).read_bytes()
-            if hashlib.sha256(content).hexdigest() == preset.sha256:
-                return content
+        for path in self._paths(preset):
+            with suppress(OSError):
+                if hashlib.sha256(content := path.read_bytes()).hexdigest() == preset.sha256:
+                    return content
         return None
 
     def _obstacle(self, preset: Preset) -> str | None:
@@ -134,7 +139,7 @@ class Presets:
     def _keep(self, preset: Preset, content: bytes) -> None:
         try:
             self._cache.mkdir(parents=True, exist_ok=True)
-            with replacing(self._path(preset)) as file:
+            with replacing(self._cache / preset.sha256) as file:
                 file.write(content)
         except OSError as error:  # The voice still works; it is only fetched again next time.
             logger.warning("Could not keep the voice %s in %s: %s.", preset.voice.name, self._cache, error.strerror)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nano_tts.audio import Clip, Samples
-from nano_tts.audio.decoding import ClipSource, open_clip
+from nano_tts.audio.clips.decoding import ClipSource, open_clip
 from nano_tts.voices.derived import Derived, file_stamp
 
 _MAX_HASHED_FILE_BYTES = 32_000_000

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from nano_tts.atomic import clear_abandoned_drafts, replacing, sync_folder
 from nano_tts.audio import SAMPLE_RATE, Clip, Samples
-from nano_tts.audio.atomic import clear_abandoned_drafts, replacing, sync_folder
 from nano_tts.errors import ModelUnavailable, NanoTTSError
 from nano_tts.voices.derived import file_stamp
 from nano_tts.voices.voice import Voice, VoiceExists, fold

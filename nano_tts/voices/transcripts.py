@@ -3,7 +3,7 @@
 import unicodedata
 
 from nano_tts.audio import SAMPLE_RATE, Clip
-from nano_tts.audio.excerpts import MAX_SECONDS
+from nano_tts.audio.clips.excerpts import MAX_SECONDS
 
 # Half as fast again as a fast talker.
 _MAX_LETTERS_PER_SECOND = 28

@@ -23,9 +23,10 @@ class VoiceExists(InvalidRequest):
 
 @dataclass(frozen=True)
 class Voice:
-    """A voice that can be asked for by name. Only `add` fills `notices`, with what was done to the clip.
+    """A voice that can be asked for by name.
 
-    One that `is_remote` is kept by the server at `api_base`, and cannot be changed from here.
+    `notices` says what `add` did to its clip, or why `find` gave it in place of another. One that `is_remote` is kept
+    by the server at `api_base`, and cannot be changed from here.
     """
 
     name: str
@@ -40,6 +41,10 @@ class Voice:
     def label(self) -> str:
         """The name as a menu shows it: "Junhao (ZH)", or "Me (saved)"."""
         return f"{self.name} ({self.language.upper() if self.kind == 'preset' and self.language else self.kind})"
+
+    def is_called(self, name: str | None) -> bool:
+        """Whether `name` is its name or its label."""
+        return fold(name or "") in (fold(self.name), fold(self.label))
 
 
 def fold(name: str) -> str:

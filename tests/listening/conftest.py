@@ -1,8 +1,8 @@
 import pytest
 
 from nano_tts import NanoTTS
-from nano_tts.audio import whisper
 from nano_tts.errors import ModelUnavailable
+from nano_tts.listening import whisper
 
 
 @pytest.fixture(autouse=True)

@@ -10,38 +10,42 @@ import pytest
 
 from nano_tts import NanoTTS
 from nano_tts.cli import main
-from nano_tts.stream import retakes
+from tests.fake_engine import FakeEngine
 
 BOOK = "# One\n\nIt cost $5.50 today.\n\n# Two\n\nWe paid at once."
 
 
 @pytest.fixture(autouse=True)
-def _workplace(home, tmp_path, monkeypatch):
+def _workplace(home, tmp_path, monkeypatch, roomy_disk):
     monkeypatch.chdir(tmp_path)
     Path("book.md").write_text(BOOK)
-
-
-@pytest.fixture
-def heard(monkeypatch):
-    """The text of each piece that is listened to."""
-    texts, hear = [], retakes.hear
-    monkeypatch.setattr(retakes, "hear", lambda *arguments: texts.append(arguments[2]) or hear(*arguments))
-    return texts
 
 
 def words_in(path):
     return json.loads(Path(path).read_text("utf-8"))["words"]
 
 
-def test_words_are_timed_in_each_chapters_file_and_kept_with_the_pieces(piper, heard):
+def test_words_are_timed_in_each_chapters_file_and_kept_with_the_pieces(piper, monkeypatch, tmp_path):
     files = piper.narrate("book.md", "out", split="chapters", subtitles="json").files
     first, second = (words_in(path) for path in files if path.suffix == ".json")
     assert [word["word"] for word in first] == ["One.", "It", "cost", "$5.50", "today."]
     assert (second[0]["word"], second[0]["start_ms"] < 300) == ("Two.", True)
-    assert len(heard) == 4
 
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path / "none"))
     assert piper.narrate("book.md", "out", split="chapters", subtitles="json").pieces_spoken == 0
-    assert (words_in(files[-1]), len(heard)) == (second, 4)
+    assert words_in(files[-1]) == second
+
+
+def test_without_whisper_each_chapter_still_gets_its_own_captions(monkeypatch, tmp_path):
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))
+    names = ("Alpha", "Beta", "Gamma", "Delta")
+    Path("book.md").write_text("".join(f"# {name}\n\nThis is the story of {name}.\n\n" for name in names))
+    with NanoTTS(engine=FakeEngine()) as tts:
+        for _ in ("spoken", "kept"):
+            files = tts.narrate("book.md", "out", split="chapters", subtitles="srt", voice="Linda").files
+            captions = [path.read_text() for path in files if path.suffix == ".srt"]
+            assert [[name for name in names if name in text] for text in captions] == [[name] for name in names]
+            assert all(text.startswith("1\n00:00:00,") and "story of" in text for text in captions)
 
 
 def test_pieces_that_were_kept_without_words_get_them_without_being_spoken_again(piper):
@@ -51,15 +55,19 @@ def test_pieces_that_were_kept_without_words_get_them_without_being_spoken_again
     assert narration.seconds - 0.5 < words_in("words.json")[-1]["end_ms"] / 1000 <= narration.seconds
 
 
-def test_only_a_book_on_moss_is_listened_to_unasked(piper, tiny, heard):
-    Path("short.txt").write_text("Hi.")
-    piper.narrate("short.txt", "piper.m4b")
+def test_only_a_book_on_moss_is_listened_to_unasked(piper, tiny, monkeypatch, tmp_path):
+    def is_listened_to(tts, output, **options):
+        notices = tts.narrate(b"Hi.", output, voice="Linda", **options).notices
+        return any("Whisper could not be loaded" in notice for notice in notices)
+
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path / "none"))
     with NanoTTS(**tiny, threads=1) as moss:
-        moss.narrate("short.txt", "plain.wav", voice="Linda")
-        moss.narrate("short.txt", "off.m4b", voice="Linda", retakes=0)
-        assert heard == []
-        assert len(moss.narrate("short.txt", "book.m4b", voice="Linda").doubtful) == 1
-    assert heard == ["Hi."] * 3
+        assert not any([is_listened_to(piper, "piper.m4b"), is_listened_to(moss, "plain.wav")])
+        assert [is_listened_to(moss, "off.m4b", retakes=0), is_listened_to(moss, "book.m4b")] == [False, True]
+    with NanoTTS(engine=(engine := FakeEngine(name="moss"))) as moss:
+        monkeypatch.setenv("NANO_TTS_WHISPER", "openai/whisper-tiny")
+        assert len(moss.narrate(b"It was a long night.", "hum.m4b", voice="Linda").doubtful) == 1
+        assert len({piece.seed for piece in engine.spoken}) == 3
 
 
 def test_the_examples_in_the_docs(monkeypatch, capsys):

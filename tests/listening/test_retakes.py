@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 
 from nano_tts import NanoTTS
 from nano_tts.audio import encode
-from nano_tts.stream.retakes import HOPELESS
+from nano_tts.rendering import HOPELESS
 from tests.live import live
 
 FIRST, SECOND = "The children ran down to the river.", "Their father was waiting with a small wooden boat."
@@ -89,7 +89,7 @@ def test_retakes_stop_while_nearly_every_piece_fails(server):
     assert speech.notices == [HOPELESS]
 
 
-def test_a_runaway_is_a_fault_but_the_users_own_cap_is_not(tiny, monkeypatch):
+def test_a_runaway_is_a_fault_but_the_users_own_cap_is_not(tiny):
     with NanoTTS(**tiny, threads=1) as tts:
         capped = tts.synthesize("Hi.", voice="Linda", seed=1, max_new_frames=4, retakes=1)
         plain = tts.synthesize("Hi.", voice="Linda", seed=1, max_new_frames=4)
@@ -100,6 +100,7 @@ def test_a_runaway_is_a_fault_but_the_users_own_cap_is_not(tiny, monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_retakes_stop_across_the_lines_of_a_batch_too(server, home, tmp_path):
     texts = [f"The {thing} is by the old door." for thing in ["cat", "dog", "hat", "cup", "box", "key", "pen"]]
     server.spoil = {text: [lambda samples: half(half(samples))] for text in texts}
@@ -108,12 +109,11 @@ def test_retakes_stop_across_the_lines_of_a_batch_too(server, home, tmp_path):
     assert narration.notices == [HOPELESS]
 
 
-def test_what_was_kept_unheard_is_listened_to_later(server, home, tmp_path, monkeypatch):
+def test_what_was_kept_unheard_is_listened_to_later(server, home, tmp_path, monkeypatch, roomy_disk):
     def narrate(text):
         server.tts.narrate(text.encode(), tmp_path / "out.wav", subtitles=tmp_path / "out.srt", retakes=1)
         return (tmp_path / "out.srt").read_text()
 
-    monkeypatch.setattr("nano_tts.narration.cache.MIN_FREE_BYTES", 0)
     server.spoil = {f"**{SECOND}**": [half]}
     with monkeypatch.context() as patch:
         patch.setenv("NANO_TTS_WHISPER", str(tmp_path / "none"))
@@ -123,8 +123,16 @@ def test_what_was_kept_unheard_is_listened_to_later(server, home, tmp_path, monk
     assert len(server.seeds(f"**{SECOND}**")) == 2
 
 
-def test_kept_sound_gets_the_words_as_they_are_typed_now(piper, home, tmp_path, monkeypatch):
-    monkeypatch.setattr("nano_tts.narration.cache.MIN_FREE_BYTES", 0)
+def test_more_retakes_go_only_to_the_pieces_that_are_still_doubtful(server, home, tmp_path, roomy_disk):
+    def narrate(retakes):
+        narration = server.tts.narrate(f"{FIRST} {SECOND}".encode(), tmp_path / "out.wav", retakes=retakes)
+        return len(server.seeds(FIRST)), len(server.seeds(SECOND)), len(narration.doubtful)
+
+    server.spoil = {SECOND: [half, most]}
+    assert [narrate(retakes) for retakes in (0, 1, 1, 3, 0)] == [(1, 1, 0), (1, 2, 1), (1, 2, 1), (1, 3, 0), (1, 3, 0)]
+
+
+def test_kept_sound_gets_the_words_as_they_are_typed_now(piper, home, tmp_path, roomy_disk):
     for text, reused in (("He paid $5 for the eggs.", 0), ("He paid five dollars for the eggs.", 1)):
         narration = piper.narrate(text.encode(), tmp_path / "out.wav", subtitles=tmp_path / "words.json")
         words = json.loads((tmp_path / "words.json").read_text())["words"]

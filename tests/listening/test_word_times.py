@@ -1,4 +1,4 @@
-"""`word_timestamps` through each door, on Piper's speech."""
+"""`word_timestamps` from Python and the API, on Piper's speech."""
 
 import asyncio
 import base64
@@ -8,10 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from nano_tts import NanoTTS
-from nano_tts.listening import Word
+from nano_tts import NanoTTS, Overloaded
 from nano_tts.server.ledger import Entry, Ledger
-from nano_tts.stream import retakes
+from nano_tts.serving import Session
+from nano_tts.speech import Word
+from tests.fake_engine import FakeEngine
 from tests.server.tools import SPEECH, error_of, events, receive, send, serving
 
 TEXT = "It cost $5.50 today. [pause 1s] We paid at once."
@@ -40,22 +41,24 @@ def test_words_are_as_typed_and_timed_in_the_final_audio(piper):
     assert [word.start for word in slow.words] == pytest.approx(expected, abs=0.1)
 
 
-def test_all_the_sound_comes_while_listening_is_held_up_and_the_request_still_counts(piper, monkeypatch):
-    go_on, hear = threading.Event(), retakes.hear
-    monkeypatch.setattr(retakes, "hear", lambda *arguments: go_on.wait(60) and hear(*arguments))
-    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", 0)
-    remaining = len(piper.synthesize(TEXT).samples)
-    with piper.stream(TEXT, word_timestamps=True) as stream:
-        while remaining:
-            remaining -= len(next(stream).samples)
-        assert stream.words == []
-        reader = threading.Thread(target=list, args=(stream,))
-        reader.start()
-        reader.join(0.5)
-        idle_since = stream.session.idle_since
-        go_on.set()
+def test_all_the_sound_comes_while_listening_is_held_up_and_the_request_still_counts():
+    with NanoTTS(engine=FakeEngine(), threads=1, max_streams=1, max_queue=0) as tts:
+        remaining, go_on = len(tts.synthesize(TEXT, voice="Linda").samples), threading.Event()
+        tts.host.admission.stall_seconds = 0
+        tts.pipeline.workers.submit(Session(realtime=False), go_on.wait, listens=True)
+        stream = tts.stream(TEXT, voice="Linda", word_timestamps=True)
+        try:
+            while remaining:
+                remaining -= len(next(stream).samples)
+            assert stream.words == []
+            reader = threading.Thread(target=list, args=(stream,))
+            reader.start()
+            reader.join(0.5)
+            with pytest.raises(Overloaded):
+                tts.stream(TEXT)
+        finally:
+            go_on.set()
         reader.join()
-        assert idle_since is None
         assert [word.text for word in stream.words] == WORDS
 
 
@@ -134,6 +137,6 @@ def test_the_ledger_forgets_the_oldest_words_when_it_is_full():
     for entry in entries:
         with ledger.tracking(entry):
             entry.report.words = [Word("word", 0, 1)] * 100_000
-    assert ledger.find(entries[-1].id) is entries[-1]
+    assert ledger.find(entries[-1].id, owner=True) is entries[-1]
     with pytest.raises(Exception, match="No request has this id"):
-        ledger.find(entries[0].id)
+        ledger.find(entries[0].id, owner=True)

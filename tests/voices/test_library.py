@@ -1,5 +1,7 @@
 """Finding voices by name, and preparing their clips."""
 
+import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -85,7 +87,7 @@ def test_an_unknown_name_lists_the_choices(library):
         library.find("Nobody", among=["john"])
 
 
-def test_strangers_cannot_tell_that_a_saved_voice_exists(library):
+def test_visitors_cannot_tell_that_a_saved_voice_exists(library):
     def view():
         with pytest.raises(UnknownVoice) as by_name:
             library.find("Secret", saved=False)
@@ -183,6 +185,7 @@ def test_a_changed_file_is_noticed_though_its_size_and_time_are_the_same(library
     assert len(keys) == 2
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_and_a_voice_in_use_stays_warm(library):
     voice = library.find("John")
     first, kept = library.reference(voice), []
@@ -190,3 +193,19 @@ def test_memory_stays_flat_and_a_voice_in_use_stays_warm(library):
         kept.append(weakref.ref(library.reference(sound_file(tone(10, hertz)), clean=False).samples))
         assert library.reference(voice) is first
     assert 0 < sum(samples().nbytes for samples in kept if samples() is not None) <= 40_000_000
+
+
+def test_a_default_that_cannot_be_had_gives_way_to_its_own_language_and_says_why(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (tmp_path / "clip.wav").write_bytes(CLIP)
+    here, away = {"file": "clip.wav"}, {"url": "http://127.0.0.1/clip.wav"}
+    presets = [("Junhao", "zh", here), ("Ava", "en", away), ("Sakura", "ja", away), ("Linda", "en", here)]
+    common = {"gender": "female", "sha256": hashlib.sha256(CLIP).hexdigest()}
+    manifest = [{"name": name, "language": language} | common | place for name, language, place in presets]
+    (tmp_path / "presets.json").write_text(json.dumps(manifest))
+    library = VoiceLibrary(tmp_path / "home", presets=tmp_path)
+    chinese, english, japanese = (library.find(None, language=language) for language in ("zh", "en", "ja"))
+    assert names([chinese, english, japanese]) == ["Junhao", "Linda", "Junhao"]
+    assert chinese.notices == library.find("Linda").notices == ()
+    assert english.notices[0].startswith("Linda is speaking in place of the usual voice. The voice Ava is not")
+    assert "Sakura is not available" in japanese.notices[0]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,7 +13,7 @@ import pytest
 
 from nano_tts import paths
 from nano_tts.errors import ModelUnavailable
-from nano_tts.voices import VoiceLibrary, presets
+from nano_tts.voices import VoiceLibrary
 from tests.audio.signals import decoded, pitch, silence, sound_file, tone
 
 CLIPS = {
@@ -127,25 +128,20 @@ def test_openai_names_prefer_the_published_presets(start):
     assert [start().find(name).name for name in ("alloy", "onyx")] == ["Ava", "Adam"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", [HANG_UP, STALL, 403, 503])
 def test_a_dead_network_is_waited_for_once_and_tried_again_later(start, host, failure, monkeypatch):
     library = start()
-    with monkeypatch.context() as patch:
-        patch.setattr(presets, "_STALL_SECONDS", 0.2)
-        host.replies = dict.fromkeys(CLIPS, failure)
-        with ThreadPoolExecutor(3) as pool:
-            assert [voice.name for voice in pool.map(library.find, [None, "alloy", "ash"])] == [
-                "Linda",
-                "Linda",
-                "John",
-            ]
+    host.replies = dict.fromkeys(CLIPS, failure)
+    with ThreadPoolExecutor(3) as pool:
+        assert [voice.name for voice in pool.map(library.find, [None, "alloy", "ash"])] == ["Linda", "Linda", "John"]
     assert available(library) == ["Linda", "John", "Cori"]
     with pytest.raises(ModelUnavailable, match=r"Ava.*could not be downloaded.*Linda"):
         library.reference(library.find("Ava"))
     assert len(host.asked) == 1
 
     host.replies = CLIPS
-    monkeypatch.setattr(presets, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 180)
     assert library.find(None).name == "Junhao"
 
 
@@ -157,6 +153,26 @@ def test_one_bad_clip_is_not_kept_and_does_not_block_the_rest(start, host, tmp_p
         library.reference(library.find("Junhao"))
     assert not (tmp_path / "cache").exists()
     assert library.find(None).name == available(library)[0] == "Ava"
+
+
+@pytest.mark.parametrize("name", ["zh_1.wav", "Junhao.wav"])
+def test_a_clip_put_in_place_by_hand_as_the_error_says_needs_no_network(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    folder = shutil.copytree(paths.bundled("voices"), tmp_path / "presets")
+    entries = manifest()
+    entries[0]["sha256"] = hashlib.sha256(CLIPS["Junhao"]).hexdigest()
+    (folder / "presets.json").write_text(json.dumps(entries))
+    library = VoiceLibrary(tmp_path, presets=folder)
+    (tmp_path / "cache" / "presets").mkdir(parents=True)
+
+    (clip := tmp_path / "cache" / "presets" / name).write_bytes(CLIPS["Ava"])
+    with pytest.raises(
+        ModelUnavailable, match=r"put https://\S+/zh_1.wav, unchanged, in cache/presets under NANO_TTS_HOME"
+    ):
+        library.reference(library.find("Junhao"))
+    clip.write_bytes(CLIPS["Junhao"])
+    assert "Junhao" in available(library)
+    assert pitch(library.reference(library.find(None, language="zh")).samples[:, 0]) == 200
 
 
 def test_a_damaged_cache_is_fetched_again(start, tmp_path):

@@ -1,28 +1,25 @@
 """One pass of Whisper over a piece and its own text. Nothing is transcribed, so nothing can be misheard."""
 
 import re
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.audio import SAMPLE_RATE, Samples, loudness, resample, whisper
+from nano_tts.audio import Samples, energy
 from nano_tts.cores import one_blas_thread
-from nano_tts.errors import ModelUnavailable
-from nano_tts.listening import alignment, verdict
-from nano_tts.listening.hearing import Hearing, Word
-from nano_tts.listening.network import FRAME_SAMPLES, RATE, Floats, Network
+from nano_tts.listening import verdict, warping, whisper
+from nano_tts.listening.hearing import Hearing
+from nano_tts.listening.network import FRAME_SAMPLES, Floats, Network
+from nano_tts.speech import Word
 from nano_tts.text.characters import HAN, KANA
-from nano_tts.text.words import spoken_spans
+from nano_tts.text.normalizing.words import spoken_spans
 
-FRAME_SECONDS = FRAME_SAMPLES / RATE
-_PASSAGE_SAMPLES = 29 * SAMPLE_RATE  # Whisper hears 30 s at once, and needs some silence at the end.
-_MAX_TOKENS = 440
+FRAME_SECONDS = FRAME_SAMPLES / whisper.RATE
+_PASSAGE_SECONDS = whisper.MAX_SECONDS - 1  # It needs some silence at the end.
 # Each size looks a little before or after the word that it is about to write. By the model's width, as measured.
 _LAG_FRAMES = {384: -1, 512: 3}
 # How long a character takes to say, in letters.
@@ -36,10 +33,9 @@ def hear(samples: Samples, spoken: str, typed: str, language: str) -> Hearing:
 
     The first call loads Whisper, or raises `ModelUnavailable`. It computes on the caller's thread alone.
     """
-    with _loading:
-        listener = _load(whisper.model_name())
+    aligner = _load()
     with one_blas_thread():
-        return listener.hear(samples, spoken, typed, language)
+        return aligner.hear(samples, spoken, typed, language)
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class _Text:
     capitals: NDArray[np.float64]
 
 
-class _Listener:
+class _Aligner:
     def __init__(self, folder: Path) -> None:
         from tokenizers import Tokenizer
 
@@ -75,8 +71,9 @@ class _Listener:
 
         starts: list[int] = []
         doubts: dict[str, float] = {}
-        for first, last in _passages(samples):
-            sound = resample(samples[first * loudness.WINDOW : last * loudness.WINDOW].mean(axis=1), SAMPLE_RATE, RATE)
+        for passage in whisper.passages(samples, _PASSAGE_SECONDS):
+            first, last = passage.start // energy.WINDOW, passage.stop // energy.WINDOW
+            sound = whisper.as_input(samples[passage.start : last * energy.WINDOW])
             done = len(starts)
             share = is_sounding[first:last].sum() / max(is_sounding[first:].sum(), 1)
             count = self._tokens_in(sound, is_sounding[first:last], text, done, share)
@@ -97,7 +94,7 @@ class _Listener:
             # The space before a word is part of its first token.
             edges = np.interp([byte_at[start - (spoken[start - 1 : start] == " ")], byte_at[end]], text.offsets, frames)
             first, last = round(edges[0]), round(edges[1])
-            first, last = alignment.sounding_part(is_sounding, first, last) if start < end else (last, last)
+            first, last = warping.sounding_part(is_sounding, first, last) if start < end else (last, last)
             timed.append(Word(word, first * FRAME_SECONDS, last * FRAME_SECONDS))
         fault = max(doubts, key=doubts.__getitem__)
         return Hearing(tuple(timed), doubts[fault], fault if doubts[fault] >= 1 else None)
@@ -106,7 +103,7 @@ class _Listener:
         settings = self._network.generation
         prompt = [settings["decoder_start_token_id"], settings["no_timestamps_token_id"]]
         if known := settings.get("lang_to_id"):  # English-only models have none.
-            code = re.split("[-_]", language)[0].lower()
+            code = whisper.language_code(language)
             prompt[1:1] = known.get(f"<|{code}|>", known["<|en|>"]), settings["task_to_id"]["transcribe"]
         encoding = self._tokenizer.encode(spoken, add_special_tokens=False)
         offsets = [0, *accumulate(map(len, encoding.tokens))]  # A token is spelt with one character for each byte.
@@ -124,15 +121,15 @@ class _Listener:
         """How many of the tokens that are left go with a passage that has this share of the sound that is left."""
         left = len(text.tokens) - done
         if share == 1 or not left or not share:
-            return min(left, _MAX_TOKENS) if share else 0
-        tokens = text.tokens[done : done + min(round(1.3 * share * left) + 8, _MAX_TOKENS)]
+            return min(left, whisper.MAX_TOKENS) if share else 0
+        tokens = text.tokens[done : done + min(round(1.3 * share * left) + 8, whisper.MAX_TOKENS)]
         attention = self._network.run(sound, text.prompt + tokens).attention[:, len(text.prompt) - 1 : -1]
         # Without the silences, where the words that are not there would find room.
-        return alignment.tokens_reached(alignment.by_share(attention[:, :, is_sounding]))
+        return warping.tokens_reached(warping.by_share(attention[:, :, is_sounding]))
 
     def _hear_passage(
         self, sound: Floats, is_sounding: NDArray[np.bool_], text: _Text, part: slice
-    ) -> tuple[alignment.Frames, dict[str, float]]:
+    ) -> tuple[warping.Frames, dict[str, float]]:
         """The boundaries of the part's tokens, and of what follows them, and the doubts."""
         tokens, first_row = text.tokens[part], len(text.prompt) - 1
         result = self._network.run(sound, text.prompt + tokens)
@@ -143,11 +140,16 @@ class _Listener:
         expected = logits[np.arange(len(logits)), [*tokens, self._end]]
         surprise = np.log(np.exp(np.maximum(logits, -60)).sum(axis=1)) - expected
 
-        edges = alignment.boundaries(alignment.by_share(attention))
+        edges = warping.boundaries(warping.by_share(attention))
         so_far = np.r_[0, np.cumsum(is_sounding)]
-        by_contrast = np.diff(so_far[alignment.boundaries(alignment.by_contrast(attention))])
+        by_contrast = np.diff(so_far[warping.boundaries(warping.by_contrast(attention))])
         letters, capitals = np.r_[text.letters[part], 0], np.r_[text.capitals[part], 0]
         return edges, verdict.doubts(letters, capitals, surprise, by_contrast, np.diff(so_far[edges]))
+
+
+_load = whisper.loader(
+    _Aligner, needed="for word times and retakes", advice="It must have tokenizer.json and model.safetensors."
+)
 
 
 def _letters(character: str) -> float:
@@ -156,31 +158,7 @@ def _letters(character: str) -> float:
 
 def _sounding(samples: Samples) -> NDArray[np.bool_]:
     """For each frame, whether it has sound in it."""
-    if len(samples) < loudness.WINDOW:
+    if len(samples) < energy.WINDOW:
         return np.zeros(0, bool)
-    levels = loudness.levels(samples)
-    return levels > loudness.sound_threshold(levels)
-
-
-def _passages(samples: Samples) -> Iterator[tuple[int, int]]:
-    """The first and last frames of stretches that Whisper can hear at once, parted at pauses."""
-    start = 0
-    while len(samples) - start >= _PASSAGE_SAMPLES + loudness.WINDOW:
-        end = start + loudness.last_pause(samples[start : start + _PASSAGE_SAMPLES])
-        yield start // loudness.WINDOW, end // loudness.WINDOW
-        start = end
-    yield start // loudness.WINDOW, len(samples) // loudness.WINDOW
-
-
-_loading = threading.Lock()
-
-
-@lru_cache(maxsize=1)
-def _load(name: str) -> _Listener:
-    try:
-        return _Listener(whisper.model_folder(name))
-    except Exception as error:  # Each file's parser raises its own kind.
-        raise ModelUnavailable(
-            f"Whisper ({name}) is needed for word times and retakes, and could not be loaded. NANO_TTS_WHISPER can "
-            f"name a folder that holds it, with its tokenizer.json and model.safetensors. {error}"
-        ) from error
+    levels = energy.levels(samples)
+    return levels > energy.sound_threshold(levels)
