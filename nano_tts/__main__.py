@@ -1,8 +1,6 @@
 """`python -m nano_tts` is the `nano-tts` command."""
 
-import sys
-
-from nano_tts.cli import main
+from nano_tts.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

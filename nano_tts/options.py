@@ -1,4 +1,4 @@
-"""The options of one request. Every door builds this same object, which is where they are validated."""
+"""The options of one request. Python, the command line and the API all build this object, which validates them."""
 
 import os
 from collections.abc import Callable, Mapping

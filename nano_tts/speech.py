@@ -1,21 +1,37 @@
 """What a request gives back: chunks of sound as they are made, or all of it at once."""
 
+import logging
 import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.audio import SAMPLE_RATE, AudioFile, Samples
-from nano_tts.listening import Word
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word as it was typed, with the punctuation that touches it, and its times in seconds."""
+
+    text: str
+    start: float
+    end: float
+
+    def shifted(self, seconds: float) -> "Word":
+        return Word(self.text, self.start + seconds, self.end + seconds)
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
     """A stretch of sound: `samples` is float32 `[n, 2]`.
 
-    `text` is the words of its piece before normalising. A pause has none, and the index of the piece before it.
+    `text` is the words of its piece before normalising. A pause has none, and belongs to the piece before it.
+    `span` is where that piece was typed.
     """
 
     samples: Samples = field(repr=False)
@@ -23,10 +39,11 @@ class Chunk:
     is_pause: bool = False
     text: str = ""
     sample_rate: int = SAMPLE_RATE
+    span: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
-class SpokenSegment:
+class SpokenPiece:
     """A piece of a take: its words as typed, its voice (None for a clip), and its times in seconds.
 
     It has `words` if `word_timestamps` was on, and a `doubt` if it still seemed wrong after its retakes.
@@ -59,18 +76,25 @@ class Speech:
     notices: list[str]
     codes: NDArray[np.int64] | None = field(repr=False)
     sample_rate: int = SAMPLE_RATE
-    segments: list[SpokenSegment] = field(default_factory=list, repr=False)
+    segments: list[SpokenPiece] = field(default_factory=list, repr=False)
 
     @property
     def words(self) -> list[Word]:
         """With `word_timestamps`, each word as it was typed, with its `start` and `end` in seconds."""
-        return [word for segment in self.segments for word in segment.words]
+        return [word for piece in self.segments for word in piece.words]
 
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.sample_rate
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the take in the format that the extension names, such as wav, flac, mp3, opus or m4a."""
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the take in the format that the extension names, such as wav, flac, mp3, opus or m4a.
+
+        Returns where it is. If `path` is open in a player and cannot be replaced, that is a free name beside it,
+        and a warning is logged.
+        """
         with AudioFile(path) as file:
             file.write(self.samples)
+        for notice in file.output.notices:
+            log.warning(notice)
+        return file.output.path

@@ -1,5 +1,6 @@
 """`NanoTTS`: the one way from text to speech, behind the page, the API and the command line alike."""
 
+import logging
 import os
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,14 +8,16 @@ from typing import Any, Self
 
 from nano_tts.cores import default_threads
 from nano_tts.documents import Document
-from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig
+from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig, EngineLoader, load_engine
 from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
 from nano_tts.narration import Narration, Progress, Source, Split, narrate
 from nano_tts.options import SpeechOptions, takes_options
+from nano_tts.serving import Host, Load, Status
 from nano_tts.speech import Speech
-from nano_tts.stream import AsyncReader, AsyncSpeechStream, Host, Load, SpeechRequest, SpeechStream, Status, blocking
-from nano_tts.text import Piece, warm_up
+from nano_tts.streaming import AsyncSpeechStream, Pipeline, SpeechRequest, SpeechStream
+from nano_tts.streaming.stream import checked_text
+from nano_tts.text import Notice, Piece, warm_up
 from nano_tts.voices import Voice, VoiceLibrary
 
 
@@ -24,6 +27,7 @@ class NanoTTS:
     Args:
         model, codec: Hugging Face repository ids or folders. The published MOSS checkpoints by default.
         engine: `moss`, `piper`, `remote`, or `auto`: MOSS, unless its default weights cannot be fetched.
+            Or a function that loads an engine of your own.
         device: `cpu`, `cuda`, `cuda:1`, or `auto`: CUDA when there is one.
         precision: `float32`, `bfloat16`, `int8`, or `auto`: `float32` on a CPU, `bfloat16` on a GPU that has it.
         threads: CPU threads. By default, the cores that this process may use, up to 8.
@@ -39,7 +43,7 @@ class NanoTTS:
         *,
         model: str | os.PathLike[str] | None = None,
         codec: str | os.PathLike[str] | None = None,
-        engine: str = "auto",
+        engine: str | EngineLoader = "auto",
         device: str = "auto",
         precision: str = "auto",
         threads: int | None = None,
@@ -49,6 +53,7 @@ class NanoTTS:
         api_base: str | None = None,
         pronunciations: Mapping[str, str] | None = None,
     ) -> None:
+        loader, engine = (engine, "auto") if callable(engine) else (load_engine, engine)
         for name, choice, choices in (("engine", engine, ENGINES), ("precision", precision, PRECISIONS)):
             if choice not in choices:
                 raise InvalidRequest(f"{name} should be one of {', '.join(choices)}, not {choice!r}.", param=name)
@@ -77,7 +82,8 @@ class NanoTTS:
             api_base=api_base,
         )
         self.voices = VoiceLibrary()
-        self.host = Host(self.config, self.voices, pronunciations or {})
+        self.host = Host(loader, self.config, self.voices)
+        self.pipeline = Pipeline(self.host, pronunciations or {})
 
     @property
     def status(self) -> Status:
@@ -103,7 +109,7 @@ class NanoTTS:
     @takes_options
     def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
-        return AsyncSpeechStream(AsyncReader(self.host, SpeechRequest(SpeechOptions.parse(options)), text))
+        return AsyncSpeechStream(self.pipeline, SpeechRequest(SpeechOptions.parse(options)), text)
 
     def narrate(
         self,
@@ -142,8 +148,7 @@ class NanoTTS:
             should_stop: Is asked often, from another thread. True ends the work at once, with `SynthesisFailed`.
         """
         return narrate(
-            self.host,
-            self.config,
+            self.pipeline,
             source,
             Path(output),
             SpeechOptions.parse(options),
@@ -163,10 +168,12 @@ class NanoTTS:
 
     @takes_options
     def prepare(self, text: str | Iterable[str], **options: Any) -> list[str]:
-        """Exactly the pieces that would be spoken. It loads no weights."""
-        blocking.check_text(text)
-        planner = self.host.planner(SpeechRequest(SpeechOptions.parse(options)), text)
-        planned = planner.plan(text if isinstance(text, str) else blocking.parts_of(text))
+        """Exactly the pieces that would be spoken. It loads no weights, and logs any notice about the text."""
+        checked = checked_text(text)
+        planned = list(self.pipeline.planner(SpeechRequest(SpeechOptions.parse(options)), checked).plan(checked))
+        for item in planned:
+            if isinstance(item, Notice):
+                logging.getLogger(__name__).warning(item.message)
         return [item.text for item in planned if isinstance(item, Piece)]
 
     def start(
@@ -175,15 +182,15 @@ class NanoTTS:
         options: SpeechOptions,
         *,
         realtime: bool = True,
-        saved_voices: bool = True,
+        is_visitor: bool = False,
         pack: bool = True,
     ) -> SpeechStream:
         """The call beneath `stream` and `synthesize`, for servers and tools.
 
         `realtime=False` gives way to listeners and makes pieces side by side, with the same sound.
-        `saved_voices=False` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
+        `is_visitor` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
         """
-        return blocking.start(self.host, SpeechRequest(options, realtime, saved_voices, pack), text)
+        return SpeechStream(self.pipeline, SpeechRequest(options, realtime, is_visitor, pack), text)
 
     def speakable_voices(self, *, saved: bool = True) -> list[Voice]:
         """The voices that the engine can speak with now, the default first. It loads the engine."""
@@ -196,7 +203,7 @@ class NanoTTS:
 
     def close(self) -> None:
         """Cancel all requests, end the engine's threads and free its memory."""
-        self.host.close()
+        self.pipeline.close()
 
     def __enter__(self) -> Self:
         return self

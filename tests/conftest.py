@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -19,6 +20,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for any reason but having no GPU")
+
+
+def pytest_configure():
+    """For the workers and all that tests start: idle threads sleep, and the package is compiled only once."""
+    os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m chooses by the markers.
@@ -71,6 +78,13 @@ def home(tmp_path, monkeypatch):
     """An empty NANO_TTS_HOME of the test's own."""
     monkeypatch.setenv("NANO_TTS_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def roomy_disk(monkeypatch):
+    """The cache of takes does not grow on a disk that is nearly full, as the one under the tests may be."""
+    disk_usage = shutil.disk_usage
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: disk_usage(path)._replace(free=10**11))
 
 
 @pytest.fixture(scope="session")

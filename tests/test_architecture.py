@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 import nano_tts
 
 PACKAGE = Path(nano_tts.__file__).parent
-LEAVES = {"text", "audio", "errors", "paths", "cores", "hub", "limits"}
+LEAVES = {"text", "audio", "errors", "paths", "cores", "hub", "limits", "atomic"}
 # Each may import those after it, and the leaves.
 LAYERS = [
     "__main__",
@@ -23,13 +24,14 @@ LAYERS = [
     "__init__",
     "tts",
     "narration",
-    "stream",
+    "streaming",
+    "rendering",
+    "serving",
     "captions",
-    "speech",
     "engines",
     "options",
 ]
-LAYERS += ["runtime", "listening", "voices", "model", "documents", "disk_cache"]
+LAYERS += ["runtime", "listening", "speech", "voices", "model", "documents", "disk_cache"]
 
 
 def imported_parts(path):
@@ -47,11 +49,22 @@ def test_imports_point_down():
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         allowed = (
-            {part, "errors", "paths", "cores", "hub", "limits"}
+            {part, "errors", "paths", "cores", "hub", "limits", "atomic"}
             if part in LEAVES
             else {*LAYERS[LAYERS.index(part) :], *LEAVES}
         )
         assert set(imported_parts(path)) <= allowed, path
+
+
+def test_the_live_core_knows_nothing_of_caches_whisper_loudness_or_books():
+    for path in (PACKAGE / "serving").glob("*.py"):
+        assert not set(imported_parts(path)) & {"listening", "disk_cache", "documents", "captions"}, path
+        assert not re.search(r"lufs|retake|word_timestamps|\blevel\(", path.read_text("utf-8")), path
+
+
+def test_the_page_uses_only_what_the_server_exports():
+    for path in (PACKAGE / "ui").rglob("*.py"):
+        assert not re.search(r"nano_tts\.server\.\w", path.read_text("utf-8")), path
 
 
 def test_importing_the_package_loads_nothing_heavy_and_changes_no_setting():
@@ -92,8 +105,8 @@ def test_the_exported_names():
     ("kind", "names"),
     [
         (nano_tts.NanoTTS, "astream close load narrate prepare speakable_voices start status stream synthesize warmup"),
-        (nano_tts.SpeechStream, "close join notices truncated voice words"),
-        (nano_tts.AsyncSpeechStream, "aclose close notices seed stream truncated words"),
+        (nano_tts.SpeechStream, "close events join notices report script seed truncated voice words"),
+        (nano_tts.AsyncSpeechStream, "aclose close next_event notices report script seed truncated voice words"),
     ],
 )
 def test_the_public_methods(kind, names):

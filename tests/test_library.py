@@ -19,9 +19,8 @@ import torch
 
 from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded, SynthesisFailed
 from nano_tts.audio import encode
-from nano_tts.cores import default_threads
 from nano_tts.engines.moss import longest_seconds
-from nano_tts.runtime.cpu.backend import CpuBackend
+from tests import backends
 from tests.backends import noise
 from tests.checkpoints import write_checkpoint
 from tests.live import wait_until
@@ -33,7 +32,7 @@ LONG_TEXT = "Hello there. " + "This is one sentence, and here is another one tha
 
 @pytest.fixture(scope="module")
 def tts(tiny):
-    with NanoTTS(**tiny, device="cpu") as engine:
+    with NanoTTS(**tiny, device="cpu", threads=1) as engine:
         yield engine
 
 
@@ -161,21 +160,24 @@ def test_a_long_silence_is_shortened_and_a_much_longer_one_ends_a_piece_unless_i
         assert tts.synthesize(text, voice="Linda", max_new_frames=120).seconds == 9.6
 
 
-def test_speech_that_resumes_after_a_silence_is_kept(tts, monkeypatch):
-    decode, frames = CpuBackend.decode, itertools.count()
+def test_speech_that_resumes_after_a_silence_is_kept(tts, tiny):
+    def add_a_gap(backend):
+        decode = backend.decode
 
-    def with_a_gap(backend, codes):
-        ((slot, samples),) = decode(backend, codes).items()
-        for frame in samples.reshape(-1, FRAME, 2):
-            frame *= not 10 <= next(frames) < 40
-        return {slot: samples}
+        def with_a_gap(codes):
+            ((slot, samples),) = decode(codes).items()
+            for frame in samples.reshape(-1, FRAME, 2):
+                frame *= not 10 <= next(frames) < 40
+            return {slot: samples}
 
+        backend.decode = with_a_gap
+
+    text, frames = "The quick brown fox jumps over the lazy dog.", itertools.count()
     options = {"voice": "Linda", "seed": 1, "max_new_tokens": 60}
-    plain = tts.synthesize("The quick brown fox jumps over the lazy dog.", **options).samples
-    monkeypatch.setattr(CpuBackend, "decode", with_a_gap)
-    gapped = tts.synthesize("The quick brown fox jumps over the lazy dog.", **options).samples
+    with NanoTTS(**tiny, device="cpu", engine=backends.engine(add_a_gap)) as with_gaps:
+        gapped = with_gaps.synthesize(text, **options).samples
     assert len(gapped) == 40 * FRAME
-    np.testing.assert_array_equal(gapped[-20 * FRAME :], plain[-20 * FRAME :])
+    np.testing.assert_array_equal(gapped[-20 * FRAME :], tts.synthesize(text, **options).samples[-20 * FRAME :])
 
 
 def test_making_no_sound_is_an_error(tmp_path):
@@ -276,10 +278,10 @@ def test_the_async_twin(tts):
     np.testing.assert_array_equal(joined(written)[:FRAME], joined(whole)[:FRAME])
 
 
-def test_closing_or_dropping_a_stream_cancels_its_work(tiny, monkeypatch):
-    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", math.inf)
+def test_closing_or_dropping_a_stream_cancels_its_work(tiny):
     parts = queue.SimpleQueue()
     with NanoTTS(**tiny, max_streams=1, max_queue=1) as tts:
+        tts.host.admission.stall_seconds = math.inf
         playing = tts.stream("Hello.", voice="Linda", max_new_frames=1500)
         next(playing)
         waiting = tts.stream(iter(parts.get, None), voice="Linda")
@@ -398,21 +400,3 @@ def test_each_request_logs_one_line_without_its_text(tts, caplog):
     assert all(word in done for word in ("truncated", "queue", "prefill", "first sound", "RTF"))
     assert cancelled.startswith("cancelled")
     assert "secret" not in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("files", "threads"),
-    [
-        ({"cpu.max": "200000 100000"}, 2),
-        ({"cpu.max": "50000 100000"}, 1),
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-    ],
-)
-def test_a_containers_quota_limits_the_threads(files, threads, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert default_threads(tmp_path) == threads

@@ -10,7 +10,9 @@ from typing import NoReturn
 from nano_tts import __version__
 from nano_tts.cli import console
 from nano_tts.cli.interrupts import interruptible
+from nano_tts.engines import EngineLoader
 from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.serving.engine_thread import loading
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
 COMMANDS = {
@@ -26,12 +28,24 @@ COMMANDS = {
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. `NANO_TTS_DEBUG=1` lets an error through, with its traceback."""
+def run(argv: Sequence[str] | None = None, *, engine: EngineLoader | None = None) -> NoReturn:
+    """`main`, as all that a process does. It does not wait for a model that is still loading."""
+    status = main(argv, engine=engine)
+    if loading:
+        os._exit(status)
+    sys.exit(status)
+
+
+def main(argv: Sequence[str] | None = None, *, engine: EngineLoader | None = None) -> int:
+    """Run a command and return its exit status. `NANO_TTS_DEBUG=1` lets an error through, with its traceback.
+
+    `engine` loads the engine of `say` and `check`, in place of the one that the flags name.
+    """
     console.prepare_streams()
     try:
         with interruptible():
             args = _parse(sys.argv[1:] if argv is None else argv)
+            args.loader = engine
             status: int = args.run(args)
             sys.stdout.flush()
             return status

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nano_tts.audio import Samples, transcribe
+from nano_tts.audio import Samples
 from nano_tts.cli import console
 from nano_tts.cli.setup_report import setup_lines
-from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
+from nano_tts.cli.speech_flags import FlagGroups, add_speech_arguments, speech_options
 from nano_tts.cli.word_errors import spoken_words, word_errors
 from nano_tts.engines import EngineInfo
 from nano_tts.errors import ModelUnavailable, SynthesisFailed
-from nano_tts.listening import hear
+from nano_tts.listening import hear, transcribe
 from nano_tts.options import SpeechOptions
+from nano_tts.serving import Report
 from nano_tts.settings import Settings, add_engine_arguments
-from nano_tts.stream import Report
-from nano_tts.text.normalizer import normalize_sentence
+from nano_tts.text.normalizing.normalizer import normalize_sentence
 from nano_tts.tts import NanoTTS
 
 SENTENCES = (
@@ -51,14 +51,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options]"
     parser.epilog = f"It passes with a word error rate of at most {MAX_WORD_ERROR_RATE:.0%} and no runaway."
     parser.add_argument("--report", action="store_true", help="end with a few lines to paste into a bug report")
-    add_speech_arguments(parser)
+    add_speech_arguments(FlagGroups.of(parser))
     add_engine_arguments(parser)
     parser.set_defaults(seed=0, voice=ENGLISH_VOICE)
 
 
 def run(args: argparse.Namespace) -> int:
     options = speech_options(args)
-    with console.showing_warnings(), Settings.from_args(args).make_tts() as tts:
+    with console.showing_warnings(), Settings.from_args(args).make_tts(args.loader) as tts:
         with console.showing_status(tts):
             # Unmeasured, since a voice's first use also prepares it.
             first = _speak(tts, SENTENCES[0], options)
@@ -127,7 +127,7 @@ def _figures(takes: Sequence[_Take], error_rate: float, faults: Sequence[str | N
 
 def _judge(takes: Sequence[_Take], error_rate: float, engine: EngineInfo) -> bool:
     runaways = any(take.report.truncated for take in takes)
-    name = _ENGINE_NAMES[engine.name]
+    name = _ENGINE_NAMES.get(engine.name, engine.name)
     if error_rate > MAX_WORD_ERROR_RATE:
         verdict = (
             f"FAILED: {name} did not say the words. Check that the weights are the real ones, and the voice clear."

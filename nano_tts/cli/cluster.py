@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
         raise ModelUnavailable('Ray is not installed. In the checkout, run: pip install ".[ray]"')
 
     os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # Or Ray folds the replicas' lines, one for each request, into one.
+    # A stream lasts long, so it is worth asking the replicas how busy they are now, and not ten seconds ago.
+    os.environ.setdefault("RAY_SERVE_QUEUE_LENGTH_CACHE_TIMEOUT_S", "0")
     from nano_tts.server.cluster import running
 
     with (

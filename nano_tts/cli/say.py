@@ -2,51 +2,53 @@
 
 import argparse
 import errno
-import itertools
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from nano_tts.atomic import free_path
 from nano_tts.audio import FILE_FORMATS
 from nano_tts.cli import console
 from nano_tts.cli.reading import STDIN, checked_encoding, file_source, read_arguments, read_stdin
-from nano_tts.cli.speech_flags import add_speech_arguments, speech_options
+from nano_tts.cli.speech_flags import FlagGroups, add_speech_arguments, speech_options
 from nano_tts.documents import Chapter, Document, read_document, read_text
 from nano_tts.errors import InvalidRequest
 from nano_tts.narration import Destination, Narration, speak
 from nano_tts.narration.batch import numbered_lines
 from nano_tts.narration.book import picked
+from nano_tts.narration.folder import Folder
+from nano_tts.narration.size import check_size, estimated_seconds
 from nano_tts.options import SpeechOptions
 from nano_tts.settings import Settings, add_engine_arguments
-from nano_tts.text.characters import is_cjk
 from nano_tts.tts import NanoTTS
 
 _NARRATION_FLAGS = ("chapters", "encoding", "format", "sample_rate", "channels", "subtitles", "fresh")
-_CHARACTERS_PER_MINUTE = 900
-_CJK_WEIGHT = 3.5  # One of their characters takes as long as this many letters.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [TEXT | --file FILE | --batch FILE --output-dir DIR] [-o FILE] [options]"
     # So that "-5°C" is text and not a flag. argparse has no public way to say it.
     parser._negative_number_matcher = re.compile(r"-[.$€£¥]?\d")
-    text = parser.add_argument_group("text", "With none given, standard input is spoken as it arrives.")
-    text.add_argument("text", nargs="*", metavar="TEXT", help="what to say")
-    text.add_argument("-f", "--file", help="an EPUB, DOCX, PDF, HTML, Markdown, text, SRT or VTT file")
-    text.add_argument("--chapters", metavar="LIST", help="only these of a file's chapters, such as 2-5 or 1,7-")
-    text.add_argument("--batch", metavar="FILE", help="speak each line into its own file; a rerun skips what is done")
-    text.add_argument("--encoding", type=checked_encoding, metavar="NAME", help="where it cannot be detected")
+    groups = FlagGroups.of(parser)
+    add = groups.everyday.add_argument
+    add("text", nargs="*", metavar="TEXT", help="what to say; with none, standard input is spoken as it arrives")
+    add("-f", "--file", help="speak an EPUB, DOCX, PDF, HTML, Markdown, text, SRT or VTT file")
+    add("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams (default: speech.wav)")
 
-    output = parser.add_argument_group("output")
-    output.add_argument("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams")
-    output.add_argument("--output-dir", metavar="DIR", type=Path, help="a file for each line, or each chapter")
-    output.add_argument("--format", choices=FILE_FORMATS, help="where no extension names it (default: wav)")
-    output.add_argument("--sample-rate", metavar="HZ", type=int, help="(default: 48000; mulaw and alaw: 8000)")
-    output.add_argument("--channels", type=int, choices=(1, 2), help="(default: 2; mulaw and alaw: 1)")
-    output.add_argument(
+    add = groups.books.add_argument
+    add("--dry-run", action="store_true", help="list the pieces and chapters, and load no model")
+    add("--chapters", metavar="LIST", help="only these of a file's chapters, such as 2-5 or 1,7-")
+    add("--batch", metavar="FILE", help="speak each line into its own file; a rerun skips what is done")
+    add("--output-dir", metavar="DIR", type=Path, help="a file for each line, or each chapter")
+    add("--fresh", action="store_true", help="reuse nothing from earlier runs of --file or --batch")
+    add("--retake", action="append", metavar="WORDS", help="speak anew the piece that holds them")
+
+    add = groups.output.add_argument
+    add(
         "--subtitles",
         nargs="?",
         const="srt",
@@ -54,11 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .srt, .vtt or (for timed words) .json file, or for one beside the audio, just srt (the default), vtt "
         "or json",
     )
-    output.add_argument("--retake", action="append", metavar="WORDS", help="speak anew the piece that holds them")
-    output.add_argument("--fresh", action="store_true", help="reuse nothing from earlier runs of --file or --batch")
-    output.add_argument("--dry-run", action="store_true", help="list the pieces and chapters, and load no model")
-    output.add_argument("-q", "--quiet", action="store_true", help="show only notices and errors")
-    add_speech_arguments(parser)
+    add("--format", choices=FILE_FORMATS, help="where no extension names it (default: wav)")
+    add("--sample-rate", metavar="HZ", type=int, help="(default: 48000; mulaw and alaw: 8000)")
+    add("--channels", type=int, choices=(1, 2), help="(default: 2; mulaw and alaw: 1)")
+    add("-q", "--quiet", action="store_true", help="show only notices and errors")
+
+    groups.text.add_argument("--encoding", type=checked_encoding, metavar="NAME", help="the text's, such as gbk")
+    add_speech_arguments(groups)
     add_engine_arguments(parser)
 
 
@@ -68,9 +72,9 @@ def run(args: argparse.Namespace) -> int:
         args.word_timestamps = None
         console.tell("note: Word times go into --subtitles, so none were found. Add --subtitles words.json.")
     options = speech_options(args)
-    with console.showing_warnings(), Settings.from_args(args).make_tts() as tts:
+    with console.showing_warnings(), Settings.from_args(args).make_tts(args.loader) as tts:
         if args.dry_run:
-            _rehearse(tts, options, args)
+            _dry_run(tts, options, args)
             return 0
         output = args.output_dir or _audio_path(args)
         narration = _say(tts, options, args, output)
@@ -114,14 +118,14 @@ def _say(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace, output:
         )
     else:
         destination, text = _destination(args, output), _text(args)
-        work = partial(speak, tts.host, text, destination, options, chapters=args.chapters)
+        work = partial(speak, tts.pipeline, text, destination, options, chapters=args.chapters)
         has_bar = isinstance(text, str | Document) or not os.isatty(0)  # It would be drawn over the typing.
     return console.following(tts, lambda show: work(on_progress=show), quiet=args.quiet, has_bar=has_bar)
 
 
 def _retake_flags(narration: Narration) -> str:
     """Without punctuation, which `--retake` ignores, so that any shell takes them as they are."""
-    quotes = (" ".join(re.findall(r"[^\W_]+", segment.text)) for segment in narration.doubtful)
+    quotes = (" ".join(re.findall(r"[^\W_]+", piece.text)) for piece in narration.doubtful)
     return " ".join(f'--retake "{quote}"' for quote in dict.fromkeys(quotes))
 
 
@@ -141,7 +145,7 @@ def _summary(tts: NanoTTS, narration: Narration, args: argparse.Namespace, outpu
     return summary
 
 
-def _rehearse(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> None:
+def _dry_run(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> None:
     is_book = args.file is not None and bool(args.output_dir or (args.format or args.output or "").endswith("m4b"))
 
     def pieces(text: str | Iterable[str], *, by_sentence: bool = False) -> list[str]:
@@ -149,25 +153,42 @@ def _rehearse(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) ->
         parts = [text] if ((args.subtitles and not is_book) or by_sentence) and isinstance(text, str) else text
         return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
 
+    def check(work: Document | str | list[str]) -> None:
+        for notice in check_size(tts.pipeline, work, options, to):
+            console.tell(f"note: {notice}")
+
+    to = _dry_destination(args)
     if args.batch is not None:
-        for number, line in numbered_lines(read_text(file_source(args.batch), args.encoding)).items():
+        lines = numbered_lines(read_text(file_source(args.batch), args.encoding))
+        check(list(lines.values()))
+        for number, line in lines.items():
             try:
                 print(*(f"{number}\t{piece}" for piece in pieces(line)), sep="\n")
             except InvalidRequest as error:
                 raise InvalidRequest(f"line {number}: {error}") from None
         return
-    if not args.output_dir:
-        _destination(args, _audio_path(args))
     if not isinstance(source := _text(args), Document):
+        if isinstance(source, str):
+            check(source)
         print(*pieces(source), sep="\n")
         return
+    document = picked(source, args.chapters, options)
     for notice in source.notices:
         console.tell(f"note: {notice}")
-    document = picked(source, args.chapters, options)
+    check(document)
     has_chapters, is_plain = len(document.chapters) > 1, not options.normalize_text
     print(*pieces(document.plain_text if is_plain else document.text, by_sentence=has_chapters and is_plain), sep="\n")
     if args.chapters or has_chapters:
-        _list_chapters(document.chapters)
+        _list_chapters(document.chapters, options)
+
+
+def _dry_destination(args: argparse.Namespace) -> Destination | Folder:
+    if args.output_dir:
+        form = Destination.checked(Path("each"), None, args.format or "wav", args.sample_rate, args.channels)
+        return Folder(args.output_dir, form, ())
+    destination = _destination(args, _audio_path(args))
+    # With no output named, it is only a listing, and no disk is too small for that.
+    return destination if args.output else replace(destination, audio=_send)
 
 
 def _text(args: argparse.Namespace) -> str | Iterable[str] | Document:
@@ -178,12 +199,12 @@ def _text(args: argparse.Namespace) -> str | Iterable[str] | Document:
     return read_document(file_source(args.file), args.encoding)
 
 
-def _list_chapters(chapters: Sequence[Chapter]) -> None:
+def _list_chapters(chapters: Sequence[Chapter], options: SpeechOptions) -> None:
     """On standard error, so that standard output stays one piece a line."""
     rows = ["chapter  characters  minutes  title"]
     for chapter in chapters:
         text = chapter.plain_text.strip()
-        minutes = (len(text) + (_CJK_WEIGHT - 1) * sum(map(is_cjk, text))) / _CHARACTERS_PER_MINUTE
+        minutes = estimated_seconds(text, options) / 60
         length = f"~{minutes:.0f}" if minutes >= 1 else "<1"
         rows.append(f"{chapter.number:7}  {len(text):10,}  {length:>7}  {console.one_line(chapter.title)}")
     sys.stdout.flush()
@@ -194,9 +215,7 @@ def _audio_path(args: argparse.Namespace) -> Path | None:
     if args.output is not None:
         return None if args.output == "-" else Path(args.output)
     # No file is replaced unless it was named.
-    stems = itertools.chain(["speech"], (f"speech-{number}" for number in itertools.count(2)))
-    paths = (Path(stem + FILE_FORMATS[args.format or "wav"].extension) for stem in stems)
-    return next(path for path in paths if not os.path.lexists(path))
+    return free_path(Path("speech" + FILE_FORMATS[args.format or "wav"].extension))
 
 
 def _destination(args: argparse.Namespace, audio: Path | None) -> Destination:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from nano_tts.audio import whisper
 from nano_tts.engines import EngineConfig, EngineInfo
 from nano_tts.engines.moss_files import fetch_checkpoints
 from nano_tts.hub import is_repository_id
+from nano_tts.listening import whisper
 
 _PACKAGES = ("nano-tts", "torch", "numpy", "numba", "onnxruntime", "transformers")
 
@@ -27,7 +27,7 @@ def setup_lines(config: EngineConfig, engine: EngineInfo) -> Iterator[str]:
                 with path.open("rb") as file:
                     yield f"{part}: {path.name}, SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}"
     name = whisper.model_name()
-    yield f"listener: {name if is_repository_id(name) else 'a folder'}"
+    yield f"whisper: {name if is_repository_id(name) else 'a folder'}"
 
 
 def _version(package: str) -> str:

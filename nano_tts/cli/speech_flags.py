@@ -1,6 +1,7 @@
 """A flag for each field of `SpeechOptions`, which keeps the defaults, the limits and the help."""
 
 import argparse
+from dataclasses import dataclass
 from typing import get_args
 
 from nano_tts.errors import InvalidRequest
@@ -22,11 +23,35 @@ _METAVARS = {
     "language": "CODE",
     "loudness": "LUFS",
 }
+_GROUP_OF = {
+    **dict.fromkeys(("voice", "ref_audio", "speed", "seed"), "everyday"),
+    **dict.fromkeys(("ref_start", "ref_duration", "ref_text", "mode", "cast", "clean_reference"), "voices"),
+    **dict.fromkeys(("language", "normalize_text", "by_sentence"), "text"),
+    **dict.fromkeys(("loudness", "word_timestamps"), "output"),
+    "retakes": "books",
+}
 
 
-def add_speech_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("speech")
+@dataclass(frozen=True)
+class FlagGroups:
+    """The sections of `--help`, in its order."""
+
+    everyday: argparse._ArgumentGroup
+    books: argparse._ArgumentGroup
+    output: argparse._ArgumentGroup
+    voices: argparse._ArgumentGroup
+    text: argparse._ArgumentGroup
+    sampling: argparse._ArgumentGroup
+
+    @classmethod
+    def of(cls, parser: argparse.ArgumentParser) -> "FlagGroups":
+        titles = ("everyday", "long texts", "output", "voices and cloning", "reading the text", "MOSS's sampling")
+        return cls(*map(parser.add_argument_group, titles))
+
+
+def add_speech_arguments(groups: FlagGroups) -> None:
     for name, field in _FIELDS.items():
+        group = getattr(groups, _GROUP_OF.get(name, "sampling"))
         help = (field.description or "").replace("`", "").replace("%", "%%")
         if name == "cast":
             group.add_argument("--cast", action="append", metavar="NAME=VOICE", help=f"{help} May be repeated.")

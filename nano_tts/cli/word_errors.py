@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nano_tts.text.normalizer import normalize_sentence
+from nano_tts.text.normalizing.normalizer import normalize_sentence
 
 
 def spoken_words(text: str) -> list[str]:

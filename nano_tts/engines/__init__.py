@@ -1,4 +1,4 @@
-"""Engines turn segments into sound. Each is imported only once it is chosen."""
+"""Engines turn pieces into sound. Each is imported only once it is chosen."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ __all__ = [
     "Engine",
     "EngineConfig",
     "EngineInfo",
+    "EngineLoader",
     "load_engine",
     "on_zero_gpu",
     "token_counter",
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 
 ENGINES = ("auto", "moss", "piper", "remote")
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
+
+EngineLoader = Callable[[EngineConfig, VoiceLibrary, Progress], Engine]
+"""Makes an engine that is ready to speak, as `load_engine` does."""
 
 
 def load_engine(config: EngineConfig, voices: VoiceLibrary, progress: Progress) -> Engine:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from nano_tts.engines.job import Job
-from nano_tts.engines.segment import PreparedVoice
+from nano_tts.engines.piece import PreparedVoice
 from nano_tts.errors import ModelUnavailable
 from nano_tts.options import SpeechOptions
 from nano_tts.voices import Voice
@@ -50,7 +50,7 @@ class EngineInfo:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class EngineHealth:
     """What can change under a loaded engine: why it cannot speak just now, and the voices that it has elsewhere."""
 
     problem: str | None = None
@@ -62,17 +62,17 @@ class EngineBroken(ModelUnavailable):
 
 
 class Engine(ABC):
-    """Turns segments into sound. Queueing, order, pauses and speed are above it."""
+    """Turns pieces into sound. Queueing, order, pauses and speed are above it."""
 
     info: EngineInfo
     count_tokens: Callable[[str], int] | None = None
     """The measure by which text is split into pieces, or None if the engine takes text as typed."""
     width = 0
-    """How many segments it makes side by side, if it gains by being given later ones where seats are empty."""
+    """How many pieces it makes side by side, if it gains by being given later ones where slots are empty."""
     runs_on = False
     """Whether it is apt to keep talking after a very short text, so that such a sentence never goes alone."""
     lookahead = 3
-    """How many of a stream's segments it wants to know of."""
+    """How many of a stream's pieces it wants to know of."""
 
     @abstractmethod
     def voices(self, *, saved: bool) -> list[Voice]:
@@ -87,18 +87,19 @@ class Engine(ABC):
 
     @abstractmethod
     def step(self, jobs: Sequence[Job]) -> bool:
-        """Do a little of the work for `jobs`, which have the seats now, and let go of any that were cancelled.
+        """Do a little of the work for `jobs`, which have the slots now, and let go of any that were cancelled.
 
-        One thread calls it, over and over. It returns False if there is nothing to do until something changes.
+        The thread that loaded the engine calls it, over and over.
+        It returns False if there is nothing to do until something changes.
         """
 
     def takes_whole(self, text: str) -> bool:
         """False has a text go a sentence at a time."""
         return True
 
-    def outlook(self, *, saved: bool) -> Outlook:
+    def health(self, *, saved: bool) -> EngineHealth:
         """As of a few seconds ago. It is cheap enough to poll, and waits a moment at most."""
-        return Outlook()
+        return EngineHealth()
 
     def close(self) -> None:  # noqa: B027 - not every engine holds anything.
         """End its threads and free its memory."""

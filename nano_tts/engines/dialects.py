@@ -1,11 +1,12 @@
 """What to send each kind of server, since they refuse different things."""
 
 import base64
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from nano_tts.audio import encode
-from nano_tts.engines.segment import PreparedVoice, Relay, Segment
+from nano_tts.engines.piece import PieceSpec, PreparedVoice, Relay
 from nano_tts.engines.upstream import Profile
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.options import NO_CLIP, SpeechOptions
@@ -16,6 +17,7 @@ from nano_tts.voices.voice import fold, is_default
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 OPENAI_LAYOUT = (24_000, 1)
+RAW_FORMATS = ("wav", "pcm")
 # vLLM-Omni does not split text, and stops at 30 s. OpenAI refuses more.
 MAX_CHARACTERS = {"vllm-omni": 120, "openai": 4096}
 _APPLIED_HERE = {"voice", *NO_CLIP, "ref_text", "cast", "loudness", "word_timestamps", "retakes", "by_sentence"}
@@ -71,32 +73,48 @@ def remote_voice(
     return RemoteVoice(None if clip else name, notices=notices, profile=profile, fields=fields, as_visitor=not saved)
 
 
-def can_relay(relay: Relay, segment: Segment, profile: Profile) -> bool:
+def requests_for(piece: PieceSpec, voice: RemoteVoice) -> Iterator[tuple[dict[str, Any], Relay | None]]:
+    """The bodies to try, best first, each with the relay if its reply may be passed on.
+
+    Only a WAV's header is sure to say what samples are. A server that streams no WAV may say it in its reply's headers,
+    and failing that it is asked for a whole WAV, which is slower to begin.
+    """
+    relay = piece.relay if piece.relay and _can_relay(piece.relay, piece, voice.profile) else None
+    yield (first := _request_body(piece, voice, relay)), relay
+    if first["response_format"] == "wav" and voice.profile.kind != "nano-tts":
+        relay = relay if relay and relay.format == "pcm" else None
+        body = _request_body(piece, voice, relay)
+        yield body | {"response_format": "pcm"}, relay
+        if voice.profile.kind != "openai":
+            yield {name: value for name, value in body.items() if name != "stream_format"} | {"stream": False}, relay
+
+
+def _can_relay(relay: Relay, piece: PieceSpec, profile: Profile) -> bool:
     """Whether the server can make just what the client asked for. For wav and pcm, its reply has the last word."""
-    is_raw, has_speed = relay.format in ("wav", "pcm"), segment.options.speed != 1
+    is_raw, has_speed = relay.format in RAW_FORMATS, piece.options.speed != 1
     if profile.kind == "nano-tts":
         return True
-    if relay.format not in _USUAL_FORMATS or (relay.layout and is_raw and has_speed):
+    # Another server's events do not say what their samples are.
+    if relay.as_events or relay.format not in _USUAL_FORMATS or (relay.layout and is_raw and has_speed):
         return False
     if profile.kind == "openai":
-        return not relay.as_events and relay.layout in (None, OPENAI_LAYOUT)
+        return relay.layout in (None, OPENAI_LAYOUT)
     if profile.kind == "vllm-omni" and relay.streamed:
-        return is_raw and not (relay.as_events or has_speed)
+        return is_raw and not has_speed
     return profile.kind == "other" or is_raw or (relay.format != "aac" and not relay.layout)
 
 
-def request_body(segment: Segment, voice: RemoteVoice, relay: Relay | None) -> dict[str, Any]:
+def _request_body(piece: PieceSpec, voice: RemoteVoice, relay: Relay | None) -> dict[str, Any]:
     """Only fields that were checked here. Without `relay`, it asks for a stream, whose speed we change ourselves."""
     kind = voice.profile.kind
     unsent = _APPLIED_HERE if relay else _APPLIED_HERE | {"speed"}
-    body = segment.options.model_dump(exclude_unset=True, exclude_none=True, exclude=unsent)
+    body = piece.options.model_dump(exclude_unset=True, exclude_none=True, exclude=unsent)
     body |= relay.fields if relay else {"stream": True}
     if relay and relay.layout and kind == "nano-tts":
         body["sample_rate"], body["channels"] = relay.layout
-    body |= voice.fields | {"input": segment.text, "seed": segment.seed}
+    body |= voice.fields | {"input": piece.text, "seed": piece.seed}
     body["response_format"] = relay.format if relay else "pcm"
-    # Only a WAV's header says what another server's samples are.
-    if body["response_format"] == "pcm" and kind != "nano-tts" and not (relay and relay.as_events):
+    if body["response_format"] == "pcm" and kind != "nano-tts":
         body["response_format"] = "wav"
     # vLLM-Omni takes `stream` alone to mean events, and OpenAI's API knows only `stream_format`.
     if not relay or (relay.streamed and (body.get("stream") or kind != "other")):

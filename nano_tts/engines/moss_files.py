@@ -4,11 +4,11 @@ from nano_tts.hub import (
     Progress,
     Repository,
     Unreachable,
-    directions,
     is_on_disk,
     is_repository_id,
     locate,
     no_progress,
+    unreachable,
 )
 from nano_tts.model.files import WEIGHT_FILES, CheckpointFiles, ModelFiles, shard_names
 from nano_tts.model.tokenizer import Tokenizer
@@ -20,12 +20,14 @@ MODEL = Repository(
     revision="44502f80dbf9743528fa921cc544d662c685ebec",
     sha256={"pytorch_model.bin": "24003f2f11ac8a2cbf70514db2d8f1c02fb451aa6b3c0bffc9da09f31cd7caa5"},
     former_id="OpenMOSS-Team/MOSS-TTS-Nano",
+    modelscope_id="openmoss/MOSS-TTS-Nano-100M",
 )
 CODEC = Repository(
     "OpenMOSS-Team/MOSS-Audio-Tokenizer-Nano",
     files=("config.json", "model.safetensors.index.json", "model-00001-of-00001.safetensors"),
     revision="6aa02b01e445cc585582cf0ba480bc3ea6c8dd68",
     sha256={"model-00001-of-00001.safetensors": "34d9880d805eecb21bde975202b1c256dbd0eb98c8680b9d3aeffd2bc6ac2f67"},
+    modelscope_id="openmoss/MOSS-Audio-Tokenizer-Nano",
 )
 
 
@@ -36,7 +38,8 @@ def fetch_checkpoints(model: str | None, codec: str | None, progress: Progress =
         lm, tokenizer = _fetch(model_source, progress), locate(model_source, ["tokenizer.model"], progress)
     except Unreachable as error:
         if codec_source is CODEC and not is_on_disk(CODEC):  # One trip to another machine should be enough.
-            raise Unreachable(f"{error}; and {directions(CODEC)}") from error
+            first = Repository(model_source) if isinstance(model_source, str) else model_source
+            raise unreachable(error.__cause__ or error, first, CODEC) from error
         raise
     return ModelFiles(lm, _fetch(codec_source, progress), tokenizer)
 

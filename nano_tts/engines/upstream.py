@@ -93,7 +93,7 @@ class Upstream:
         """Renew its profile, and `problem`."""
         try:
             self._profile = time.monotonic() + _PROFILE_SECONDS, await self._identify()
-            if self.last_profile.kind == "nano-tts":  # Its lists may be public, though speech is not.
+            if self.last_profile.kind == "nano-tts":  # Its lists are public, though speech is not.
                 await self._look_up("models/nano-tts")
         except httpx.HTTPError as error:
             status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
@@ -159,7 +159,7 @@ class Upstream:
 
     async def _look_up(self, path: str) -> dict[str, Any]:
         """The object at a route that not every server has, or an empty one."""
-        response = await self._client.get(path, timeout=_LOOKUP_SECONDS)
+        response = await self._client.get(path, timeout=min(_LOOKUP_SECONDS, self._silence_seconds))
         if response.status_code in (401, *_DOWN):
             response.raise_for_status()
         with suppress(ValueError):

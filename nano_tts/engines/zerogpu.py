@@ -2,7 +2,7 @@
 
 This process never touches the GPU. It keeps the weights in ordinary memory, and each worker, which inherits them,
 moves them to its GPU once and steps a scheduler of its own. Only specs and chunks are pickled between the two. A
-request whose visitor has no quota left goes on with the CPU, as on any other machine.
+request that is refused a GPU, for whatever reason, goes on with the CPU, as on any other machine.
 
 `spaces` can also pack weights that were sent to "cuda" at start-up. But it does so as Gradio launches, and only for
 the main thread's, whereas we launch first and load behind the page. The model is too small to gain from it.
@@ -11,7 +11,6 @@ the main thread's, whereas we launch first and load behind the page. The model i
 import gc
 import math
 import os
-import re
 import threading
 import time
 import weakref
@@ -25,27 +24,27 @@ import spaces
 
 from nano_tts.cores import GPU_STREAMS
 from nano_tts.engines.base import EngineConfig
-from nano_tts.engines.job import Caller, Job
+from nano_tts.engines.job import Job, JobGroup
 from nano_tts.engines.moss import MossEngine, deliver, failure
-from nano_tts.errors import ModelUnavailable, NanoTTSError, SynthesisFailed
+from nano_tts.errors import NanoTTSError, SynthesisFailed
 from nano_tts.hub import Progress
 from nano_tts.model.files import ModelFiles
 from nano_tts.model.prompt import Prompt
 from nano_tts.model.tokenizer import Tokenizer
 from nano_tts.runtime.loading import Target, load_modules, plain_backend
 from nano_tts.runtime.row import Frames, Row, RowSpec
-from nano_tts.runtime.scheduler import LONG_LEAD_SECONDS, Scheduler
+from nano_tts.runtime.scheduler import LONG_BUFFER_SECONDS, Scheduler
 from nano_tts.voices import VoiceLibrary
 
 # A call is refused unless the visitor's quota covers all the time that it asks for, which ZeroGPU multiplies by up to
 # 1.5, so it asks for little. These are estimates: a new worker's start, and an eager frame.
 START_SECONDS = 10
 FRAME_SECONDS = 0.04
-# A visitor's calls are counted too. So each takes this many segments, and makes them side by side in the time of one.
-CALL_SEGMENTS = 16
-# It waits this long for more of them, and for as long as the listener has enough in hand to play through a start.
+# A visitor's calls are counted too. So each takes this many pieces, and makes them side by side in the time of one.
+CALL_PIECES = 16
+# It waits this long for more of them, and for as long as the listener has enough buffered to play through a start.
 GATHER_SECONDS = 0.05
-GATHER_LEAD_SECONDS = 5.0
+GATHER_BUFFER_SECONDS = 5.0
 
 # A worker must never collect the garbage that it inherits. Freeing an FFmpeg object, for one, waits for threads that
 # the fork left behind.
@@ -53,7 +52,7 @@ os.register_at_fork(after_in_child=gc.freeze)
 
 
 class ZeroGpuEngine(MossEngine):
-    lookahead = CALL_SEGMENTS
+    lookahead = CALL_PIECES
 
     def __init__(self, config: EngineConfig, files: ModelFiles, library: VoiceLibrary, progress: Progress) -> None:
         target = Target.resolve(config.device, config.precision)
@@ -61,67 +60,66 @@ class ZeroGpuEngine(MossEngine):
         super().__init__(on_cpu, files, library, progress)
         self.info = replace(self.info, device=target.device.type, precision=target.precision, notice=None)
         self.width = 0
-        self._weights = InheritedModel(files, self.tokenizer, target)
-        self._calling: set[Caller] = set()
-        self._on_cpu: weakref.WeakSet[Caller] = weakref.WeakSet()
+        self._weights = InheritedModel(files, self.tokenizer, target, config.threads)
+        self._calling: set[JobGroup] = set()
+        self._on_cpu: weakref.WeakSet[JobGroup] = weakref.WeakSet()
 
     def step(self, jobs: Sequence[Job]) -> bool:
         for job in jobs:
-            if job.caller not in self._calling and job.caller not in self._on_cpu and not job.is_over:
-                self._calling.add(job.caller)
+            if job.group not in self._calling and job.group not in self._on_cpu and not job.is_over:
+                self._calling.add(job.group)
                 # A thread, so that a slow listener costs no GPU time. Its context holds the visitor's request, from
                 # which `spaces` learns whose quota to charge.
-                run = job.caller.context.copy().run
+                run = job.group.context.copy().run
                 threading.Thread(target=run, args=(self._call, job), name="nano-tts-zerogpu", daemon=True).start()
-        return super().step([job for job in jobs if job.caller in self._on_cpu])
+        return super().step([job for job in jobs if job.group in self._on_cpu])
 
     def _call(self, first: Job) -> None:
         jobs = _gather(first)
         try:
             # Nothing is asked for until the first output is. Closing the generator stops the worker and frees its GPU.
-            with closing(_speak_on_gpu(id(self._weights), [self.row_spec(job.segment) for job in jobs])) as outputs:
+            with closing(_speak_on_gpu(id(self._weights), [self.row_spec(job.piece) for job in jobs])) as outputs:
                 while not all(job.is_over for job in jobs) and (output := next(outputs, None)):
                     index, made = output
                     deliver(jobs[index], made) if isinstance(made, Frames) else jobs[index].finish(made)
         except Exception as error:
-            title = error.title if isinstance(error, gradio.Error) else ""
-            is_spent = re.search("quota|credits|duration", title) is not None
-            if (is_spent or first.segment.follows) and not any(job.made_seconds for job in jobs):
-                first.notices.append(f"{_explain(error)} The CPU is speaking in its place, which is slower.")
-                self._on_cpu.add(first.caller)
-            else:
+            reason = _reason(error)
+            if any(job.made_seconds and not job.is_over for job in jobs):  # Its start would be heard twice.
                 for job in jobs:
-                    job.finish(_explain(error))
+                    job.finish(SynthesisFailed(f"The GPU stopped in mid-speech ({reason}). Try again."))
+            else:
+                waiting = next((job for job in jobs if not job.is_over), first)
+                waiting.notices.append(f"No GPU could be had ({reason}). The CPU is speaking, which is slower.")
+                self._on_cpu.add(first.group)
         finally:
-            self._calling.discard(first.caller)
+            self._calling.discard(first.group)
 
 
 def _gather(first: Job) -> list[Job]:
-    jobs, has_waited = [first], False
-    while len(jobs) < CALL_SEGMENTS and not first.is_over:
-        if following := jobs[-1].next:
-            jobs, has_waited = [*jobs, following], False
-        elif has_waited and not (jobs[-1].segment.is_followed and GATHER_LEAD_SECONDS < first.lead_seconds < math.inf):
-            break
-        else:
-            time.sleep(GATHER_SECONDS)
-            has_waited = True
-    return jobs
+    jobs: list[Job] = []
+    while True:
+        earlier, jobs = jobs, first.group.unfinished()[:CALL_PIECES]
+        if len(jobs) in (0, CALL_PIECES):
+            return jobs or [first]
+        can_wait = jobs[-1].piece.is_followed and GATHER_BUFFER_SECONDS < first.buffered_seconds < math.inf
+        if jobs == earlier and not can_wait:
+            return jobs
+        time.sleep(GATHER_SECONDS)
 
 
 class InheritedModel:
     """The model as loaded here, for workers to inherit."""
 
-    def __init__(self, files: ModelFiles, tokenizer: Tokenizer, target: Target) -> None:
+    def __init__(self, files: ModelFiles, tokenizer: Tokenizer, target: Target, threads: int) -> None:
         self._lm, self._codec = load_modules(files)
-        self._target = target
+        self._target, self._threads = target, threads
         self._prompt = Prompt(self._lm.config, tokenizer)
         _INHERITED[id(self)] = self
 
     @cached_property
     def scheduler(self) -> Scheduler:
         """For workers only. One that is given a second call still has its weights on the GPU, and its voices."""
-        return Scheduler(plain_backend(self._lm, self._codec, self._target, slots=CALL_SEGMENTS), self._prompt)
+        return Scheduler(plain_backend(self._lm, self._codec, self._target, CALL_PIECES, self._threads), self._prompt)
 
 
 _INHERITED: weakref.WeakValueDictionary[int, InheritedModel] = weakref.WeakValueDictionary()
@@ -138,7 +136,8 @@ def _speak_on_gpu(weights_id: int, specs: list[RowSpec]) -> Generator[tuple[int,
     rows = [Row(spec, scheduler.backend.lm_config) for spec in specs]
     try:
         while running := [row for row in rows if not row.is_over]:
-            running[0].lead_seconds = LONG_LEAD_SECONDS / 2  # Small chunks, but no hurry that would stop the rest.
+            # Small chunks, but no hurry that would stop the rest.
+            running[0].buffered_seconds = LONG_BUFFER_SECONDS / 2
             scheduler.step(running)
             for row in running:
                 while row.ready:
@@ -150,12 +149,6 @@ def _speak_on_gpu(weights_id: int, specs: list[RowSpec]) -> Generator[tuple[int,
             scheduler.drop(row)
 
 
-def _explain(error: Exception) -> NanoTTSError:
-    if not isinstance(error, gradio.Error):
-        return ModelUnavailable(f"ZeroGPU could not be asked for a GPU ({error}). Try again in a moment.")
-    reason = str(error.message).strip().rstrip(".")
-    if "worker" in error.title:
-        return SynthesisFailed(f"The GPU's worker failed ({reason}). Try again, or try a shorter text.")
-    if "client" in error.title:
-        return ModelUnavailable(f"{reason}. Reload the page, or try again in a moment.")
-    return ModelUnavailable(f"{error.title}. {reason}.")
+def _reason(error: Exception) -> str:
+    told = f"{error.title}: {error.message!s}" if isinstance(error, gradio.Error) else str(error)
+    return told.strip().rstrip(".") or type(error).__name__

@@ -1,14 +1,11 @@
 """A file for each line, several at a time. Each sounds as it would alone."""
 
-from dataclasses import replace
-
 from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
+from nano_tts.narration.destination import Saved
 from nano_tts.narration.folder import Folder
-from nano_tts.narration.keeping import Shelves
 from nano_tts.narration.narrator import Narrator, numbered_repeats
-from nano_tts.speech import Chunk, SpokenSegment
-from nano_tts.stream import Report
-from nano_tts.stream.blocking import spoken_parts
+from nano_tts.serving import Report
+from nano_tts.speech import Chunk, SpokenPiece
 
 
 def numbered_lines(text: str) -> dict[int, str]:
@@ -20,47 +17,48 @@ def numbered_lines(text: str) -> dict[int, str]:
 
 
 def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> None:
-    keeper, narration = narrator.keeper, narrator.narration
-    assert keeper
+    cache, narration = narrator.cache, narrator.narration
+    assert cache
     destinations = {number: folder.destination(number) for number in lines}
     places = {number: index for index, number in enumerate(lines)}
     scopes = dict(zip(lines, numbered_repeats(lines.values()), strict=True))
 
-    def speak(number: int) -> tuple[Report, list[SpokenSegment], bool] | NanoTTSError:
-        """How it went, its segments, and whether its files changed."""
-        shelves, destination = Shelves(keeper, scopes[number]), destinations[number]
-        request = replace(narrator.request, shelve=shelves.shelve)
-        segments = []
+    def speak(number: int) -> tuple[Report, list[SpokenPiece], Saved, bool] | NanoTTSError:
+        """How it went, its pieces, its files, and whether those changed."""
+        destination, pieces = destinations[number], []
         try:
-            speaking = narrator.speaking_part(places[number], lines[number], request)
+            speaking = narrator.speaking_part(places[number], lines[number], scopes[number])
             with folder.draft(destination).open() as track, speaking as stream:
-                for part in spoken_parts(stream):
-                    track.write(part.samples) if isinstance(part, Chunk) else segments.append(track.caption(part))
+                for event in stream.events():
+                    if isinstance(event, Chunk):
+                        track.write(event.samples)
+                    elif isinstance(event, SpokenPiece):
+                        pieces.append(track.caption(event))
         except NanoTTSError as error:
             if isinstance(error, SynthesisFailed) or error.param == "input":
                 return error
             raise
-        return stream.report, segments, folder.publish(destination, unless_same=not shelves.has_spoken)
+        is_changed = bool(cache.spoken[scopes[number]]) or not folder.has(destination)
+        return stream.report, pieces, folder.publish(destination, track.saved, is_changed=is_changed), is_changed
 
     narrator.find_retakes(lines.values(), narrator.request)
     with folder.claimed():
-        common = narrator.check()
-        narration.notices += common
+        narrator.check()
         meter = narrator.meter(sum(map(len, lines.values())))
         with narrator.side_by_side(speak, lines) as results:
             for number, result in zip(lines, results, strict=True):
                 if isinstance(result, NanoTTSError):
                     narration.failures[number] = result
                 else:
-                    report, segments, is_changed = result
-                    narration.files += destinations[number].files
+                    report, pieces, saved, is_changed = result
+                    saved.add_to(narration)
                     narration.seconds += report.audio_seconds
                     narration.truncated |= report.truncated
-                    own = narrator.own_notices(report.notices, common)
+                    own = narrator.own_notices(report.notices)
                     narration.notices += (f"line {number}: {each}" for each in own)
-                    for segment in segments:
-                        narrator.note_doubt(segment, f"line {number}: ")
+                    for piece in pieces:
+                        narrator.note_doubt(piece, f"line {number}: ")
                     narration.lines_spoken += is_changed
                     narration.lines_unchanged += not is_changed
                 meter.advance(len(lines[number]))
-    narration.notices += folder.leftovers(destinations.values(), "list")
+    narration.notices += folder.leftovers(destinations.values(), narration.files, "list")

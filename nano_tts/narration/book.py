@@ -1,6 +1,6 @@
 """A text with chapters, into one file with marks or a file for each.
 
-It is one request, so that voice tags carry on from chapter to chapter, and the seats never drain between two.
+It is one request, so that voice tags carry on from chapter to chapter, and the engine's batch never drains between two.
 """
 
 from bisect import bisect_right
@@ -13,17 +13,16 @@ from operator import add
 
 from nano_tts.audio import Tags
 from nano_tts.documents import Chapter, Document
-from nano_tts.engines.segment import Segment
 from nano_tts.narration.destination import Destination, Track
 from nano_tts.narration.folder import Folder
-from nano_tts.narration.keeping import Packing, Shelves
 from nano_tts.narration.narrator import Narrator
+from nano_tts.narration.packing import Packing
 from nano_tts.options import SpeechOptions
-from nano_tts.speech import Chunk
-from nano_tts.stream.blocking import spoken_parts
+from nano_tts.rendering import WorkPart
+from nano_tts.speech import Chunk, SpokenPiece
 from nano_tts.text.characters import fold
-from nano_tts.text.hidden import shown
-from nano_tts.text.turns import Turns
+from nano_tts.text.markup.hidden import shown
+from nano_tts.text.markup.turns import Turns
 
 
 def picked(document: Document, numbers: str | None, options: SpeechOptions) -> Document:
@@ -48,7 +47,7 @@ def texts_of(document: Document, options: SpeechOptions) -> list[str]:
 def narrate_text(narrator: Narrator, text: str | Iterable[str], destination: Destination) -> None:
     with destination.open() as track:
         _speak(narrator, text, (), lambda _: track)
-    narrator.narration.files = destination.files
+    track.saved.add_to(narrator.narration)
 
 
 def narrate_book(narrator: Narrator, document: Document, destination: Destination) -> None:
@@ -60,7 +59,7 @@ def narrate_book(narrator: Narrator, document: Document, destination: Destinatio
             return track
 
         _speak_chapters(narrator, document, begin)
-    narrator.narration.files = destination.files
+    track.saved.add_to(narrator.narration)
 
 
 def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, whole: Sequence[Chapter]) -> None:
@@ -73,8 +72,7 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
         tags = Tags(chapter.title, document.author, document.cover, document.title, chapter.number)
         with folder.draft(destination).open(tags) as track:
             yield track
-        folder.publish(destination, unless_same=True)
-        narrator.narration.files += destination.files
+        folder.publish(destination, track.saved, is_changed=not folder.has(destination)).add_to(narrator.narration)
 
     with folder.claimed(), ExitStack() as stack:
 
@@ -83,7 +81,7 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
             return stack.enter_context(writing(document.chapters[index]))
 
         _speak_chapters(narrator, document, begin, [f"Chapter {chapter.number}: " for chapter in document.chapters])
-    narrator.narration.notices += folder.leftovers(destinations.values(), "book")
+    narrator.narration.notices += folder.leftovers(destinations.values(), narrator.narration.files, "book")
 
 
 def _speak_chapters(
@@ -104,38 +102,31 @@ def _speak(
 
     Where each chapter has a file of its own, `places` names them for notices.
     """
-    keeper, request, narration = narrator.keeper, narrator.request, narrator.narration
-    shelves, packing = keeper and Shelves(keeper), keeper and Packing(keeper)
-    chapter_of_piece: list[int] = []
-
-    def shelve(segment: Segment) -> Segment:
-        chapter_of_piece.append(bisect_right(breaks, sum(segment.span) // 2))
-        return shelves.shelve(segment) if shelves else segment
-
+    cache, request, narration = narrator.cache, narrator.request, narrator.narration
     if breaks and not request.options.normalize_text:  # Its pieces would run on from one chapter into the next.
         request = replace(request, pack=False)
-    if keeper and packing and isinstance(text, str):
-        narrator.find_retakes([text], replace(request, goes_alone=Packing(keeper).goes_alone))
-        request = replace(request, drawn_seed=keeper.seed(), goes_alone=packing.goes_alone)
-    if keeper or (breaks and not request.realtime):
-        request = replace(request, shelve=shelve)
+    if cache or (breaks and not request.realtime):
+        request = replace(request, part=WorkPart(cache))
 
     with ExitStack() as stack:
-        if packing:
-            stack.callback(packing.save)
+        if cache and isinstance(text, str):
+            narrator.find_retakes([text], replace(request, takes_no_more=Packing(cache).takes_no_more))
+            stack.callback((packing := Packing(cache)).save)
+            seed = cache.seed() if request.options.seed is None else None
+            request = replace(request, drawn_seed=seed, takes_no_more=packing.takes_no_more)
         stream = stack.enter_context(narrator.speaking(text, request))
         meter = narrator.meter(len(text) if isinstance(text, str) else None)
         chapter, track, offset = None, None, 0.0
-        for part in spoken_parts(stream):
-            if isinstance(part, Chunk):
-                index = chapter_of_piece[part.piece_index] if chapter_of_piece else 0
+        for event in stream.events():
+            if isinstance(event, Chunk):
+                index = bisect_right(breaks, sum(event.span) // 2)
                 if index != chapter or not track:
                     chapter, track = index, begin(index)
                     offset = narration.seconds - track.seconds
-                track.write(part.samples)
+                track.write(event.samples)
                 narration.seconds = offset + track.seconds
-            elif track:
-                narrator.note_doubt(track.caption(part, partial(add, -offset)), places[chapter or 0] if places else "")
+            elif isinstance(event, SpokenPiece) and track:
+                narrator.note_doubt(track.caption(event, partial(add, -offset)), places[chapter or 0] if places else "")
             meter.reach(stream.report.characters_spoken)
     narration.voice, narration.seed, narration.truncated = stream.voice, stream.seed, stream.truncated
     narration.notices += stream.notices

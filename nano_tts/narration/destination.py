@@ -1,19 +1,19 @@
 """Where sound and captions go: files that appear only when they are whole, or a pipe."""
 
-import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from nano_tts.atomic import Output
 from nano_tts.audio import SAMPLE_RATE, AudioFile, Encoder, Samples, Tags, format_for_path
-from nano_tts.audio.atomic import replacing
-from nano_tts.audio.formats import checked_format
+from nano_tts.audio.output.formats import checked_format, length_notice
 from nano_tts.captions import CAPTION_FORMATS, Captions
 from nano_tts.errors import InvalidRequest
-from nano_tts.speech import SpokenSegment
+from nano_tts.narration.progress import Narration
+from nano_tts.speech import SpokenPiece
 
 Pipe = Callable[[bytes], None]
 
@@ -64,19 +64,49 @@ class Destination:
                     if path.exists() and path.samefile(source):
                         raise InvalidRequest(f"{path} is also an input, and would be lost. Write somewhere else.")
 
+    def length_notices(self, seconds: float) -> list[str]:
+        """What to tell someone whose audio may be this long."""
+        notice = length_notice(self.format, self.sample_rate, seconds)
+        return [notice] if notice else []
+
+    def keep_together(self, audio: Output, captions: Output) -> None:
+        """Players find captions by the audio's name. So if that had to change, those that shared it change too."""
+        if self.captions and audio.path != self.audio == self.captions.with_suffix(audio.path.suffix):
+            captions.divert(audio.path.stem + self.captions.suffix)
+
     @contextmanager
     def open(self, tags: Tags | None = None) -> Iterator["Track"]:
-        """Files change only if the block ends without an error."""
+        """Files change only if the block ends without an error. The track's `saved` then says where they are."""
+        rate, channels = self.sample_rate, self.channels
+        outputs, captions = [], None
         with ExitStack() as stack:
-            captions = stack.enter_context(_caption_file(self.captions)) if self.captions else None
-            rate, channels = self.sample_rate, self.channels
+            if self.captions:
+                outputs.append(Output(self.captions))
+                captions = stack.enter_context(_caption_file(outputs[0]))
             if isinstance(audio := self.audio, Path):
-                file = AudioFile(audio, self.format, sample_rate=rate, channels=channels, tags=tags)
-                yield Track(stack.enter_context(file).write, file.mark_chapter, captions)
+                with AudioFile(audio, self.format, sample_rate=rate, channels=channels, tags=tags) as file:
+                    yield (track := Track(file.write, file.mark_chapter, captions))
+                outputs.insert(0, file.output)
+                self.keep_together(file.output, outputs[-1])
             else:
                 encoder = Encoder(self.format, sample_rate=rate, channels=channels)
-                yield Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions)
+                yield (track := Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions))
                 audio(encoder.finish())
+        track.saved = Saved(outputs, self.length_notices(track.seconds))
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A destination's finished files, which may have had to take other names."""
+
+    outputs: list[Output] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def add_to(self, narration: Narration) -> None:
+        narration.notices += [notice for notice in self.notices if notice not in narration.notices]
+        for output in self.outputs:
+            narration.files.append(output.path)
+            narration.notices += output.notices
 
 
 class Track:
@@ -86,6 +116,7 @@ class Track:
         self, write: Callable[[Samples], None], mark_chapter: Callable[[str], None], captions: Captions | None
     ) -> None:
         self.position = 0
+        self.saved = Saved()
         self.mark_chapter = mark_chapter
         self._write = write
         self._captions = captions
@@ -98,23 +129,21 @@ class Track:
         self._write(samples)
         self.position += len(samples)
 
-    def caption(self, segment: SpokenSegment, retime: Callable[[float], float] = float) -> SpokenSegment:
-        """`retime` turns a time in the segment's own take into one in this track. Returns it with those times."""
-        words = tuple(replace(word, start=retime(word.start), end=retime(word.end)) for word in segment.words)
-        placed = replace(segment, start=retime(segment.start), end=retime(segment.end), words=words)
+    def caption(self, piece: SpokenPiece, retime: Callable[[float], float] = float) -> SpokenPiece:
+        """`retime` turns a time in the piece's own take into one in this track. Returns it with those times."""
+        words = tuple(replace(word, start=retime(word.start), end=retime(word.end)) for word in piece.words)
+        placed = replace(piece, start=retime(piece.start), end=retime(piece.end), words=words)
         if self._captions:
             self._captions.add(placed)
         return placed
 
 
 @contextmanager
-def _caption_file(path: Path) -> Iterator[Captions]:
+def _caption_file(output: Output) -> Iterator[Captions]:
     with ExitStack() as stack:
-        try:
-            if path.is_dir():
-                raise IsADirectoryError(errno.EISDIR, "Is a directory")
-            file = stack.enter_context(replacing(path.resolve()))
-        except OSError as error:
-            raise InvalidRequest(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+        with output.explaining_errors():
+            file = stack.enter_context(output.open())
         yield (captions := Captions())
-        file.write(captions.render(path.suffix[1:].lower()).encode())
+        with output.explaining_errors():
+            file.write(captions.render(output.path.suffix[1:].lower()).encode())
+            stack.close()

@@ -6,13 +6,15 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
+from nano_tts.atomic import Output
 from nano_tts.audio import FILE_FORMATS
 from nano_tts.errors import InvalidRequest
-from nano_tts.narration.destination import Destination
+from nano_tts.narration.destination import Destination, Saved
 
-_NUMBERED = re.compile(r"\d{4,}(?: .*)?\.\w+")
+_NUMBERED = re.compile(r"\d{4,}(?:[ -].*)?\.\w+")
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*]')  # On any system.
 _MAX_TITLE_CHARACTERS = 60
 
@@ -73,18 +75,28 @@ class Folder:
         """Whether its files are already just what their drafts are."""
         pairs = zip(self.draft(destination).files, destination.files, strict=True)
         filecmp.clear_cache()
-        return all(path.is_file() and filecmp.cmp(draft, path, shallow=False) for draft, path in pairs)
+        try:
+            return all(filecmp.cmp(draft, path, shallow=False) for draft, path in pairs)
+        except OSError:  # It is not there, or a player lets no one else read it.
+            return False
 
-    def publish(self, destination: Destination, *, unless_same: bool) -> bool:
-        """Put its drafts in place. Returns whether that was needed."""
-        is_needed = not (unless_same and self.has(destination))
-        for draft, path in zip(self.draft(destination).files, destination.files, strict=True):
-            os.replace(draft, path) if is_needed else draft.unlink()
-        return is_needed
+    def publish(self, destination: Destination, drafts: Saved, *, is_changed: bool) -> Saved:
+        """Put its drafts in place, or if nothing has changed, leave its files as they are."""
+        outputs = [Output(path) for path in destination.files]
+        for draft, output in zip(drafts.outputs, outputs, strict=True):
+            with output.explaining_errors():
+                if output is not outputs[0]:
+                    destination.keep_together(outputs[0], output)
+                output.take(draft.path) if is_changed else draft.path.unlink()
+        return Saved(outputs, drafts.notices)
 
-    def leftovers(self, wanted: Iterable[Destination], work: str) -> list[str]:
-        """A notice of the numbered files that are none of those wanted, if there are any."""
-        names = {path.name for destination in wanted for path in destination.files}
+    def replaceable_files(self) -> list[Path]:
+        """Those whose room a run may take: earlier runs' numbered files, and a killed one's drafts."""
+        return [*(path for path in self.path.glob("*") if _NUMBERED.fullmatch(path.name)), *self._drafts.glob("*")]
+
+    def leftovers(self, wanted: Iterable[Destination], written: Iterable[Path], work: str) -> list[str]:
+        """A notice of the numbered files that are none of those wanted or just written, if there are any."""
+        names = {path.name for path in chain(written, *(destination.files for destination in wanted))}
         others = sorted({path.name for path in self.path.iterdir() if _NUMBERED.fullmatch(path.name)} - names)
         more = f" and {len(others) - 1} more" if others[1:] else ""
         return [f"Not from this {work}, and left as found in {self.path}: {others[0]}{more}."] if others else []

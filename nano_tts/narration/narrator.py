@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from nano_tts.errors import InvalidRequest, SynthesisFailed
-from nano_tts.narration.keeping import Keeper
 from nano_tts.narration.progress import Meter, Narration, Progress
-from nano_tts.narration.retakes import Quotes
-from nano_tts.speech import SpokenSegment, describe_doubt
-from nano_tts.stream import Host, SpeechRequest, SpeechStream, blocking
-from nano_tts.stream.retakes import HOPELESS, RECENT_PIECES
-from nano_tts.stream.script import Script
+from nano_tts.narration.quotes import Quotes
+from nano_tts.rendering import HOPELESS, FaultLog, TakeCache, WorkPart
+from nano_tts.speech import SpokenPiece, describe_doubt
+from nano_tts.streaming import Pipeline, SpeechRequest, SpeechStream
+from nano_tts.streaming.script import Script
 from nano_tts.text import Piece, detect_language
 
 _SAMPLES, _SAMPLE_CHARACTERS = 9, 400
@@ -26,17 +25,18 @@ _Result = TypeVar("_Result")
 
 @dataclass
 class Narrator:
-    """One run, which fills in `narration` as it goes. With no `keeper`, nothing is kept or reused."""
+    """One run, which fills in `narration` as it goes. With no `cache`, nothing is kept or reused."""
 
-    host: Host
+    pipeline: Pipeline
     request: SpeechRequest
-    keeper: Keeper | None = None
+    cache: TakeCache | None = None
     retake: Sequence[str] = ()
     on_progress: Callable[[Progress], None] | None = None
     narration: Narration = field(default_factory=Narration, init=False)
     doubts: list[str] = field(default_factory=list, init=False)  # Told together, at the end.
     _streams: set[SpeechStream] = field(default_factory=set, init=False)
-    _first_takes: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
+    _faults: FaultLog = field(default_factory=FaultLog, init=False)
+    _told_once: set[str] = field(default_factory=lambda: {HOPELESS}, init=False)
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
 
     def __post_init__(self) -> None:
@@ -45,20 +45,21 @@ class Narrator:
     def meter(self, total: int | None) -> Meter:
         return Meter(total, self.narration, self.on_progress or (lambda _: None))
 
-    def note_doubt(self, segment: SpokenSegment, place: str) -> None:
-        """`segment` is timed in its own file, which `place` names. One that is not kept has its stream's notice."""
-        if segment.doubt and self.keeper:
-            self.narration.doubtful.append(segment)
-            self.doubts.append(place + describe_doubt(segment.start, segment.text, segment.doubt))
+    def note_doubt(self, piece: SpokenPiece, place: str) -> None:
+        """`piece` is timed in its own file, which `place` names. One that is not kept has its stream's notice."""
+        if piece.doubt and self.cache:
+            self.narration.doubtful.append(piece)
+            self.doubts.append(place + describe_doubt(piece.start, piece.text, piece.doubt))
 
     def find_retakes(self, texts: Iterable[str], request: SpeechRequest) -> None:
         """Refuses a quote that does not stand for one piece, before anything is spoken."""
-        if self.keeper and self.retake:
-            self.keeper.retakes = Quotes(self.retake, (each for text in texts for each in self._pieces(text, request)))
+        if self.cache and self.retake:
+            pieces = (piece for text in texts for piece in self._pieces(text, request))
+            self.cache.is_unwanted = Quotes(self.retake, pieces).is_quoted
 
-    def check(self, text: str | None = None) -> list[str]:
-        """Refuses a bad option or voice once, and not for each line. Returns the notices that hold for them all."""
-        return Script(self.host.engine(), self.request, text or ()).notices
+    def check(self, text: str | None = None) -> None:
+        """Refuses a bad option or voice once, and not for each line."""
+        self.narration.notices += Script(self.pipeline.host.engine(), self.request, text or ()).notices
 
     @contextmanager
     def stopping_when(self, should_stop: Callable[[], bool] | None) -> Iterator[None]:
@@ -81,7 +82,7 @@ class Narrator:
     @contextmanager
     def speaking(self, text: str | Iterable[str], request: SpeechRequest) -> Iterator[SpeechStream]:
         """The block raises if the stream was cancelled, so that no part is taken for the whole."""
-        with blocking.start(self.host, request, text) as stream:
+        with SpeechStream(self.pipeline, request, text) as stream:
             self._streams.add(stream)
             try:
                 if self._stopped.is_set():
@@ -93,36 +94,33 @@ class Narrator:
                 raise SynthesisFailed("The request was cancelled before it finished.")
 
     @contextmanager
-    def speaking_part(self, index: int, text: str, request: SpeechRequest) -> Iterator[SpeechStream]:
+    def speaking_part(self, index: int, text: str, scope: object, *old_scopes: object) -> Iterator[SpeechStream]:
         """The same for a line or a cue. Whether retakes are of any use is judged by those before it too."""
-
-        def earlier() -> list[bool | None]:
-            return [self._first_takes.get(each, {}).get(0) for each in range(max(index - RECENT_PIECES, 0), index)]
-
+        part = WorkPart(self.cache, self._faults, index, scope, old_scopes)
         try:
-            with self.speaking(text, replace(request, earlier_failures=earlier)) as stream:
-                self._first_takes[index] = stream.session.caller.first_take_failed
+            with self.speaking(text, replace(self.request, realtime=False, part=part)) as stream:
                 yield stream
+                self._told_once.update(stream.script.notices)
         finally:
-            self._first_takes.setdefault(index, {}).setdefault(0, False)
+            self._faults.record((index, 0), False)
 
-    def own_notices(self, notices: Sequence[str], common: Sequence[str]) -> list[str]:
+    def own_notices(self, notices: Sequence[str]) -> list[str]:
         """Those of one line or cue. One that holds for the whole work is told once."""
-        if HOPELESS in notices and HOPELESS not in self.narration.notices:
-            self.narration.notices.append(HOPELESS)
-        return [notice for notice in notices if notice not in (*common, HOPELESS)]
+        told = self.narration.notices
+        told += [notice for notice in notices if notice in self._told_once and notice not in told]
+        return [notice for notice in notices if notice not in self._told_once]
 
     @contextmanager
     def side_by_side(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[Iterator[_Result]]:
-        """The results in order, made no further ahead than keeps the seats full. Leaving cancels the rest."""
-        seats = self.host.engine().info.max_streams
-        pool = ThreadPoolExecutor(seats, thread_name_prefix="nano-tts-narration")
+        """The results in order, made no further ahead than keeps the engine's batch full. Leaving cancels the rest."""
+        streams = self.pipeline.host.engine().info.max_streams
+        pool = ThreadPoolExecutor(streams, thread_name_prefix="nano-tts-narration")
 
         def results() -> Iterator[_Result]:
             begun: deque[Future[_Result]] = deque()
             for item in items:
                 begun.append(pool.submit(work, item))
-                if len(begun) > 4 * seats:
+                if len(begun) > 4 * streams:
                     yield begun.popleft().result()
             while begun:
                 yield begun.popleft().result()
@@ -141,7 +139,7 @@ class Narrator:
 
     def _pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
         try:
-            planned = self.host.planner(replace(request, shelve=lambda segment: segment), text).plan(text)
+            planned = self.pipeline.planner(replace(request, part=WorkPart()), text).plan(text)
             yield from (item for item in planned if isinstance(item, Piece))
         except InvalidRequest:  # It is told when that text's turn comes.
             return

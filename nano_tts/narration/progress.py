@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from nano_tts.errors import NanoTTSError
-from nano_tts.speech import SpokenSegment
+from nano_tts.speech import SpokenPiece
 
 # The pace is that of the last minute, since what was kept goes by far faster than what must be spoken.
 _WINDOW_SECONDS = 60.0
@@ -35,7 +35,7 @@ class Narration:
     notices: list[str] = field(default_factory=list)
     pieces_spoken: int = 0
     pieces_reused: int = 0
-    doubtful: list[SpokenSegment] = field(default_factory=list)
+    doubtful: list[SpokenPiece] = field(default_factory=list)
     lines_spoken: int = 0
     lines_unchanged: int = 0
     failures: dict[int, NanoTTSError] = field(default_factory=dict)

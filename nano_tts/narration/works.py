@@ -10,18 +10,19 @@ from typing import Literal, get_args
 
 from nano_tts.captions import CAPTION_FORMATS
 from nano_tts.documents import Document, read_document, read_text
-from nano_tts.engines import EngineConfig
 from nano_tts.errors import InvalidRequest
 from nano_tts.narration.batch import narrate_lines, numbered_lines
 from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text, picked, texts_of
 from nano_tts.narration.destination import Destination
 from nano_tts.narration.folder import Folder
-from nano_tts.narration.keeping import Keeper
 from nano_tts.narration.narrator import Narrator, main_language
 from nano_tts.narration.progress import Narration, Progress
+from nano_tts.narration.size import check_size
 from nano_tts.narration.voice_over import narrate_cues
 from nano_tts.options import USUAL_LUFS, SpeechOptions
-from nano_tts.stream import Host, SpeechRequest
+from nano_tts.rendering import TakeCache
+from nano_tts.rendering.database import Database
+from nano_tts.streaming import Pipeline, SpeechRequest
 
 Source = str | os.PathLike[str] | bytes
 Split = Literal["chapters", "lines"]
@@ -30,8 +31,7 @@ _MAX_QUOTED_CHARACTERS = 60
 
 
 def narrate(
-    host: Host,
-    config: EngineConfig,
+    pipeline: Pipeline,
     source: Source | Document,
     output: Path,
     options: SpeechOptions,
@@ -63,12 +63,15 @@ def narrate(
     request = _request(options, destination, is_book=split == "chapters")
 
     identity = folder.identity if split else str(output.resolve())
-    keeper = Keeper(host, config, identity, options, fresh=fresh, cache=cache)
-    narrator = Narrator(host, request, keeper, retake, on_progress)
-    with closing(keeper), narrator.stopping_when(should_stop):
+    takes = TakeCache(database := Database(cache), identity, pipeline.host.config, fresh=fresh)
+    narrator = Narrator(pipeline, request, takes, retake, on_progress)
+    with closing(database), narrator.stopping_when(should_stop):
         if split == "lines":
-            text = source.plain_text if isinstance(source, Document) else read_text(source, encoding)
-            narrate_lines(narrator, numbered_lines(text), folder)
+            tell = narrator.narration.notices.append
+            text = source.plain_text if isinstance(source, Document) else read_text(source, encoding, tell)
+            lines = numbered_lines(text)
+            narrator.narration.notices += check_size(pipeline, list(lines.values()), options, folder)
+            narrate_lines(narrator, lines, folder)
         else:
             document = source if isinstance(source, Document) else read_document(source, encoding)
             try:
@@ -76,23 +79,29 @@ def narrate(
             except InvalidRequest as error:
                 raise _located(error, picked(document, chapters, options), source, encoding) from None
     narration = narrator.narration
-    narration.notices += keeper.notices + narrator.doubts
-    narration.pieces_spoken, narration.pieces_reused = keeper.spoken, keeper.reused
+    narration.notices += takes.notices + narrator.doubts
+    narration.pieces_spoken, narration.pieces_reused = takes.spoken.total(), takes.reused
     return narration
 
 
-def check_document(host: Host, document: Document, options: SpeechOptions, chapters: str | None) -> None:
-    """Refuse now what `narrate` would refuse before any sound. Voices are checked only if the engine is loaded."""
+def check_document(
+    pipeline: Pipeline, document: Document, output: Path, options: SpeechOptions, chapters: str | None
+) -> None:
+    """Refuse now what `narrate` would refuse before any sound, once the folder of `output` has been emptied.
+
+    Voices are checked only if the engine is loaded.
+    """
     document = picked(document, chapters, options)
     try:
-        if host.loaded_engine:
-            Narrator(host, SpeechRequest(options)).check("".join(texts_of(document, options)))
+        check_size(pipeline, document, options, Destination.checked(output), cleared=output.parent)
+        if pipeline.host.loaded_engine:
+            Narrator(pipeline, SpeechRequest(options)).check("".join(texts_of(document, options)))
     except InvalidRequest as error:
         raise _located(error, document, document, None) from None
 
 
 def speak(
-    host: Host,
+    pipeline: Pipeline,
     source: str | Iterable[str] | Document,
     destination: Destination,
     options: SpeechOptions,
@@ -101,10 +110,12 @@ def speak(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Narration:
     """A new take of a text, which may be still arriving, or of a document. Nothing is kept."""
-    narrator = Narrator(host, _request(options, destination, is_book=False), on_progress=on_progress)
+    narrator = Narrator(pipeline, _request(options, destination, is_book=False), on_progress=on_progress)
     if isinstance(source, Document):
         _narrate_document(narrator, source, chapters, destination)
     else:
+        if isinstance(source, str):
+            narrator.narration.notices += check_size(pipeline, source, options, destination)
         narrate_text(narrator, source, destination)
     return narrator.narration
 
@@ -114,7 +125,8 @@ def _request(options: SpeechOptions, destination: Destination, *, is_book: bool)
     is_book = is_book or destination.format == "m4b"
     if is_book and options.loudness is None:
         options = options.model_copy(update={"loudness": USUAL_LUFS})
-    if destination.captions and destination.captions.suffix.lower() == ".json":
+    # A book's sentences share pieces, and captions that shared out a piece's time by length would be a second off.
+    if destination.captions and (is_book or destination.captions.suffix.lower() == ".json"):
         options = options.model_copy(update={"word_timestamps": True})
     is_piped = not isinstance(destination.audio, Path)
     # Captions are better timed a sentence at a time, but asking for them must not speak a finished book again.
@@ -128,9 +140,10 @@ def _narrate_document(narrator: Narrator, whole: Document, chapters: str | None,
     document = picked(whole, chapters, options)
     narrator.request = replace(narrator.request, language=options.language or main_language(whole.plain_text))
     narrator.narration.notices += whole.notices
+    if isinstance(to, Folder) and whole.cues:
+        raise InvalidRequest("Subtitles have no chapters, and make one file. Name it with -o.")
+    narrator.narration.notices += check_size(narrator.pipeline, document, options, to)
     if isinstance(to, Folder):
-        if whole.cues:
-            raise InvalidRequest("Subtitles have no chapters, and make one file. Name it with -o.")
         narrate_chapters(narrator, document, to, whole.chapters)
     elif whole.cues:
         narrate_cues(narrator, whole.cues, to)
@@ -149,7 +162,7 @@ def _located(
     place = f"Chapter {chapter.number}, at {line.strip()[:_MAX_QUOTED_CHARACTERS]!r}"
     is_text = document.format == "text"
     if is_text and not isinstance(source, Document) and (isinstance(source, bytes) or Path(source).is_file()):
-        typed = enumerate(read_text(source, encoding).split("\n"), start=1)
+        typed = enumerate(read_text(source, encoding, lambda _: None).split("\n"), start=1)
         holders = [(each.strip() != line.strip(), number) for number, each in typed if line.strip() in each]
         place = f"Line {min(holders)[1]}" if holders else place
     return type(error)(place + error.message[match.end() :], param=error.param)

@@ -1,10 +1,10 @@
-import random
 from dataclasses import dataclass
 
 import pytest
 
 from nano_tts import ModelUnavailable, NanoTTS
 from nano_tts.cli import main
+from tests.fake_engine import FakeEngine
 
 
 @dataclass
@@ -15,39 +15,44 @@ class Result:
 
 
 @pytest.fixture(autouse=True)
-def _workplace(tmp_path, home, tiny_stopping, monkeypatch):
-    """Each test has an empty working folder, no saved voices, and a tiny model that stops by itself."""
+def _workplace(tmp_path, home, roomy_disk, monkeypatch):
+    """Each test has an empty working folder, and no saved voices."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setenv("NANO_TTS_MODEL", str(tiny_stopping["model"]))
-    monkeypatch.setenv("NANO_TTS_CODEC", str(tiny_stopping["codec"]))
     monkeypatch.setenv("NANO_TTS_THREADS", "1")
-    # Some seeds stop that model before any sound, so the seeds that are drawn must be the same in every run.
-    monkeypatch.setattr("secrets.randbits", random.Random(1).getrandbits)
+    monkeypatch.setenv("NANO_TTS_WHISPER", "openai/whisper-tiny")
 
 
 @pytest.fixture
 def cli(capsys):
-    """Runs `nano-tts` in this process."""
+    """Runs `nano-tts` in this process, on `cli.engine`: a fake one, unless the flags choose another."""
 
     def run(*arguments):
-        return Result(main([str(argument) for argument in arguments]), *capsys.readouterr())
+        engine = None if {"--engine", "--model", "--api-base"} & {*arguments} else run.engine
+        return Result(main([str(argument) for argument in arguments], engine=engine), *capsys.readouterr())
 
+    run.engine = FakeEngine()
     return run
 
 
 @pytest.fixture
-def no_model(monkeypatch):
+def no_model(cli):
     """Fails the test if it loads an engine."""
-    monkeypatch.setattr("nano_tts.stream.host.load_engine", lambda *_: pytest.fail("an engine was loaded"))
+    cli.engine = lambda *_: pytest.fail("an engine was loaded")
+
+
+@pytest.fixture(scope="session")
+def moss(tiny):
+    """The flags for MOSS's runtime on a tiny checkpoint."""
+    return ("--model", tiny["model"], "--codec", tiny["codec"])
 
 
 @pytest.fixture(scope="session")
 def piper():
-    """The flags for real speech."""
-    try:
-        with NanoTTS(engine="piper") as tts:
+    """Real speech."""
+    with NanoTTS(engine="piper", threads=1) as tts:
+        try:
             tts.warmup()
-    except ModelUnavailable as error:
-        pytest.skip(error.message)
-    return ("--engine", "piper")
+        except ModelUnavailable as error:
+            pytest.skip(error.message)
+        yield tts

@@ -1,15 +1,14 @@
 import re
 import shutil
 import signal
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from filelock import FileLock
 
-from nano_tts.stream import blocking
 from tests.cli.tools import CLIPS, STEADY, assert_refused, names, posix_only, running, samples
+from tests.fake_engine import FakeEngine
 from tests.live import wait_until
 
 LINES = ["Good morning.", "", "../../SQL is <b>fine</b>.", "Good night."]
@@ -43,16 +42,13 @@ def test_each_line_sounds_as_it_does_alone_and_is_named_by_its_number(cli, batch
     assert np.allclose(samples("out/0004.wav"), samples("alone.wav"), atol=1)
 
 
-def test_lines_are_in_flight_together(batch, monkeypatch):
-    start, arrivals, three_started = blocking.start, [], threading.Barrier(3, timeout=60)
+def test_lines_are_in_flight_together(cli, batch):
+    class InThrees(FakeEngine):
+        def step(self, jobs):
+            return super().step(jobs if len(jobs) == 3 else [])
 
-    def start_in_threes(*arguments):
-        stream = start(*arguments)
-        arrivals.append(three_started.wait())
-        return stream
-
-    monkeypatch.setattr(blocking, "start", start_in_threes)
-    assert len(batch("--max-streams", 3, "--max-queue", 0, lines=["One."] * 9)) == len(arrivals) == 9
+    cli.engine = InThrees()
+    assert len(batch("--max-streams", 3, "--max-queue", 0, lines=["One."] * 9)) == 9
 
 
 def test_only_what_was_edited_lost_or_damaged_is_spoken_again(batch):
@@ -69,10 +65,16 @@ def test_only_what_was_edited_lost_or_damaged_is_spoken_again(batch):
     assert batch("--pronunciations", "words.txt") == ["0004.wav"]
 
 
-@pytest.mark.parametrize("change", [("--speed", 2), ("--voice", "John"), ("--channels", 1), ("--precision", "int8")])
+@pytest.mark.parametrize("change", [("--speed", 2), ("--voice", "John"), ("--channels", 1)])
 def test_a_changed_option_redoes_every_line(batch, change):
     batch()
     assert batch(*change) == FILES
+
+
+def test_another_precision_redoes_every_line(cli, batch):
+    batch()
+    cli.engine = FakeEngine(precision="int8")
+    assert batch("--precision", "int8") == FILES
 
 
 @pytest.mark.parametrize("flags", [("--ref-audio", "me.flac"), ("--voice", "Me")])
@@ -114,9 +116,9 @@ def test_a_dry_run_prints_each_line_by_its_number(cli, no_model):
 @posix_only
 @pytest.mark.parametrize("signal_name", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_run_leaves_only_whole_files_and_resumes(batch, signal_name):
-    lines = ["First.", *["Again and again. " * 40] * 2]
+    lines = ["First.", *["Again and again. " * 20] * 2]
     Path("lines.txt").write_text("\n".join(lines))
-    with running(*BATCH, *STEADY, "--subtitles", "srt") as process:
+    with running(*BATCH, *STEADY, "--subtitles", "srt", step_seconds=0.02) as process:
         wait_until(lambda: Path("out/0001.srt").exists() or process.poll() is not None)
         process.send_signal(getattr(signal, signal_name))
         assert b"Traceback" not in process.communicate()[1]

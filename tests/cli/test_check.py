@@ -2,31 +2,53 @@ import hashlib
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from torch.nn.modules.module import register_module_forward_pre_hook
 
-from nano_tts import ModelUnavailable
-from nano_tts.audio import read_clip, transcribe
+from nano_tts import ModelUnavailable, NanoTTS
 from nano_tts.cli import check
 from nano_tts.cli.word_errors import spoken_words, word_errors
-from nano_tts.listening import Hearing
-from tests.cli.tools import CLIPS
+from nano_tts.listening import whisper
+from tests.fake_engine import FRAME, FakeEngine
+from tests.server.tools import serving
 
 
-@pytest.fixture(scope="module")
-def whisper():
-    try:
-        transcribe(read_clip(CLIPS["john"]).samples[:48_000], language="en")
-    except ModelUnavailable as error:
-        pytest.skip(error.message)
+@pytest.fixture
+def use_whisper(monkeypatch):
+    def use(name):
+        monkeypatch.setenv("NANO_TTS_WHISPER", name)
+        try:
+            whisper.model_folder(name)
+        except ModelUnavailable as error:
+            pytest.skip(error.message)
+
+    return use
+
+
+class Playing(FakeEngine):
+    """It gives `sound(text)` for each piece."""
+
+    def __init__(self, sound, *, runs_away=False):
+        super().__init__()
+        self.sound, self.runs_away = sound, runs_away
+
+    def step(self, jobs):
+        for job in jobs:
+            job.truncated = self.runs_away
+            job.deliver(self.sound(job.piece.text), is_end=True)
+        return bool(jobs)
 
 
 def figure(name, result):
     return float(re.search(rf"^{name} +([\d.]+)", result.out, re.MULTILINE)[1])
 
 
-def test_real_weights_pass(cli, piper, whisper):
-    result = cli("check", *piper)
+@pytest.mark.slow
+def test_real_weights_pass_by_the_default_whisper(cli, piper, use_whisper):
+    use_whisper(whisper.DEFAULT_MODEL)
+    result = cli("check", "--engine", "piper")
     assert result.status == 0, result.out
     assert "PASSED: Piper speaks.\nMOSS-TTS-Nano was not checked." in result.out
     assert figure("Word error rate", result) < 10
@@ -34,9 +56,10 @@ def test_real_weights_pass(cli, piper, whisper):
     assert min(figure("TTFP", result), figure("RTF", result)) > 0
 
 
-def test_a_seeded_checkpoint_fails(cli, tiny, whisper):
-    flags = ("--model", tiny["model"], "--codec", tiny["codec"], "--voice", "Linda", "--max-new-frames", 25)
-    result = cli("check", *flags, "--report")
+@pytest.mark.slow
+def test_a_seeded_checkpoint_fails(cli, tiny, moss, use_whisper):
+    use_whisper("openai/whisper-tiny")
+    result = cli("check", *moss, "--voice", "Linda", "--max-new-frames", 10, "--report")
     assert result.status == 1
     assert "FAILED: MOSS-TTS-Nano did not say the words." in result.out
     assert figure("Word error rate", result) > 80
@@ -49,26 +72,26 @@ def test_a_seeded_checkpoint_fails(cli, tiny, whisper):
     assert str(tiny["model"]) not in report
 
 
-def test_whisper_obeys_the_thread_count_under_an_engine_that_has_no_use_for_torch(cli, piper, monkeypatch):
-    counts = []
-    monkeypatch.setattr(check, "transcribe", lambda *_, **__: counts.append(torch.get_num_threads()) or "")
+def test_wrong_words_fail_with_no_runaway(cli, use_whisper):
+    use_whisper("openai/whisper-tiny")
+    cli.engine = Playing(lambda _: np.zeros((FRAME, 2), np.float32))
+    result = cli("check")
+    assert (result.status, figure("Runaways", result)) == (1, 0)
+    assert "did not say the words" in result.out
+
+
+@pytest.mark.slow
+def test_runaways_fail_with_the_right_words_and_on_another_server_too(cli, piper, use_whisper):
+    use_whisper("openai/whisper-tiny")
+    engine = Playing(lambda text: piper.synthesize(text, voice="Linda").samples, runs_away=True)
+    thread_counts = set()
     torch.set_num_threads(2)
-    cli("check", *piper, "--threads", 1)
-    assert set(counts) == {1}
-
-
-@pytest.mark.parametrize(
-    ("heard", "frames", "verdict"),
-    [(check.SENTENCES, 1, "did not always stop"), (["Thank you."] * len(check.SENTENCES), 500, "did not say")],
-)
-def test_runaways_and_wrong_words_each_fail_alone(cli, monkeypatch, heard, frames, verdict):
-    readings = iter(heard)
-    monkeypatch.setattr(check, "hear", lambda *_: Hearing((), 0, None))
-    monkeypatch.setattr(check, "transcribe", lambda *_, **__: next(readings))
-    result = cli("check", "--voice", "Linda", "--max-new-frames", frames)
-    assert result.status == 1
-    assert verdict in result.out
-    assert bool(figure("Runaways", result)) == (frames == 1)
+    noting = register_module_forward_pre_hook(lambda *_: thread_counts.add(torch.get_num_threads()))
+    with noting, NanoTTS(engine=engine) as tts, serving(tts) as client:
+        result = cli("check", "--api-base", client.base_url, "--threads", 1)
+    assert thread_counts == {1}, "Whisper should obey --threads under an engine that has no use for PyTorch"
+    assert (result.status, figure("Runaways", result)) == (1, len(check.SENTENCES))
+    assert "FAILED: The remote server said the words, but did not always stop." in result.out
 
 
 @pytest.mark.parametrize(

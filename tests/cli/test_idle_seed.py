@@ -1,4 +1,4 @@
-"""Piper has no use for a seed. Every door says so, but only of one that the user gave."""
+"""Piper has no use for a seed. Each way of asking for speech says so, but only of one that the user gave."""
 
 from pathlib import Path
 
@@ -6,12 +6,18 @@ import pytest
 
 from nano_tts import NanoTTS
 from nano_tts.engines.base import IDLE_SEED
+from tests.fake_engine import FakeEngine
 from tests.server.tools import SPEECH, say, send, serving
+
+
+def like(tts):
+    """A fake engine that ignores the options which this one does."""
+    return FakeEngine(unsupported=tts.status.info.unsupported)
 
 
 @pytest.fixture(scope="module")
 def client(piper):
-    with NanoTTS(engine="piper", threads=1) as tts, serving(tts) as client:
+    with NanoTTS(engine=like(piper)) as tts, serving(tts) as client:
         yield client
 
 
@@ -19,18 +25,20 @@ def client(piper):
     "source", [["Hi. Ho."], ["--file", "two.txt", "-o", "two.m4b"], ["--batch", "two.txt", "--output-dir", "out"]]
 )
 def test_say_tells_it_once(cli, piper, source):
+    cli.engine = like(piper)
     Path("two.txt").write_text("Hi.\n\nHo.\n")
-    assert "note:" not in cli("say", *source, *piper, "--audio-temperature", 0.5).err
-    assert cli("say", *source, *piper, "--seed", 0).err.count(IDLE_SEED) == 1
+    assert "note:" not in cli("say", *source, "--audio-temperature", 0.5).err
+    assert cli("say", *source, "--seed", 0).err.count(IDLE_SEED) == 1
 
 
-def test_moss_has_a_use_for_it(cli):
-    assert IDLE_SEED not in cli("say", "Hi.", "--seed", 1).err
+def test_moss_has_a_use_for_it(cli, moss):
+    result = cli("say", "Hi.", *moss, "--voice", "Linda", "--seed", 1)
+    assert (result.status, IDLE_SEED in result.err) == (0, False)
 
 
 @pytest.mark.parametrize(("seed", "notices"), [(None, []), (7, [IDLE_SEED])])
 def test_the_server_and_one_that_relays_to_it(client, seed, notices):
-    request_id = client.speak("Hi.", seed=seed).headers["x-request-id"]
+    request_id = client.speak("Hi.", seed=seed, max_new_frames=None).headers["x-request-id"]
     assert client.get(f"{SPEECH}/{request_id}").json()["notices"] == notices
     with NanoTTS(api_base=str(client.base_url)) as relay:
         assert relay.synthesize("Hi.", seed=seed).notices == notices

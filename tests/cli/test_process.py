@@ -79,18 +79,57 @@ def test_an_interruption_keeps_the_old_file_and_leaves_no_draft(number):
     assert (names(), Path("out.wav").read_text()) == (["out.wav"], "old")
 
 
+IN_MID_LOAD = """
+import os, signal, threading, time, torch
+from nano_tts import NanoTTS, cli
+
+def load(config, voices, progress):
+    begun.set()
+    while True:
+        torch.ones(300, 300) @ torch.ones(300, 300)
+        {each_pass}
+
+begun = threading.Event()
+{program}
+"""
+
+
+@pytest.mark.slow
+@posix_only
+@pytest.mark.parametrize(
+    ("each_pass", "program", "status"),
+    [
+        (
+            "pass",
+            "threading.Thread(target=lambda: (begun.wait(), os.kill(os.getpid(), signal.SIGTERM))).start()\n"
+            "cli.run(['say', 'Hi.', '-o', 'out.wav'], engine=load)",
+            130,
+        ),
+        (
+            "progress('Loading', None)",
+            "threading.Thread(target=NanoTTS(engine=load).warmup, daemon=True).start()\nbegun.wait()",
+            0,
+        ),
+    ],
+    ids=["the command", "a program"],
+)
+def test_leaving_in_mid_load_does_not_abort(each_pass, program, status):
+    source = IN_MID_LOAD.format(each_pass=each_pass, program=program)
+    assert subprocess.run([sys.executable, "-c", source], env=environment(), timeout=60).returncode == status
+
+
 @posix_only
 def test_a_killed_narration_goes_on_from_what_it_had_finished(cli):
     Path("in.txt").write_text("".join(f"Again, {number} times.\n\n" for number in range(40)))
     command = ("say", "--file", "in.txt", "--voice", "Linda", "-o", "out.wav")
-    with running(*command) as process:
+    with running(*command, step_seconds=0.01) as process:
         wait_until(lambda: any(path.stat().st_size > 500_000 for path in Path().iterdir()))
         process.kill()
     assert re.search(r"[1-9]\d* spoken, [1-9]\d* kept from before", cli(*command).err)
     assert names() == ["in.txt", "out.wav"]
 
 
-def test_an_interruption_that_lands_in_a_finaliser_is_not_lost(cli, monkeypatch):
+def test_an_interruption_that_lands_in_a_finaliser_is_not_lost(cli):
     class Interrupted:
         def __del__(self):
             raise KeyboardInterrupt
@@ -99,7 +138,7 @@ def test_an_interruption_that_lands_in_a_finaliser_is_not_lost(cli, monkeypatch)
         Interrupted()
         wait_until(lambda: False, 10)
 
-    monkeypatch.setattr("nano_tts.stream.host.load_engine", load_engine)
+    cli.engine = load_engine
     result = cli("say", "Hi")
     assert (result.status, result.err, names()) == (130, "Interrupted.\n", [])
 
@@ -141,7 +180,8 @@ def test_audio_is_never_written_to_a_terminal():
 
 @posix_only
 def test_a_terminal_is_shown_progress():
-    with terminal() as (device, shown), running("say", "Again and again. " * 100, *STEADY, stderr=device) as process:
+    say = ("say", "Again and again. " * 100, *STEADY)
+    with terminal() as (device, shown), running(*say, step_seconds=0.005, stderr=device) as process:
         text = shown()
         assert process.wait() == 0
     assert re.search(r"Speaking: +[1-9]\d%.*\d\d:\d\d left", text)
@@ -161,10 +201,10 @@ def test_text_survives_a_console_that_is_not_utf8(variables, expected):
 
 
 @posix_only
-def test_serve_speaks_and_stops():
-    with running("serve", "--port", "0", stderr=None) as process:
+def test_serve_speaks_and_stops(moss):
+    with running("serve", *moss, "--port", "0", command=COMMAND, stderr=None) as process:
         url = re.search(r"http://\S+", process.stdout.readline().decode())[0]
-        request = {"input": "Hello.", "voice": "Linda", "seed": 1}
+        request = {"input": "Hello.", "voice": "Linda", "max_new_frames": 2}
         with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
             wait_until(lambda: client.get("health").status_code == 200, 120)
             assert client.post("v1/audio/speech", json=request).content.startswith(b"RIFF")

@@ -1,4 +1,4 @@
-"""`say` and `check` with `--api-base`, against our own server."""
+"""`say` with `--api-base`, against our own server."""
 
 from pathlib import Path
 
@@ -7,14 +7,14 @@ import pytest
 import soundfile
 
 from nano_tts import NanoTTS
-from nano_tts.cli import check
 from tests.cli.tools import CLIPS, STEADY, assert_refused, names, samples
+from tests.fake_engine import FakeEngine
 from tests.server.tools import serving
 
 
 @pytest.fixture(scope="module")
-def address(tiny_stopping):
-    with NanoTTS(**tiny_stopping, device="cpu", threads=1) as tts, serving(tts, api_key="sesame") as client:
+def address():
+    with NanoTTS(engine=FakeEngine()) as tts, serving(tts, api_key="sesame") as client:
         yield str(client.base_url)
 
 
@@ -49,14 +49,6 @@ def test_a_batch_goes_on_past_a_bad_line(cli, remote):
     Path("lines.txt").write_text("One.\n...\nThree.\n")
     assert cli("say", "--batch", "lines.txt", "--output-dir", "out", *STEADY, *remote).status == 1
     assert names("out") == [".nano-tts", "0001.wav", "0003.wav"]
-
-
-def test_check_counts_the_other_servers_runaways(cli, remote, monkeypatch):
-    readings = iter(check.SENTENCES)
-    monkeypatch.setattr(check, "transcribe", lambda *_, **__: next(readings))
-    result = cli("check", *remote, "--max-new-frames", 1)
-    assert result.status == 1
-    assert "FAILED: The remote server said the words, but did not always stop." in result.out
 
 
 def test_a_book_has_its_chapters_and_is_kept(cli, remote):

@@ -13,21 +13,30 @@ from tests.cli.tools import CLIPS, STEADY, assert_refused, names, samples
 TEXT = "It costs $5. Is 1 < 2 & so on? [pause 1s] Yes, thanks!"
 
 
-def test_flags_give_the_sound_that_the_same_options_give_in_python(cli, tiny_stopping):
+def test_flags_give_the_sound_that_the_same_options_give_in_python(cli, tiny, moss):
     options = {"seed": 3, "speed": 1.5, "nq": 4, "audio_top_k": 5, "audio_temperature": 1.3, "max_new_frames": 6}
     options |= {"ref_audio": CLIPS["john"], "ref_text": "Good morning.", "mode": "continuation"}
-    with NanoTTS(**tiny_stopping, threads=1) as tts:
+    with NanoTTS(**tiny, threads=1) as tts:
         tts.synthesize(TEXT, normalize_text=False, **options).save("python.wav")
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    result = cli("say", TEXT, "--no-normalize-text", *flags, "-o", "cli.wav")
+    result = cli("say", TEXT, *moss, "--no-normalize-text", *flags, "-o", "cli.wav")
     assert (result.status, result.out) == (0, "")
     assert "note: Speech reached its length limit" in result.err
     assert np.array_equal(samples("cli.wav"), samples("python.wav"))
 
 
+def test_help_begins_with_the_everyday_flags(cli, capsys):
+    with pytest.raises(SystemExit):
+        cli("say", "--help")
+    _, _, _, everyday, *others = capsys.readouterr().out.split("\n\n")
+    flags = re.findall(r"^  (?:-\w.*?, )?(\S+)", everyday, re.MULTILINE)
+    assert flags == ["TEXT", "--file", "--output", "--voice", "--ref-audio", "--seed", "--speed"]
+    assert {"long texts", "output", "voices and cloning", "engine"} < {group.split(":")[0] for group in others}
+
+
 def test_the_reported_seed_repeats_a_take_and_an_unnamed_output_replaces_nothing(cli):
     text = "One. Two. Three."
-    seed = re.search(r"speech\.wav: .* engine moss, voice Linda, seed (\d+)", cli("say", text, "--voice=linda").err)[1]
+    seed = re.search(r"speech\.wav: .* engine fake, voice Linda, seed (\d+)", cli("say", text, "--voice=linda").err)[1]
     assert cli("say", *text.split(), "--voice=linda", "--seed", seed, "--quiet").status == 0
     assert names() == ["speech-2.wav", "speech.wav"]
     assert np.array_equal(samples("speech.wav"), samples("speech-2.wav"))
@@ -58,7 +67,7 @@ def test_the_extension_picks_the_format(cli, name, container):
         (["Hi", "-o", "gone/out.wav"], "does not exist"),
         (["Hi", "-o", "out.opus", "--sample-rate", "44100"], "cannot carry"),
         (["Hi", "--subtitles", "out.txt"], ".srt or .vtt"),
-        (["Hi", "--subtitles", "gone/out.srt"], "Cannot write"),
+        (["Hi", "--subtitles", "gone/out.srt"], "The folder gone does not exist"),
         (["Hi", "--ref-audio", "old.wav", "-o", "./old.wav"], "also an input"),
         (["Hi", "--speed", "9"], "--speed: the value should be less"),
         (["Hi", "--seed", "many"], "--seed:"),
@@ -94,7 +103,6 @@ def test_bad_input_is_refused_in_one_line_before_any_model_loads(cli, no_model, 
     ],
 )
 def test_a_failure_leaves_existing_files_as_they_were(cli, monkeypatch, flags, free_bytes, message, status):
-    cli("say", "Hi.", *STEADY, "-o", "out.wav")  # Or the full disk would first be met by the weights' cache.
     for name in ("out.srt", "out.wav"):
         Path(name).write_text("old")
     fill_disk_after(monkeypatch, free_bytes)
@@ -103,7 +111,7 @@ def test_a_failure_leaves_existing_files_as_they_were(cli, monkeypatch, flags, f
 
 
 def test_a_fault_of_our_own_is_one_line_unless_debugging(cli, monkeypatch):
-    monkeypatch.setattr("nano_tts.stream.host.load_engine", lambda *_: 1 / 0)
+    cli.engine = lambda *_: 1 / 0
     assert_refused(cli("say", "Hi"), "ZeroDivisionError", status=1)
     monkeypatch.setenv("NANO_TTS_DEBUG", "1")
     with pytest.raises(ZeroDivisionError):
@@ -140,6 +148,19 @@ def test_files_are_read_in_their_own_encoding(cli, no_model, text, encoding, fla
     assert cli("say", "--dry-run", "--file", "in.txt", *flags).out == f"{text}\n"
 
 
+@pytest.mark.parametrize(
+    "flags", ["--file in.txt --dry-run", "--batch in.txt --dry-run", "--file in.txt", "--batch in.txt --output-dir out"]
+)
+def test_a_guessed_encoding_is_told_once(cli, flags):
+    Path("in.txt").write_bytes("Café déjà vu.".encode("cp1252"))
+    assert cli("say", *flags.split()).err.count("If that is wrong, name its encoding with --encoding") == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_reasoning_that_was_cut_off_is_told(cli, flags):
+    assert "note: The last 7 characters were left out" in cli("say", "Yes. <think>Cut off", *flags).err
+
+
 def cues(path, mark):
     time = rf"(\d\d):(\d\d):(\d\d){re.escape(mark)}(\d\d\d)"
     for *numbers, text in re.findall(rf"\d+\n{time} --> {time}\n(.+)\n\n", Path(path).read_text("utf-8")):
@@ -157,6 +178,14 @@ def test_subtitles_cover_each_sentence_and_none_of_the_pauses(cli):
         assert not sound[(end + 1) * 48 : start * 48].any()
         assert sound[(end - 10) * 48 : end * 48].any()
         assert sound[start * 48 : (start + 10) * 48].any()
+
+
+@pytest.mark.parametrize(("output", "is_listened_to"), [("a.m4b", True), ("a.mp3", False)])
+def test_only_a_books_subtitles_are_timed_by_whisper_unasked(cli, monkeypatch, output, is_listened_to):
+    monkeypatch.setenv("NANO_TTS_WHISPER", "gone")
+    result = cli("say", "Hello.", *STEADY, "-o", output, "--subtitles")
+    assert (result.status, "Whisper could not be loaded" in result.err) == (0, is_listened_to)
+    assert [text for *_, text in cues("a.srt", ",")] == ["Hello."]
 
 
 def test_text_stays_text_in_subtitles(cli):

@@ -12,6 +12,7 @@ import soundfile
 REPOSITORY = Path(__file__).parents[2]
 CLIPS = {name: REPOSITORY / "voices" / f"{name}.flac" for name in ("john", "linda")}
 COMMAND = [sys.executable, "-m", "nano_tts"]
+FAKE_COMMAND = [sys.executable, "-m", "tests.cli.on_fake_engine"]
 STEADY = ("--voice", "Linda", "--seed", "1")
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, terminals or a shell")
@@ -22,9 +23,10 @@ def environment(**variables):
 
 
 @contextmanager
-def running(*arguments, **streams):
+def running(*arguments, command=FAKE_COMMAND, step_seconds=0, **streams):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
-    with subprocess.Popen([*COMMAND, *arguments], env=environment(), bufsize=0, **pipes) as process:
+    variables = environment(STEP_SECONDS=str(step_seconds))
+    with subprocess.Popen([*command, *arguments], env=variables, bufsize=0, **pipes) as process:
         try:
             yield process
         finally:

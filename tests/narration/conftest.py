@@ -3,35 +3,36 @@ import random
 import pytest
 
 from nano_tts import NanoTTS
-from nano_tts.engines.moss import MossEngine
+from tests.fake_engine import FakeEngine
 
 
-@pytest.fixture(scope="package")
-def tts(tiny):
-    with NanoTTS(**tiny, threads=1) as tts:
-        tts.warmup()
+@pytest.fixture
+def engine():
+    return FakeEngine()
+
+
+@pytest.fixture
+def tts(engine, home):
+    with NanoTTS(engine=engine) as tts:
         yield tts
 
 
 @pytest.fixture(autouse=True)
-def _workplace(tts, tmp_path, home, monkeypatch):
+def _workplace(tmp_path, home, roomy_disk, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setattr("secrets.randbits", random.Random(1).getrandbits)
-    monkeypatch.setattr("nano_tts.narration.cache.MIN_FREE_BYTES", 0)
 
 
 @pytest.fixture
-def narrate(tts, monkeypatch):
-    """Narrates a text or a file's bytes in pieces of 0.4 s. The result's `said` is what reached the model."""
-    said, row_spec = [], MossEngine.row_spec
-    monkeypatch.setattr(MossEngine, "row_spec", lambda *both: (said.append(both[1].text), row_spec(*both))[1])
+def narrate(tts, engine):
+    """Narrates a text or a file's bytes in pieces of 0.4 s. The result's `said` is what reached the engine."""
 
     def run(source, output="out.wav", **options):
-        said.clear()
+        engine.spoken.clear()
         source = source.encode() if isinstance(source, str) else source
         narration = tts.narrate(source, output, **{"max_new_frames": 5} | options)
-        narration.said = sorted(said)
+        narration.said = sorted(engine.said)
         return narration
 
     return run

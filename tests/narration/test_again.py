@@ -1,13 +1,15 @@
 """Resuming, editing and retaking are all the same call again."""
 
 import random
+import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nano_tts import InvalidRequest
-from nano_tts.narration.cache import Cache, cache_path
+from nano_tts.rendering.database import Database, shared_path
 from tests.cli.tools import names, samples
 
 PARAGRAPHS = [
@@ -91,6 +93,37 @@ def test_what_makes_a_new_take(narrate, change):
     assert not set(before) & set(sounds(change.get("output", "out.wav")))
 
 
+@pytest.mark.parametrize("delivery", [{"loudness": -25}, {"channels": 1}, {"speed": 1.5}, {"sample_rate": 16_000}])
+def test_another_delivery_speaks_nothing_and_keeps_a_retake(narrate, delivery):
+    narrate(text(), seed=1, loudness=-18)
+    narrate(text(), seed=1, loudness=-18, retake="sand")
+    approved = Path("out.wav").read_bytes()
+    assert narrate(text(), seed=1, **{"loudness": -18} | delivery).said == []
+    assert Path("out.wav").read_bytes() != approved
+    assert narrate(text(), seed=1, loudness=-18).said == []
+    assert Path("out.wav").read_bytes() == approved
+
+
+def test_a_stored_book_waits_for_no_slot(tts, engine, narrate):
+    narrate(text())
+    engine.may_speak.clear()
+    try:
+        with ExitStack() as listeners:
+            for _ in range(4):
+                listeners.enter_context(tts.stream("Hold on.", voice="Linda"))
+            assert narrate(text()).pieces_reused == 4
+    finally:
+        engine.may_speak.set()
+
+
+def test_a_works_pieces_are_made_side_by_side_and_written_in_order(engine, narrate):
+    lengths, engine.step_seconds = (30, 3, 20, 1, 9), 0.002
+    paragraphs = [f"Number {index} {'goes on ' * length}here." for index, length in enumerate(lengths)]
+    narrate(text(*paragraphs), subtitles="srt", max_new_frames=None)
+    assert re.findall(r"Number (\d)", Path("out.srt").read_text()) == list("01234")
+    assert engine.widest_step == 4
+
+
 @pytest.mark.parametrize("words", ["STREET was full", "sand", "cost $5", "five dollars, to mend"])
 def test_a_retake_changes_one_piece_for_good(narrate, words):
     narrate(text(), seed=1)
@@ -128,39 +161,38 @@ def test_deleting_a_line_of_a_batch_speaks_nothing_and_equal_lines_are_takes_of_
 @pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_cache_is_only_a_miss(narrate, seed):
     narrate(text(), seed=1)
-    written, content, chance = samples("out.wav"), bytearray(cache_path().read_bytes()), random.Random(seed)
+    written, content, chance = samples("out.wav"), bytearray(shared_path().read_bytes()), random.Random(seed)
     start = chance.randrange(len(content)) if seed else 0
     content[start : start + 5000] = chance.randbytes(5000) if seed % 2 == 0 else b""
-    cache_path().write_bytes(content)
+    shared_path().write_bytes(content)
     narrate(text(), seed=1)
     assert np.allclose(samples("out.wav"), written, atol=1)
     assert narrate(text(), seed=1).said == []
 
 
 def test_a_cache_that_cannot_be_written_is_told_and_stops_nothing(narrate):
-    cache_path().mkdir(parents=True)
+    shared_path().mkdir(parents=True)
     assert "Not all could be kept" in narrate(NEW).notices[-1]
     assert len(samples("out.wav")) == PIECE
 
 
-def test_the_cache_is_bounded_and_drops_the_oldest_but_never_this_runs_own(monkeypatch):
-    monkeypatch.setattr("nano_tts.narration.cache.MAX_BYTES", 500_000)
-    earlier, data = Cache(), bytes(100_000)
+def test_the_cache_is_bounded_and_drops_the_oldest_but_never_this_runs_own():
+    earlier, data = Database(max_bytes=500_000), bytes(100_000)
     for name in "abcdef":
         earlier.put(name, data)
     assert ([name for name in "abcdef" if earlier.get(name)], bool(earlier.fault)) == (list("abcd"), True)
     earlier.close()
-    later = Cache()
+    later = Database(max_bytes=500_000)
     later.get("a")
     later.put("g", data)
     assert ([name for name in "abcdg" if later.get(name)], later.fault) == (list("acdg"), None)
     later.close()
-    assert cache_path().stat().st_size <= 500_000
+    assert shared_path().stat().st_size <= 500_000
 
 
 def test_only_narration_keeps_anything(tts):
     tts.synthesize(NEW, loudness=-18, max_new_frames=2)
-    assert not cache_path().exists()
+    assert not shared_path().exists()
 
 
 def test_a_folder_that_is_moved_goes_on_and_a_bad_line_is_told_as_it_comes(narrate):

@@ -59,13 +59,9 @@ def test_text_that_is_not_normalised_still_breaks_at_chapters(narrate):
     assert len(narrate(BOOK, "out", split="chapters", normalize_text=False).files) == 3
 
 
-def test_the_default_voice_is_for_the_whole_books_language(tts, narrate, monkeypatch):
-    asked, find = [], tts.voices.find
-    monkeypatch.setattr(tts.voices, "find", lambda name, **how: (asked.append(how["language"]), find(name, **how))[1])
-    narrate(
-        "# This is the title of it\n\n# 第一章\n\n" + "今天天气很好，我们去公园。" * 90, chapters="1", max_new_frames=1
-    )
-    assert asked == ["zh"]
+def test_the_default_voice_is_for_the_whole_books_language(engine, narrate):
+    narrate("# This is the title of it\n\n# 第一章\n\n" + "今天天气很好，我们去公园。" * 90, chapters="1")
+    assert engine.languages_asked == ["zh"]
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,14 @@ def test_a_speaker_has_the_casts_voice_and_a_tag_carries_on(narrate):
     assert [np.allclose(heard[0], other, atol=2) for other in heard[1:]] == [True, True, False]
 
 
+def test_a_sentence_over_several_cues_is_one_take_in_its_speakers_voice(narrate):
+    cues = srt((1, 2, "BOB: It rose and"), (2, 3, "it fell."), (4, 6, "[thunder]\nIt slept."))
+    assert narrate(cues, cast={"Bob": "John"}, **ONE_SECOND).said == ["It rose and it fell.", "It slept."]
+    assert sounding()[:, 0] == pytest.approx([1, 4], abs=0.01)
+    assert narrate("WEBVTT\n\n00:04.000 --> 00:06.000\nIt slept.", "own.wav", voice="John", **ONE_SECOND)
+    assert np.corrcoef(samples("out.wav")[192_000:, 0], samples("own.wav")[192_000:, 0])[0, 1] > 0.99
+
+
 def test_what_cannot_be_a_voice_over_is_refused(narrate):
     with pytest.raises(InvalidRequest, match="Cue 2: There is no voice named"):
         narrate(srt((0, 1, "Hi."), (1, 2, "[voice Nobody] Oh.")))
