@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from nano_tts.cores import CPU_STREAMS, GPU_STREAMS
-from nano_tts.engines import ENGINES, PRECISIONS
+from nano_tts.engines import ENGINES, PRECISIONS, EngineLoader
 from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import read_pronunciations
@@ -89,15 +89,15 @@ class Settings(_EngineSettings):
     root_path: _RootPath | None = _flag(None, "PATH", "the path at which a reverse proxy serves us")
     api_key: _Key | None = _flag(None, "KEY", "require this Bearer key", secret=True)
     auth: _Login | None = _flag(None, "USER:PASSWORD", "require this login", secret=True)
-    public_listing: bool = _flag(False, None, "list the models and our own presets without a key")
     cors_origin: _Origins = _flag((), "ORIGIN", "let this site's pages use the API; may be repeated")
-    openai_defaults: bool = _flag(False, None, "give every model name OpenAI's defaults: 24 kHz mono, and mp3")
     max_characters: _Count = _flag(50_000, "N", "the longest text in one request")
     max_clip_mb: _Amount = _flag(32, "MB", "the largest reference clip")
+    max_memory_mb: _Amount | None = _flag(None, "MB", "memory for visitors' requests, and as much for the owner's")
+    max_disk_mb: _Amount | None = _flag(None, "MB", "visitors' temporary files, and as much for the owner's")
     max_sockets: _Count = _flag(256, "N", "WebSockets that may be open at once")
     config_timeout: _Amount = _flag(10, "SECONDS", "how long a WebSocket may take to send session.config")
     idle_timeout: _Amount = _flag(120, "SECONDS", "how long a WebSocket may stay silent with nothing to speak")
-    stall_timeout: _Amount = _flag(300, "SECONDS", "how long a client may leave its audio unread")
+    stall_timeout: _Amount = _flag(300, "SECONDS", "how long a connection may make no progress")
 
     @classmethod
     def from_args(cls, namespace: argparse.Namespace) -> Self:
@@ -140,9 +140,25 @@ class Settings(_EngineSettings):
         """Room for the largest clip in wrapped base64, the longest text in JSON escapes, and the options."""
         return self.max_clip_bytes * 7 // 5 + self.max_characters * 12 + 2**19
 
-    def make_tts(self) -> NanoTTS:
+    @property
+    def max_memory_bytes(self) -> int:
+        """By default, room for two of the largest requests."""
+        return int(self.max_memory_mb * 2**20) if self.max_memory_mb else max(256 * 2**20, 5 * self.max_body_bytes)
+
+    @property
+    def max_disk_bytes(self) -> int:
+        """By default, room for the longest reply or the largest upload, and some more."""
+        return int((self.max_disk_mb or max(800 * self.max_reply_hours, 2 * self.max_clip_mb)) * 2**20)
+
+    def silence_seconds(self, *, is_configured: bool) -> float:
+        """How long a WebSocket may be silent. Unless its own flag is given, that is within the stall timeout too."""
+        name = "idle_timeout" if is_configured else "config_timeout"
+        seconds: float = getattr(self, name)
+        return seconds if name in self.model_fields_set else min(seconds, self.stall_timeout)
+
+    def make_tts(self, loader: EngineLoader | None = None) -> NanoTTS:
         return NanoTTS(
-            engine=self.engine,
+            engine=loader or self.engine,
             model=self.model,
             codec=self.codec,
             device=self.device,

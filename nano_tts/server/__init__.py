@@ -1,1 +1,52 @@
-"""The HTTP and WebSocket API. This file imports nothing, so that reading `settings` does not load FastAPI."""
+"""The HTTP and WebSocket API. The page uses only the names here: `Api`, and what its own routes need."""
+
+from nano_tts.server.access import is_from_our_page
+from nano_tts.server.account import Hold
+from nano_tts.server.api import Api, LiveResponse, Wav
+from nano_tts.server.app import api_routes
+from nano_tts.server.caller import caller_of
+from nano_tts.server.connection import fit_uvicorn
+from nano_tts.server.errors import Forbidden, NotFound, TooLarge, Unauthorized, describe, explain
+from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
+from nano_tts.server.meter import Meter
+from nano_tts.server.routing import (
+    UNCACHED,
+    ApiRoute,
+    Json,
+    bounded,
+    error_response,
+    misdirected,
+    parse_object,
+    read_json,
+)
+from nano_tts.server.temp_files import TempFile
+
+__all__ = [
+    "UNCACHED",
+    "Api",
+    "ApiRoute",
+    "Forbidden",
+    "Hold",
+    "Json",
+    "LiveResponse",
+    "Meter",
+    "NotFound",
+    "TempFile",
+    "TooLarge",
+    "Unauthorized",
+    "Wav",
+    "api_routes",
+    "bounded",
+    "caller_of",
+    "collect_garbage_promptly",
+    "describe",
+    "error_response",
+    "explain",
+    "fit_uvicorn",
+    "free_port",
+    "is_from_our_page",
+    "log_to_stderr",
+    "misdirected",
+    "parse_object",
+    "read_json",
+]

@@ -1,7 +1,6 @@
 """Who is asking, and whether to answer: credentials, the owner's token, and other sites' pages."""
 
 import base64
-import enum
 import hashlib
 import hmac
 import ipaddress
@@ -19,35 +18,32 @@ from nano_tts.settings import Settings
 _FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 # No public DNS answers for these, so no other site can point one at this machine.
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".home.arpa")
+_PRIVATE_NETWORKS = [
+    ipaddress.ip_network(network) for network in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-
-
-class Role(enum.Enum):
-    """A visitor may speak with presets and their own clips. The owner also has the saved voices."""
-
-    VISITOR = "visitor"
-    OWNER = "owner"
 
 
 class Access:
     """Decides from headers alone. Tunnelled traffic arrives from loopback, so a client's address proves nothing.
 
+    A visitor may speak with presets and their own clips. The owner also has the saved voices.
+
     Attributes:
         owner_token: For the local link printed at launch. The page sends it back as `x-owner-token`.
-        logged_in: Set by the page's launcher: gives a true value if the connection has a login session for `--auth`.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.owner_token = secrets.token_urlsafe(24)
-        self.logged_in: Callable[[HTTPConnection], Awaitable[object]] | None = None
+        self._logged_in: Callable[[HTTPConnection], Awaitable[object]] | None = None
         self._settings = settings
         self._public = settings.public
         self._guarded = bool(settings.api_key or settings.auth)
         space_hosts = os.environ.get("SPACE_HOST", "").lower().split(",")
         self._origins = {*settings.cors_origin, *(f"https://{host.strip()}" for host in space_hosts if host)}
 
-    async def admit(self, connection: HTTPConnection) -> Role:
-        """The role of a request or a WebSocket. One that has none gets `Forbidden` or `Unauthorized`, with the cure."""
+    async def admit(self, connection: HTTPConnection) -> bool:
+        """Whether this is the owner, and not a visitor. Anyone else gets `Forbidden` or `Unauthorized`."""
         self.check_origin(connection)
         if await self._has_credentials(connection):
             owner = True
@@ -55,17 +51,8 @@ class Access:
             wanted = "the API key, as 'Authorization: Bearer KEY'" if self._settings.api_key else "a login"
             raise Unauthorized(f"This server needs {wanted}. It is missing or wrong.")
         else:
-            owner = not self._public and _has_private_host(connection) and not _is_forwarded(connection)
-        return Role.OWNER if owner and VISITOR_HEADER not in connection.headers else Role.VISITOR
-
-    async def admit_to_listing(self, connection: HTTPConnection) -> Role | None:
-        """The same, but None for one without credentials, if the lists of models and presets are public."""
-        try:
-            return await self.admit(connection)
-        except Unauthorized:
-            if not self._settings.public_listing:
-                raise
-            return None
+            owner = not (self._public or _is_proxied(connection) or _names_public_host(connection))
+        return owner and VISITOR_HEADER not in connection.headers
 
     async def admit_to_page(self, connection: HTTPConnection) -> None:
         """For what the page itself shows: with `--auth` that needs credentials, and with only a key it does not."""
@@ -75,7 +62,7 @@ class Access:
             self.check_origin(connection)
 
     async def require_owner(self, connection: HTTPConnection) -> None:
-        if await self.admit(connection) is not Role.OWNER:
+        if not await self.admit(connection):
             raise Forbidden(
                 "Only this server's owner can change its saved voices. "
                 "Open the link that it printed at launch, or start it with --api-key or --auth."
@@ -87,7 +74,14 @@ class Access:
         if not origin or origin in self._origins or "*" in self._origins:
             return
         if not _is_same_origin(connection, origin) or self._may_be_rebound(connection, origin):
-            raise Forbidden(f"Pages at {origin} may not use this server. To allow them, start it with --cors-origin.")
+            raise Forbidden(
+                f"Pages at {origin} may not use this server. To allow them, start it with --cors-origin. "
+                "If that is its own address behind a proxy, have the proxy pass the Host header on."
+            )
+
+    def accept_logins(self, logged_in: Callable[[HTTPConnection], Awaitable[object]]) -> None:
+        """Under `--auth`, also let in a connection for which `logged_in` gives a true value."""
+        self._logged_in = logged_in
 
     def is_login(self, user: str, password: str) -> bool:
         """Whether these are the `--auth` credentials. It fits Gradio's `auth` argument."""
@@ -106,7 +100,7 @@ class Access:
             )
             or _matches(connection.headers.get("x-owner-token", ""), self.owner_token)
             or (scheme.lower() == "basic" and _matches(_decode_basic(secret), self._settings.auth))
-            or bool(self._settings.auth and self.logged_in and await self.logged_in(connection))
+            or bool(self._settings.auth and self._logged_in and await self._logged_in(connection))
         )
 
     def _may_be_rebound(self, connection: HTTPConnection, origin: str) -> bool:
@@ -115,10 +109,10 @@ class Access:
         Such a page can forge forwarding headers. But it has no credentials, and it reaches us on our own port in
         plain HTTP, which a page behind a reverse proxy does not.
         """
-        if self._public or self._guarded or _has_private_host(connection) or origin.startswith("https://"):
+        if self._public or self._guarded or not _is_public_name(_host(connection)) or origin.startswith("https://"):
             return False
         _, our_port = connection.scope.get("server") or (None, None)
-        proxied = _is_forwarded(connection) or self._settings.root_path
+        proxied = _is_proxied(connection) or self._settings.root_path
         return not proxied or _address(origin)[1] == our_port
 
 
@@ -142,8 +136,11 @@ def _decode_basic(secret: str) -> str:
         return ""
 
 
-def _is_forwarded(connection: HTTPConnection) -> bool:
-    return any(name in connection.headers for name in _FORWARDING_HEADERS)
+def _is_proxied(connection: HTTPConnection) -> bool:
+    """A bare `proxy_pass` in nginx adds no header. But it speaks HTTP/1.0, which no browser or client library does."""
+    return connection.scope.get("http_version") == "1.0" or any(
+        name in connection.headers for name in _FORWARDING_HEADERS
+    )
 
 
 def _is_same_origin(connection: HTTPConnection, origin: str) -> bool:
@@ -156,13 +153,33 @@ def _is_same_origin(connection: HTTPConnection, origin: str) -> bool:
     return bool(address[0]) and address in (_address(f"{scheme}://{host}") for host in hosts)
 
 
-def _has_private_host(connection: HTTPConnection) -> bool:
-    name, _ = _address(f"http://{connection.headers.get('host', '')}")
+def _names_public_host(connection: HTTPConnection) -> bool:
+    """A proxy may put our own address in `Host`, but it leaves the page's in `Origin` and `Referer`."""
+    pages = [_address(connection.headers[name])[0] for name in ("origin", "referer") if connection.headers.get(name)]
+    return any(_is_public_name(host) or _is_public_address(host) for host in (_host(connection), *pages))
+
+
+def _is_public_name(host: str) -> bool:
+    """Whether public DNS may answer for it. One that could not be read may be anything."""
+    return not host or ("." in host and not host.endswith(_PRIVATE_SUFFIXES) and _ip_address(host) is None)
+
+
+def _is_public_address(host: str) -> bool:
+    if (address := _ip_address(host)) is None:
+        return False
+    is_near = address.is_loopback or address.is_link_local or address.is_unspecified
+    return not (is_near or any(address in network for network in _PRIVATE_NETWORKS))
+
+
+def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        ipaddress.ip_address(name)
+        return ipaddress.ip_address(host)
     except ValueError:
-        return bool(name) and ("." not in name or name.endswith(_PRIVATE_SUFFIXES))
-    return True
+        return None
+
+
+def _host(connection: HTTPConnection) -> str:
+    return _address(f"http://{connection.headers.get('host', '')}")[0]
 
 
 def _address(url: str) -> tuple[str, int | None]:

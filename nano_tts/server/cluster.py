@@ -1,23 +1,31 @@
 """The API as Ray Serve replicas, each with its own batching runtime. It needs the `ray` extra."""
 
+import asyncio
 import logging
 import os
+import secrets
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import socket
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
-from fastapi import FastAPI
+import uvicorn
 from ray import serve
+from ray.exceptions import RayError
+from ray.serve.exceptions import RayServeException
 
 from nano_tts.cores import CPU_STREAMS, GPU_STREAMS
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.paths import home
 from nano_tts.server.app import create_app
 from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
+from nano_tts.server.relay import Address, Relay, Relayed
 from nano_tts.settings import Settings
 
 NAME = "nano-tts"
@@ -25,55 +33,94 @@ NAME = "nano-tts"
 THREADS = 2
 # The share of a replica's streams that may be in use before another is started, which takes a while.
 TARGET_LOAD = 0.75
+_STOP_SECONDS = 3
 
 
 class Replica:
-    """Ray sends it no request until it has been built, so it is built warm."""
+    """A server like any other, on a port that only the relay may use. Ray picks it only once it is built, and warm."""
 
-    def __init__(self, settings: Settings, shared_home: Path, *, is_local: bool) -> None:
+    def __init__(self, settings: Settings, shared_home: Path, secret: str, *, is_local: bool) -> None:
         if is_local:
             _keep_replica_on_loopback()
         os.environ["NANO_TTS_HOME"] = str(shared_home)
         log_to_stderr()
-        self._settings = settings
         self._tts = settings.make_tts()
         self._tts.warmup()
+        app = Relayed(create_app(self._tts, settings), secret, (settings.host.strip("[]"), settings.port))
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
+        listener = _listening("127.0.0.1" if is_local else ray.util.get_node_ip_address(), 0)
+        self.address: Address = listener.getsockname()[:2]
+        self._server, self._is_stopping = uvicorn.Server(config), False
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), name="nano-tts-http", daemon=True)
+        self._thread.start()
         collect_garbage_promptly()
 
-    def check_health(self) -> None:
+    async def lease(self) -> AsyncIterator[Address]:
+        """It lasts until it is cancelled, so Ray counts it as the request: to balance, to scale and to drain."""
+        yield self.address
+        await asyncio.Future()
+
+    async def check_health(self) -> None:
         """Ray replaces a replica for which this raises. It was built warm, so if it is loading, it has failed."""
         if self._tts.status.state != "ready":
             raise RuntimeError(self._tts.status.message)
+        if not (self._thread.is_alive() or self._is_stopping):  # Ray may stop one before its first check.
+            raise RuntimeError("Its HTTP server has stopped.")
 
-    def __serve_build_asgi_app__(self) -> FastAPI:
-        return create_app(self._tts, self._settings)
+    def __del__(self) -> None:
+        """Ray calls this to stop a replica."""
+        if hasattr(self, "_thread"):
+            self._is_stopping = self._server.should_exit = True
+            self._thread.join(_STOP_SECONDS)
 
 
 @contextmanager
 def running(settings: Settings, *, address: str | None, replicas: int, max_replicas: int | None) -> Iterator[str]:
-    """Serve on the Ray cluster at `address`, or on a new local one, for as long as the block lasts. Yields the URL."""
-    host = settings.host.strip("[]")
-    port = settings.port if address else free_port(host, settings.port)
+    """Serve from the Ray cluster at `address`, or from a new local one, while the block lasts. Yields the URL."""
+    host, secret = settings.host.strip("[]"), secrets.token_urlsafe()
+    settings = settings.model_copy(update={"port": free_port(host, settings.port)})
     on_terminate = signal.getsignal(signal.SIGTERM)
-    try:
+    with ExitStack() as stack:
+        stack.callback(ray.shutdown)
         if address:
             _connect(address)
         else:
             _start_local_ray()
         signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler reports it as a crash.
-        application = _application(settings, replicas, max_replicas, is_local=not address)
-        serve.start(http_options={"host": host, "port": port}, logging_config={"log_level": "WARNING"})
+        application = _application(settings, replicas, max_replicas, secret, is_local=not address)
+        # A cluster that others use keeps Ray's proxy for them.
+        serve.start(proxy_location=None if address else "Disabled", logging_config={"log_level": "WARNING"})
+        if address:
+            stack.callback(serve.delete, NAME)
+        handle = serve.run(application, name=NAME, route_prefix=None).options(stream=True)
+        relay = Relay(partial(_leasing, handle), secret, settings.stall_timeout)
+        stack.enter_context(relay.serving(stack.enter_context(_listening(host, settings.port))))
+        yield f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/"
+
+
+@asynccontextmanager
+async def _leasing(handle: Any) -> AsyncIterator[Address]:
+    lease = handle.lease.remote()
+    try:
         try:
-            serve.run(application, name=NAME)
-            yield f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        finally:
-            if address:
-                serve.delete(NAME)
+            address = await anext(lease)
+        except (RayError, RayServeException) as error:
+            raise ConnectionError(type(error).__name__) from None
+        yield address
     finally:
-        ray.shutdown()
+        lease.cancel()
 
 
-def _application(settings: Settings, replicas: int, max_replicas: int | None, *, is_local: bool) -> serve.Application:
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family, backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Its connections inherit that.
+    return listener
+
+
+def _application(
+    settings: Settings, replicas: int, max_replicas: int | None, secret: str, *, is_local: bool
+) -> serve.Application:
     resources = ray.cluster_resources()
     cores, gpus = int(resources.get("CPU", 0)), 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
     threads = settings.threads or (max(min(THREADS, cores // replicas), 1) if is_local else THREADS)
@@ -90,7 +137,7 @@ def _application(settings: Settings, replicas: int, max_replicas: int | None, *,
         raise error
 
     deployment = serve.deployment(
-        serve.ingress()(Replica),
+        Replica,
         ray_actor_options=needs,
         autoscaling_config={
             "min_replicas": replicas,
@@ -103,7 +150,7 @@ def _application(settings: Settings, replicas: int, max_replicas: int | None, *,
         health_check_period_s=2,
         logging_config={"log_level": "WARNING", "enable_access_log": False},
     )
-    application: serve.Application = deployment.bind(settings, home().resolve(), is_local=is_local)
+    application: serve.Application = deployment.bind(settings, home().resolve(), secret, is_local=is_local)
     return application
 
 
@@ -134,8 +181,6 @@ def _start_local_ray() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_worker_niceness", "0")  # By default, a replica gives way to any other process.
-    # A stream lasts long, so it is worth asking the replicas how busy they are now, and not ten seconds ago.
-    os.environ.setdefault("RAY_SERVE_QUEUE_LENGTH_CACHE_TIMEOUT_S", "0")
     # With the dashboard and usage statistics both off, this server's one remaining act is to ask the clouds' metadata
     # addresses where it is running. Ray has no switch for that.
     with patch.object(node.Node, "start_api_server"):

@@ -1,21 +1,21 @@
 """From samples to the bytes that a client asked for, with flat memory and nothing heavy on the event loop."""
 
 import asyncio
-import tempfile
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import ExitStack
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, AudioFile, Encoder, Samples
-from nano_tts.audio.formats import checked_format
+from nano_tts.audio.output.formats import checked_format
 from nano_tts.engines.job import Encoded
 from nano_tts.limits import Allowance
 from nano_tts.server.ledger import Entry
+from nano_tts.server.temp_files import TempFile
 
 _T = TypeVar("_T")
+_Part = TypeVar("_Part", bytes, Samples)
 # Just under the 1 MiB that WebSocket clients accept in one frame by default.
 MAX_BLOCK_BYTES = 1_000_000
 _MAX_BLOCK_SAMPLES = 2 * SAMPLE_RATE
@@ -24,15 +24,27 @@ _USUAL_BYTES_PER_SECOND = SAMPLE_RATE * 2 * 2
 
 @dataclass(frozen=True)
 class Delivery:
-    """How a take is sent. One that is not `streamed` has true sizes in its header."""
+    """How speech is sent.
+
+    Attributes:
+        streamed: False sends it whole, with true sizes in its header.
+        as_events: Its reader also wants to know when there are new word times.
+        may_be_silent: Text with no words gives a moment's silence, and no error.
+    """
 
     format: str
     sample_rate: int
     channels: int
     streamed: bool
+    as_events: bool = False
+    may_be_silent: bool = False
 
     def __post_init__(self) -> None:
         checked_format(self.format, self.sample_rate, self.channels)
+
+    def size(self, seconds: float) -> float:
+        """About the most bytes that so much sound takes."""
+        return seconds * FORMATS[self.format].bytes_per_second(self.sample_rate, self.channels)
 
     def cost(self, seconds: float) -> float:
         """The bytes of so much sound as 16-bit samples, counted as no fewer than at 48 kHz stereo."""
@@ -49,85 +61,89 @@ def whole_allowance(hours: float) -> Allowance:
     return Allowance(limit, message, param="input")
 
 
-async def samples_of(sounds: AsyncIterator[Samples | Encoded], first: Samples) -> AsyncIterator[Samples]:
-    yield first
-    async for sound in sounds:
-        assert not isinstance(sound, Encoded)
-        yield sound
-
-
 async def encoded(
-    parts: AsyncIterator[Samples], delivery: Delivery, entry: Entry, allowance: Allowance
+    sounds: AsyncIterator[Samples | Encoded | None],
+    delivery: Delivery,
+    entry: Entry,
+    allowance: Allowance,
+    file: TempFile,
 ) -> AsyncGenerator[bytes, None]:
-    """Blocks of at most `MAX_BLOCK_BYTES`, none empty. A whole take is spent from `allowance`.
+    """Blocks of at most `MAX_BLOCK_BYTES`. A whole reply is spent from `allowance`, and is first gathered in `file`.
 
-    But in a stream an empty part gives an empty block, which lets its reader look for other news.
+    Another server's bytes pass through as they are. A block is empty only for None, which stands for other news.
     """
-    if delivery.streamed:
-        async for data in _streamed(parts, delivery):
-            if data is None:
-                yield b""
-                continue
-            for start in range(0, len(data), MAX_BLOCK_BYTES):
-                yield data[start : start + MAX_BLOCK_BYTES]
-        return
-    spool = _Spool(delivery)
-    try:
-        async for samples in parts:
-            allowance.spend(delivery.cost(len(samples) / SAMPLE_RATE))
-            await asyncio.to_thread(spool.write, samples)
-        entry.size_bytes = await asyncio.to_thread(spool.finish)
-        while block := await asyncio.to_thread(spool.read):
-            yield block
-    finally:
-        asyncio.get_running_loop().run_in_executor(None, spool.discard)
-
-
-async def _streamed(parts: AsyncIterator[Samples], delivery: Delivery) -> AsyncIterator[bytes | None]:
     is_light = FORMATS[delivery.format].codec is None and delivery.sample_rate <= SAMPLE_RATE
 
-    async def run(work: Callable[..., _T], *arguments: Samples) -> _T:
-        return work(*arguments) if is_light else await asyncio.to_thread(work, *arguments)
+    async def run(work: Callable[..., _T], *arguments: object, **options: object) -> _T:
+        return work(*arguments, **options) if is_light else await asyncio.to_thread(work, *arguments, **options)
 
-    encoder = await run(lambda: Encoder(delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels))
-    async for samples in parts:
-        if not len(samples):
-            yield None
-        for start in range(0, len(samples), _MAX_BLOCK_SAMPLES):
-            yield await run(encoder.encode, samples[start : start + _MAX_BLOCK_SAMPLES])
-            await asyncio.sleep(0)  # Pauses are always ready, and a quick client never makes us wait.
-    yield await run(encoder.finish)
+    # Neither is made before there is sound, so a request that waits in the queue holds no encoder and no file.
+    encoder: Encoder | None = None
+    spool: _Spool | None = None
+    samples: Samples | None
+    seconds = 0.0
+    try:
+        async for sound in sounds:
+            if sound is None:
+                yield b""
+            elif isinstance(sound, Encoded):
+                entry.relayed_headers = entry.relayed_headers or sound.headers
+                if sound.data:
+                    yield sound.data
+            elif delivery.streamed:
+                encoder = encoder or await run(
+                    Encoder, delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels
+                )
+                for samples in _cut(sound, _MAX_BLOCK_SAMPLES):
+                    for block in _cut(await run(encoder.encode, samples), MAX_BLOCK_BYTES):
+                        yield block
+                    await asyncio.sleep(0)  # A long pause is ready all at once, and a quick client never makes us wait.
+            else:
+                allowance.spend(delivery.cost(len(sound) / SAMPLE_RATE))
+                seconds += len(sound) / SAMPLE_RATE
+                file.reserve(delivery.size(seconds))
+                spool = spool or _Spool(file, delivery)
+                for samples in _cut(sound, _MAX_BLOCK_SAMPLES):
+                    await file.write_with(spool.write, samples)
+        sound = samples = None  # The last may be a long pause, and the client may be slow to read the reply.
+        if encoder and (block := await run(encoder.finish)):
+            yield block
+        if spool:
+            await asyncio.to_thread(spool.finish)
+            entry.size_bytes = file.settle()
+            async with aclosing(file.blocks()) as blocks:
+                async for block in blocks:
+                    yield block
+    finally:
+        if spool:
+            asyncio.get_running_loop().run_in_executor(None, spool.discard)
+
+
+def _cut(whole: _Part, size: int) -> Iterator[_Part]:
+    return (whole[start : start + size] for start in range(0, len(whole), size))
 
 
 class _Spool:
-    """A take gathered in a private temporary folder. Its lock keeps `discard` from overtaking a cancelled step."""
+    """A reply on its way into a file. Its lock keeps `discard` from overtaking a cancelled step."""
 
-    def __init__(self, delivery: Delivery) -> None:
+    def __init__(self, file: TempFile, delivery: Delivery) -> None:
         self._lock = threading.Lock()
         self._stack = ExitStack()
-        self._path = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="nano-tts-"))) / "take"
+        self._stack.enter_context(file)
         self._writing = self._stack.enter_context(ExitStack())
         self._unopened = AudioFile(
-            self._path, delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels
+            file.path, delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels
         )
         self._file: AudioFile | None = None
 
     def write(self, samples: Samples) -> None:
         with self._lock:
             self._file = self._file or self._writing.enter_context(self._unopened)
-            for start in range(0, len(samples), _MAX_BLOCK_SAMPLES):
-                self._file.write(samples[start : start + _MAX_BLOCK_SAMPLES])
+            self._file.write(samples)
 
-    def finish(self) -> int:
-        """Complete the file, and return its size in bytes."""
+    def finish(self) -> None:
         with self._lock:
             self._writing.close()
-            self._reading = self._stack.enter_context(self._path.open("rb"))
-            return self._path.stat().st_size
-
-    def read(self) -> bytes:
-        with self._lock:
-            return self._reading.read(MAX_BLOCK_BYTES)
 
     def discard(self) -> None:
         with self._lock:

@@ -1,11 +1,16 @@
 """What any process that serves needs as it starts: a port, a log, and a garbage collector that keeps up."""
 
+import ctypes
 import gc
 import logging
+import platform
 import re
 import socket
 
 from nano_tts.errors import InvalidRequest
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE_BLOCK_BYTES = 2**22
 
 
 def free_port(host: str, port: int) -> int:
@@ -36,7 +41,13 @@ def collect_garbage_promptly() -> None:
     Uvicorn and asyncio leave each WebSocket in a reference cycle, with its clip and its audio. Python puts off a full
     collection until such objects number a quarter of all the rest, which beside PyTorch takes hundreds of sessions.
     With the rest set aside, a full collection is quick, and can come often.
+
+    Once glibc has freed a large block, it keeps all of that size for reuse, in each thread's own heap. Bodies and
+    pauses that come and go would then hold far more than the account shows. So it is told to give such blocks back.
     """
     gc.freeze()
     gc.collect()  # It has nothing to look at, but makes Python count afresh.
     gc.set_threshold(700, 2, 2)
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, _LARGE_BLOCK_BYTES)

@@ -12,8 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from nano_tts.errors import NanoTTSError, SynthesisFailed
 from nano_tts.listening import on_the_wire
 from nano_tts.server.errors import ClientGone, NotFound, describe, explain
-from nano_tts.stream import Report
-from nano_tts.stream.report import Mark
+from nano_tts.serving import Report
+from nano_tts.serving.report import Mark
 
 _KEPT_SECONDS = 300
 _KEPT_COUNT = 1000
@@ -27,10 +27,11 @@ _RTF_BUCKETS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 5)
 class Entry:
     """One request, without its clip or sound, and of its text only what `sentences`, `words` and `notices` hold.
 
-    `size_bytes` is known only for audio that is made whole.
+    `size_bytes` is known only for audio that is made whole. Only one that `is_visitor` is shown to visitors.
     """
 
     characters: int
+    is_visitor: bool = False
     id: str = field(default_factory=lambda: f"speech_{secrets.token_urlsafe(18)}")
     report: Report = field(default_factory=Report)
     seed: int | None = None
@@ -114,8 +115,9 @@ class Ledger:
             self._ended[entry.id] = self._open.pop(entry.id)
             self._count(entry.report)
 
-    def find(self, request_id: str) -> Entry:
-        if entry := self._open.get(request_id) or self._ended.get(request_id):
+    def find(self, request_id: str, *, owner: bool) -> Entry:
+        entry = self._open.get(request_id) or self._ended.get(request_id)
+        if entry and (owner or entry.is_visitor):
             return entry
         raise NotFound(f"No request has this id. Each is kept for up to {_KEPT_SECONDS} seconds after it ends.")
 

@@ -42,7 +42,11 @@ def speech_schema(fields: type[BaseModel]) -> dict[str, Any]:
     schema, options = fields.model_json_schema(), SpeechOptions.model_json_schema()["properties"]
     by_id = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
     options["voice"]["anyOf"].append(by_id)
-    options["ref_audio"] = {"type": "string", "description": "A clip to clone, as a base64 data URL."}
+    options["ref_audio"] = {
+        "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
+        "description": "A clip to clone, as a base64 data URL. Of a list, the first is used.",
+    }
+    options["seed"]["anyOf"][0]["minimum"] = -(2**63)
     own = sorted(schema["properties"].items(), key=lambda item: item[0] not in schema.get("required", []))
     return schema | {"properties": dict(own) | options}
 

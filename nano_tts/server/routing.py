@@ -1,24 +1,29 @@
 """What every route needs: errors in one shape with no help from the app, and bodies read only up to a limit."""
 
+import asyncio
 import json
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request, Response, WebSocket, status
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.server.caller import COPIES, caller_of
 from nano_tts.server.errors import ClientGone, TooLarge, error_object, explain
 
 UNCACHED = {"cache-control": "no-store"}
-FORM_OVERHEAD_BYTES = 2**16
-"""What a multipart form may add to the size of its file."""
+_FORM_OVERHEAD_BYTES = 2**16  # What a multipart form may add to the size of its file.
+_LINGER_SECONDS = 5
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
 
 
@@ -49,7 +54,25 @@ class ApiRoute(APIRoute):
                 # Under no other name, which would outlive the block and keep the request's body in a cycle.
                 return response_for(explain(error))
 
-        return handle
+        async def handle_and_linger(request: Request) -> Response:
+            """An HTTP/1.0 connection closes with the reply. If nginx is still sending, it turns that into a 502."""
+            has_more = request.scope.get("http_version") == "1.0"
+
+            async def receive() -> Message:
+                nonlocal has_more
+                message = await request.receive()
+                has_more = has_more and message.get("more_body", False)
+                return message
+
+            response = await handle(Request(request.scope, receive))
+            if has_more:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LINGER_SECONDS):
+                        while has_more:
+                            await receive()
+            return response
+
+        return handle_and_linger
 
 
 def route_twice(
@@ -82,28 +105,59 @@ def response_for(error: NanoTTSError) -> Response:
     return response
 
 
-def bounded(request: Request, max_bytes: int) -> Request:
-    """`request` with a body that raises `TooLarge` as soon as it is known to pass `max_bytes`."""
-    too_large = f"The request is over {max_bytes / 2**20:.1f} MB. Send a smaller clip, or less text."
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > max_bytes:
-        raise TooLarge(too_large)
-    received = 0
+async def refuse_socket(socket: WebSocket, error: NanoTTSError) -> None:
+    if "websocket.http.response" in socket.scope.get("extensions", {}):
+        await socket.send_denial_response(response_for(error))
+    else:  # A server without that extension turns this into a bare 403.
+        await socket.close(status.WS_1008_POLICY_VIOLATION)
+
+
+def bounded(request: Request, max_bytes: int, *, is_kept: bool = True) -> Request:
+    """`request` with a body that is refused as soon as it is known to pass `max_bytes`, or the room in memory.
+
+    A body holds room only as it comes, so that a promise costs the others nothing. One that is not kept holds none.
+    """
+    memory, received = caller_of(request).memory, 0
+
+    def checked(size_bytes: int) -> int:
+        if size_bytes > max_bytes:
+            raise TooLarge(f"The request is over {max_bytes / 2**20:.1f} MB. Send a smaller clip, or less text.")
+        return COPIES * size_bytes * is_kept
 
     async def receive() -> Message:
         nonlocal received
         message = await request.receive()
         received += len(message.get("body", b""))
-        if received > max_bytes:
-            raise TooLarge(too_large)
+        memory.resize(checked(received))
         return message
 
+    if (declared := request.headers.get("content-length", "")).isdecimal():
+        memory.check(checked(int(declared)))
     return Request(request.scope, receive)
+
+
+async def read_upload(request: Request, name: str, max_bytes: int) -> tuple[bytes, dict[str, str]]:
+    """A multipart form's one file, which is called `name`, and its other fields."""
+    request, clip = bounded(request, max_bytes + _FORM_OVERHEAD_BYTES), None
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        parser = MultiPartParser(request.headers, request.stream(), max_files=1, max_fields=16)
+        parser.spool_max_size = max_bytes + _FORM_OVERHEAD_BYTES  # It is counted as memory, so it stays there.
+        try:
+            form = await parser.parse()
+        except MultiPartException as error:
+            raise InvalidRequest(error.message) from None
+        clip = form.get(name)
+    if not isinstance(clip, UploadFile):
+        raise InvalidRequest(f"Send the clip as the multipart file {name}.", param=name)
+    with clip.file:
+        return await clip.read(), {field: value for field, value in form.items() if isinstance(value, str)}
 
 
 async def read_json(request: Request, max_bytes: int) -> dict[str, Any]:
     """The body as a JSON object, whatever its content type says: `curl -d` sends the wrong one."""
-    return parse_object(await bounded(request, max_bytes).body(), "The request body")
+    body = await bounded(request, max_bytes).body()
+    caller_of(request).count_values(body)
+    return parse_object(body, "The request body")
 
 
 def parse_object(data: str | bytes, what: str) -> dict[str, Any]:

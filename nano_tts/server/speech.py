@@ -2,11 +2,10 @@
 
 import base64
 import json
-import logging
 import math
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import cache
+from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -14,51 +13,37 @@ from fastapi import APIRouter, Request, Response
 from nano_tts.audio import FORMATS, FRAME_SECONDS
 from nano_tts.errors import NanoTTSError
 from nano_tts.listening import on_the_wire
-from nano_tts.server.access import Role
-from nano_tts.server.delivery import Delivery, whole_allowance
+from nano_tts.server.api import Api, LiveResponse
+from nano_tts.server.delivery import Delivery
 from nano_tts.server.errors import describe
-from nano_tts.server.gateway import Gateway, Order
 from nano_tts.server.ledger import Entry
 from nano_tts.server.openapi import json_body
 from nano_tts.server.routing import UNCACHED, Json, route_twice
-from nano_tts.server.schema import SpeechFields, growth_allowance, read_options
-from nano_tts.server.supervisor import LiveResponse
-from nano_tts.stream import SpeechRequest
+from nano_tts.server.schema import SpeechFields
+from nano_tts.serving import Report
 from nano_tts.text import estimate_tokens
 
-log = logging.getLogger("nano_tts.server")
 
-
-def add_routes(router: APIRouter, gateway: Gateway) -> None:
-    settings = gateway.settings
-
-    @cache
-    def hint_once() -> None:
-        log.warning(
-            "An OpenAI client asked for pcm under a model name that gives 48 kHz stereo. If it plays too slowly, it "
-            "expects 24 kHz mono: have it ask for the model tts-1, or start this server with --openai-defaults."
-        )
-
+def add_routes(router: APIRouter, api: Api) -> None:
     @route_twice(router, "POST", "/audio/speech", json_body(SpeechFields))
     async def create_speech(request: Request) -> Response:
         """Speak a text. The reply is audio, or with `stream_format` set to `sse`, `speech.audio.*` events."""
-        role = await gateway.access.admit(request)
-        body = await gateway.read_body(request)
+        owner, body = await api.admit(request), await api.read_body(request)
         fields = SpeechFields.parse(body)
-        growth, delivery = growth_allowance(len(fields.input), settings), fields.delivery(settings)
-        relay = fields.relay(settings)
-        spoken = SpeechRequest(
-            read_options(body, settings),
-            delivery.streamed and fields.realtime,
-            role is Role.OWNER,
-            growth=growth,
-            relay=relay,
+        text, delivery = fields.input, fields.delivery()
+        asked = replace(
+            api.speech_request(api.read_options(body), len(text), owner=owner),
+            realtime=delivery.streamed and fields.realtime,
+            relay=fields.relay(delivery) if api.tts.config.api_base else None,
         )
-        if delivery.format == "pcm" and not relay.layout and "OpenAI/" in request.headers.get("user-agent", ""):
-            hint_once()
-        async with gateway.supervisor.watch(request.receive):
-            order = Order(fields.input, spoken, delivery, fields.is_openai(settings), relay.as_events)
-            return await _respond(gateway, order)
+        entry = Entry(len(text), report=Report(notices=fields.notices))
+        blocks = api.audio(text, asked, delivery, entry, api.temp_file(request))
+        async with api.watch(request.receive):
+            # The status is decided only once there is sound, so that a request that makes none is never a 200.
+            first = await anext(blocks)
+            if delivery.as_events and entry.relayed_headers is None:
+                return await api.event_stream(_events(first, blocks, text, delivery, entry), _headers(delivery, entry))
+        return LiveResponse(first, blocks, _headers(delivery, entry), api)
 
     @route_twice(router, "GET", "/audio/speech/{request_id}")
     async def get_speech(request: Request, request_id: str, after_ms: int = 0) -> Response:
@@ -66,8 +51,8 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
 
         With `by_sentence` it has `sentences`, and with `word_timestamps`, `words`: those from `after_ms` on.
         """
-        await gateway.access.admit(request)
-        return Json(gateway.ledger.find(request_id).describe(after_ms), headers=UNCACHED)
+        entry = api.ledger.find(request_id, owner=await api.admit(request))
+        return Json(entry.describe(after_ms), headers=UNCACHED)
 
 
 def usage(text: str, entry: Entry) -> dict[str, int]:
@@ -76,33 +61,24 @@ def usage(text: str, entry: Entry) -> dict[str, int]:
     return {"input_tokens": read, "output_tokens": made, "total_tokens": read + made}
 
 
-async def _respond(gateway: Gateway, order: Order) -> Response:
-    delivery, entry = order.delivery, Entry(len(order.text))
-    blocks = gateway.speak(order, entry, whole_allowance(gateway.settings.max_reply_hours))
-    # The status is decided only once there is sound, so that a request that makes none is never a 200.
-    first = await anext(blocks)
+def _headers(delivery: Delivery, entry: Entry) -> dict[str, str]:
     headers = {
         "content-type": FORMATS[delivery.format].content_type(delivery.sample_rate, delivery.channels),
         "x-request-id": entry.id,
         "x-seed": str(entry.seed),
-        "x-audio-sample-rate": str(delivery.sample_rate),
-        "x-audio-channels": str(delivery.channels),
     }
-    if entry.relayed_headers:
-        headers |= entry.relayed_headers
-    elif order.as_events:
-        headers["content-type"] = "text/event-stream; charset=utf-8"
-        blocks = _events(first, blocks, order, entry)
-        first = await anext(blocks)
-    elif not delivery.streamed:
+    if entry.relayed_headers is not None:  # Only the other server knows what its bytes are.
+        return {**headers, **entry.relayed_headers}
+    headers |= {"x-audio-sample-rate": str(delivery.sample_rate), "x-audio-channels": str(delivery.channels)}
+    if not delivery.streamed:
         headers["content-length"] = str(entry.size_bytes)
         headers["x-audio-duration-seconds"] = f"{entry.report.audio_seconds:.3f}"
         headers["x-audio-truncated"] = json.dumps(entry.report.truncated)
-    return LiveResponse(first, blocks, headers, gateway.supervisor)
+    return headers
 
 
 async def _events(
-    first: bytes, blocks: AsyncGenerator[bytes, None], order: Order, entry: Entry
+    first: bytes, blocks: AsyncGenerator[bytes, None], text: str, delivery: Delivery, entry: Entry
 ) -> AsyncGenerator[bytes, None]:
     block: bytes | None = first
     words_sent = 0
@@ -110,7 +86,7 @@ async def _events(
         try:
             while block is not None:
                 if block:
-                    yield _delta(block, order.delivery)
+                    yield _delta(block, delivery)
                 elif words := (entry.report.words or [])[words_sent:]:
                     words_sent += len(words)
                     yield _event("speech.audio.words", words=on_the_wire(words))
@@ -121,7 +97,7 @@ async def _events(
     report = entry.report
     yield _event(
         "speech.audio.done",
-        usage=usage(order.text, entry),
+        usage=usage(text, entry),
         duration=report.audio_seconds,
         truncated=report.truncated,
         notices=report.notices,

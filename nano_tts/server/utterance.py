@@ -13,14 +13,16 @@ import numpy as np
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.errors import NanoTTSError
 from nano_tts.listening import on_the_wire
+from nano_tts.server.api import Api
 from nano_tts.server.delivery import MAX_BLOCK_BYTES, Delivery, encoded, whole_allowance
 from nano_tts.server.errors import ClientGone, describe, explain
-from nano_tts.server.gateway import Gateway
 from nano_tts.server.ledger import Entry
 from nano_tts.server.schema import SessionFields, growth_allowance
+from nano_tts.server.temp_files import TempFile
+from nano_tts.serving import Report
+from nano_tts.serving.events import Done, SentenceEnd, SentenceStart
 from nano_tts.speech import Chunk
-from nano_tts.stream import AsyncReader, Report, SpeechRequest
-from nano_tts.stream.events import SentenceEnd, SentenceStart
+from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
 
 Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
 _MAX_JSON_AUDIO_BYTES = MAX_BLOCK_BYTES // 2  # Base64 makes it a third longer.
@@ -38,17 +40,19 @@ class SocketConfig:
 class Utterance:
     """Text is written to it at any time. It is spoken once those before it have been."""
 
-    def __init__(self, index: int, config: SocketConfig, gateway: Gateway, send: Send) -> None:
+    def __init__(
+        self, index: int, config: SocketConfig, api: Api, send: Send, temp_file: Callable[[], TempFile]
+    ) -> None:
         self.index = index
         self.config = config
         self.characters = 0
         self.is_ended = False
         self.is_cancelled = False
-        self._gateway = gateway
-        self._send = send
-        self._growth = growth_allowance(0, gateway.settings)
+        self._api = api
+        self._send, self._temp_file = send, temp_file
+        self._growth = growth_allowance(0, api.settings)
         self._parts: asyncio.Queue[str | None] = asyncio.Queue()
-        self._reader: AsyncReader | None = None
+        self._stream: AsyncSpeechStream | None = None
         self._awaits_text = False
         self._sentences = 0
         self._in_sentence = False
@@ -72,21 +76,19 @@ class Utterance:
         while not self._parts.empty():
             self._parts.get_nowait()
         self.end()
-        if self._reader:
-            self._reader.close()
+        if self._stream:
+            self._stream.close()
 
     async def speak(self) -> dict[str, Any]:
         """Send its sentences. Returns its `session.done`, once its text has ended."""
         try:
             if not self.is_cancelled:
                 request = replace(self.config.request, growth=self._growth)
-                self._reader = AsyncReader(self._gateway.tts.host, request, self._text())
-                async with self._reader as reader:
-                    async for event in reader:
+                self._stream = AsyncSpeechStream(self._api.tts.pipeline, request, self._text())
+                async with self._stream as stream:
+                    while not isinstance(event := await stream.next_event(), Done):
                         if isinstance(event, SentenceStart):
-                            await self._send_sentence(event, reader)
-                        if reader.stream.session.is_over:  # The sentence has told why.
-                            break
+                            await self._send_sentence(event, stream)
         except ClientGone:
             raise
         except Exception as error:
@@ -105,20 +107,21 @@ class Utterance:
             self._awaits_text = False
             yield part
 
-    async def _send_sentence(self, start: SentenceStart, reader: AsyncReader) -> None:
+    async def _send_sentence(self, start: SentenceStart, stream: AsyncSpeechStream) -> None:
         delivery, index = self.config.delivery, {"sentence_index": self._sentences}
+        start.report.notices += [] if self._sentences else self.config.fields.notices
         self._sentences += 1
         self._in_sentence = True
         layout = {"format": delivery.format, "sample_rate": delivery.sample_rate, "channels": delivery.channels}
         has_words = self.config.request.options.word_timestamps
-        opening = {**index, "sentence_text": start.text, **layout, "seed": reader.stream.seed}
+        opening = {**index, "sentence_text": start.text, **layout, "seed": stream.seed}
         await self._send_event("audio.start", opening | ({"word_timestamps": True} if has_words else {}))
         entry, sent_bytes, chunks = Entry(len(start.text), report=start.report), 0, _JsonChunks(delivery)
-        parts = self._samples(reader)
-        blocks = encoded(parts, delivery, entry, whole_allowance(self._gateway.settings.max_reply_hours))
+        parts, file = self._samples(stream), self._temp_file()
+        blocks = encoded(parts, delivery, entry, whole_allowance(self._api.settings.max_reply_hours), file)
         with suppress(_Cancelled):
             try:
-                with self._gateway.ledger.tracking(entry):
+                with file, self._api.ledger.tracking(entry):
                     async with aclosing(blocks):
                         async for block in blocks:
                             if self.is_cancelled:
@@ -141,17 +144,17 @@ class Utterance:
         await self._send_event("audio.done", fields | ending)
         self._in_sentence = False
 
-    async def _samples(self, reader: AsyncReader) -> AsyncIterator[Samples]:
+    async def _samples(self, stream: AsyncSpeechStream) -> AsyncIterator[Samples]:
         config = self.config
         lead_in_ms = config.fields.lead_in_ms
-        async for event in reader:
+        while not isinstance(event := await stream.next_event(), Done):
             if isinstance(event, Chunk):
                 if lead_in_ms:
                     yield _silence(lead_in_ms)
                 lead_in_ms = 0
                 yield event.samples
             elif isinstance(event, SentenceEnd):
-                config.request = reader.stream.script.settled(config.request)
+                config.request = stream.script.settled(config.request)
                 if event.error:
                     raise event.error
                 if config.fields.trailing_ms:

@@ -7,14 +7,12 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import AliasChoices, Field
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import FormData, UploadFile
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields, SpeechOptions
-from nano_tts.server.errors import NotFound
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import FORM_OVERHEAD_BYTES, UNCACHED, Json, bounded, parse_object, route_twice
-from nano_tts.server.schema import checked_clip
+from nano_tts.server.api import Api
+from nano_tts.server.errors import NotFound, Unauthorized
+from nano_tts.server.routing import UNCACHED, Json, bounded, parse_object, route_twice
 from nano_tts.voices import UnknownVoice, Voice
 
 _FORM = {
@@ -44,13 +42,19 @@ class _Edit(Fields):
 _EDIT = {"requestBody": {"content": {"application/json": {"schema": _Edit.model_json_schema()}}}}
 
 
-def add_routes(router: APIRouter, gateway: Gateway) -> None:
-    tts, settings, access = gateway.tts, gateway.settings, gateway.access
+def add_routes(router: APIRouter, api: Api) -> None:
+    tts = api.tts
 
     @route_twice(router, "GET", "/audio/voices")
     async def list_voices(request: Request) -> Response:
         """The voices that the engine can speak with, the default first. Only the owner sees saved voices."""
-        voices = [_describe(voice) for voice in await gateway.voices(await access.admit_to_listing(request))]
+        try:
+            found = await api.voices(owner=await api.admit(request))
+        except Unauthorized:
+            # Open WebUI sends no key here. It gets our own presets, and cannot set the model loading.
+            is_ours = tts.status.state == "ready" and not tts.config.api_base
+            found = await run_in_threadpool(tts.speakable_voices if is_ours else tts.voices.available, saved=False)
+        voices = [_describe(voice) for voice in found]
         saved = [voice for voice in voices if voice["kind"] == "saved"]
         return Json({"voices": voices, "uploaded_voices": saved}, headers=UNCACHED)
 
@@ -59,23 +63,19 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
     )
     async def create_voice(request: Request) -> Response:
         """Save a recording as a voice. `notices` says what was done to it."""
-        await access.require_owner(request)
-        upload = bounded(request, settings.max_clip_bytes + FORM_OVERHEAD_BYTES)
-        async with gateway.supervisor.watch(), upload.form(max_files=1, max_fields=16) as form:
-            if not isinstance(sample := form.get("audio_sample"), UploadFile):
-                raise InvalidRequest("Send the clip as the multipart file audio_sample.", param="audio_sample")
-            clip = checked_clip(await sample.read(), settings, "audio_sample")
-        part = SpeechOptions.parse({name: _text(form, name) or None for name in ("ref_start", "ref_duration")})
+        await api.require_owner(request)
+        clip, form = await api.read_clip(request, "audio_sample")
+        part = SpeechOptions.parse({name: form.get(name) or None for name in ("ref_start", "ref_duration")})
         try:
             voice = await run_in_threadpool(
                 tts.voices.add,
-                _text(form, "name"),
+                form.get("name", ""),
                 clip,
-                ref_text=_text(form, "ref_text"),
+                ref_text=form.get("ref_text", ""),
                 ref_start=part.ref_start,
                 ref_duration=part.ref_duration,
-                consent=_text(form, "consent"),
-                replace=_text(form, "replace").lower() in ("true", "1", "on"),
+                consent=form.get("consent", ""),
+                replace=form.get("replace", "").lower() in ("true", "1", "on"),
             )
         except InvalidRequest as error:
             error.param = "audio_sample" if error.param == "ref_audio" else error.param
@@ -85,8 +85,8 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
     @route_twice(router, "PATCH", "/audio/voices/{name:path}", _EDIT)
     async def edit_voice(request: Request, name: str) -> Response:
         """Rename a saved voice, change its transcript, or both. The fields may also come as a form."""
-        await access.require_owner(request)
-        async with gateway.supervisor.watch():
+        await api.require_owner(request)
+        async with api.watch():
             edit = _Edit.parse(await _read_fields(bounded(request, _MAX_EDIT_BYTES)))
         if edit.name is None and edit.ref_text is None:
             raise InvalidRequest("There is nothing to change. Send a new name, a new ref_text, or both.", param="name")
@@ -101,7 +101,7 @@ def add_routes(router: APIRouter, gateway: Gateway) -> None:
     @route_twice(router, "DELETE", "/audio/voices/{name:path}")
     async def delete_voice(request: Request, name: str) -> Response:
         """Delete a saved voice."""
-        await access.require_owner(request)
+        await api.require_owner(request)
         try:
             await run_in_threadpool(tts.voices.remove, name)
         except UnknownVoice as error:
@@ -140,8 +140,3 @@ def _describe(voice: Voice) -> dict[str, Any]:
         "ref_text": voice.transcript,
         "editable": voice.kind == "saved" and not voice.is_remote,
     }
-
-
-def _text(form: FormData, name: str) -> str:
-    value = form.get(name)
-    return value if isinstance(value, str) else ""

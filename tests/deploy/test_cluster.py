@@ -3,24 +3,29 @@
 import ipaddress
 import json
 import os
+import re
 import secrets
+import select
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from importlib.util import find_spec
+from socket import SHUT_RDWR, create_connection
 
 import httpx
 import psutil
 import pytest
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
+from nano_tts import NanoTTS
 from nano_tts.cli import main
 from nano_tts.paths import bundled
-from nano_tts.runtime.cpu.backend import CpuBackend
-from nano_tts.settings import Settings
 from tests.deploy.processes import ROOT, START_SECONDS, model_flags, served
-from tests.live import live, wait_until
+from tests.live import wait_until
+from tests.server.tools import read_utterance, send, serving
 
-pytest.importorskip("ray")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="it needs Ray")]
 
 SHORT = {"input": "Hello.", "voice": "Linda", "seed": 1, "max_new_frames": 6, "response_format": "pcm"}
 # Hours of speech from a model that never stops: it can end only by being cancelled.
@@ -59,23 +64,38 @@ def replicas(cluster):
 
 
 def status_path(reply):
-    """Ray's proxy adds an id of its own after ours."""
-    return f"/v1/audio/speech/{reply.headers.get_list('x-request-id')[0]}"
+    return f"/v1/audio/speech/{reply.headers['x-request-id']}"
+
+
+def memory_mb(cluster):
+    return sum(process.memory_info().rss for process in [cluster.family()[0], *replicas(cluster)]) / 1e6
 
 
 def ask_everyone(cluster, path):
     """Enough times that the chance of missing one of two replicas is negligible."""
-    return [cluster.client.get(path) for _ in range(40)]
+    return [cluster.client.get(path) for _ in range(24)]
 
 
-def test_a_request_is_known_to_one_replica_and_a_seed_sounds_the_same_on_both(cluster):
+def test_a_seed_sounds_the_same_on_both_replicas_and_each_request_keeps_its_notices(cluster):
     replies = [cluster.client.post("/v1/audio/speech", json=SHORT) for _ in range(24)]
     assert {reply.status_code for reply in replies} == {200}
     assert len({reply.content for reply in replies}) == 1
     assert len(replies[0].content) == 6 * 3840 * 4
+    counts = [re.search(r'outcome="truncated"} (\S+)', answer.text) for answer in ask_everyone(cluster, "/metrics")]
+    assert all(counts), "both replicas should have spoken"
 
-    answers = ask_everyone(cluster, status_path(replies[0]))
-    assert {answer.status_code for answer in answers} == {200, 404}
+    for reply in replies:
+        status = cluster.client.get(status_path(reply)).json()
+        assert (status["truncated"], "length limit" in status["notices"][0]) == (True, True)
+    assert cluster.client.get("/v1/audio/speech/speech_unknown").status_code == 404
+
+
+def test_a_visitor_finds_their_own_request_and_not_the_owners(cluster):
+    visitor = {"x-forwarded-for": "127.0.0.1"}
+    for asker, expected in (({}, 404), (visitor, 200)):
+        paths = [status_path(cluster.client.post("/v1/audio/speech", json=SHORT, headers=asker)) for _ in range(4)]
+        assert {cluster.client.get(path, headers=visitor).status_code for path in paths} == {expected}
+        assert {cluster.client.get(path).status_code for path in paths} == {200}
 
 
 def test_a_stream_is_heard_as_it_is_made_and_leaving_cancels_it(cluster):
@@ -83,13 +103,38 @@ def test_a_stream_is_heard_as_it_is_made_and_leaving_cancels_it(cluster):
         chunks = reply.iter_raw()
         assert next(chunks)
         path = status_path(reply)
-
-        def statuses():
-            return {answer.json()["status"] for answer in ask_everyone(cluster, path) if answer.is_success}
-
-        assert statuses() == {"speaking"}
-    wait_until(lambda: statuses() == {"cancelled"})
+        assert {answer.json()["status"] for answer in ask_everyone(cluster, path)} == {"speaking"}
+    wait_until(lambda: cluster.client.get(path).json()["status"] == "cancelled")
     assert {answer.json()["active"] for answer in ask_everyone(cluster, "/health")} == {0}
+    assert cluster.client.get("/-/healthz").status_code == 200
+
+
+def test_clients_that_stall_hold_little_memory_and_can_go_on(cluster):
+    """Each asks for 115 MB, which takes no time to make. The last sends and does not read the errors that it gets."""
+    text, before = "Hello. " + "[pause 30s] " * 20 + "Bye.", memory_mb(cluster)
+    with ExitStack() as stack:
+        body = SHORT | {"input": text, "stream": True}
+        replies = [stack.enter_context(cluster.client.stream("POST", "/v1/audio/speech", json=body)) for _ in "abc"]
+        options = {"proxy": None, "max_queue": 1, "compression": None, "close_timeout": 0, "ping_interval": None}
+        *sockets, flooding = [stack.enter_context(connect(cluster.socket_url, **options)) for _ in "abcd"]
+        for socket in (*sockets, flooding):
+            send(socket, "session.config", **SHORT, stream_audio=True)
+            send(socket, "input.text", text=text)
+            send(socket, "input.done")
+        message = Frame(Opcode.TEXT, b"x" * 2**16).serialize(mask=True)
+        with flooding.socket.dup() as raw:
+            for _ in range(4000):
+                if not select.select([], [raw], [], 2)[1]:
+                    break
+                raw.sendall(message)
+            else:
+                pytest.fail("it took 260 MB from a client that reads nothing")
+            assert memory_mb(cluster) - before < 100
+            raw.shutdown(SHUT_RDWR)
+
+        assert sum(map(len, replies[0].iter_raw())) >= 600 * 48_000 * 4
+        sentences, _ = read_utterance(sockets[0])
+        assert sum(len(frame) for sentence in sentences for frame in sentence.frames) >= 600 * 48_000 * 4
 
 
 def test_the_websocket_speaks(cluster):
@@ -117,6 +162,25 @@ def test_a_voice_saved_through_one_replica_is_known_to_all(cluster):
 def test_errors_keep_their_shape(cluster):
     reply = cluster.client.post("/v1/audio/speech", json=SHORT | {"speed": 99})
     assert (reply.status_code, reply.json()["error"]["param"]) == (400, "speed")
+
+
+def test_the_model_name_chooses_the_defaults_there_and_through_a_server_in_front(cluster):
+    asked = SHORT | {"model": "nano-tts"}
+    direct = cluster.client.post("/v1/audio/speech", json=asked)
+    assert (direct.headers["content-type"], len(direct.content)) == ("audio/pcm;rate=24000;channels=1", 6 * 3840)
+    with NanoTTS(api_base=str(cluster.client.base_url)) as tts, serving(tts) as front:
+        assert front.post("/v1/audio/speech", json=asked).content == direct.content
+        speeches = [tts.synthesize("Hello.", max_new_frames=6) for _ in range(8)]
+        assert {(round(speech.seconds, 2), speech.truncated) for speech in speeches} == {(0.48, True)}
+
+
+def test_a_caller_who_speaks_http_1_0_is_a_visitor(cluster):
+    def status(version):
+        with create_connection(("127.0.0.1", cluster.client.base_url.port), 60) as connection:
+            connection.sendall(f"DELETE /v1/audio/voices/Nobody HTTP/{version}\r\nHost: 127.0.0.1\r\n\r\n".encode())
+            return connection.recv(4096).split()[1]
+
+    assert (status("1.0"), status("1.1")) == (b"403", b"404")
 
 
 def test_ray_stays_on_loopback(cluster):
@@ -154,18 +218,35 @@ def test_service_goes_on_after_a_replica_is_killed(cluster):
     assert survivor in replicas(cluster)
 
 
-def test_a_replica_whose_backend_has_failed_fails_rays_health_check(tiny, home, monkeypatch):
-    from nano_tts.server import cluster
+# In a process of its own, since a replica sets up the log and the garbage collector.
+BROKEN_REPLICA = """
+import asyncio, sys, pytest
+from nano_tts.engines.base import EngineBroken
+from nano_tts.server.cluster import Replica
+from nano_tts.settings import Settings
+from tests.fake_engine import FakeEngine
+from tests.server.tools import Client
 
-    for name in ("log_to_stderr", "collect_garbage_promptly"):  # These would change the test's own process.
-        monkeypatch.setattr(cluster, name, lambda: None)
-    replica = cluster.Replica(Settings(**tiny, device="cpu", threads=1), home, is_local=False)
-    replica.check_health()
-    monkeypatch.setattr(CpuBackend, "frame", lambda *_: 1 / 0)
-    with live(replica.__serve_build_asgi_app__()) as address:
-        assert httpx.post(f"{address}/v1/audio/speech", json=SHORT, timeout=60).status_code == 503
-    with pytest.raises(RuntimeError, match="stopped working"):
-        replica.check_health()
+class Breaking(FakeEngine):
+    def step(self, jobs):
+        if jobs:
+            raise EngineBroken("The model has stopped working.")
+
+class OnBreakingEngine(Settings):
+    def make_tts(self):
+        return super().make_tts(Breaking())
+
+replica = Replica(OnBreakingEngine(), sys.argv[1], "secret", is_local=True)
+asyncio.run(replica.check_health())
+client = Client(base_url="http://%s:%d" % replica.address, headers={"x-nano-tts-relay": "secret"}, timeout=60)
+assert client.speak().status_code == 503
+with pytest.raises(RuntimeError, match="stopped working"):
+    asyncio.run(replica.check_health())
+"""
+
+
+def test_a_replica_whose_engine_has_failed_fails_rays_health_check(home):
+    subprocess.run([sys.executable, "-c", BROKEN_REPLICA, home], cwd=ROOT, check=True)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.deploy.processes import ROOT
 
 TESTS = """
@@ -24,6 +26,7 @@ def test_on_a_gpu(): ...
 """
 
 
+@pytest.mark.slow
 def test_only_the_lack_of_a_gpu_excuses_a_skip(tmp_path):
     (tmp_path / "test_some.py").write_text(TESTS)
     (tmp_path / "test_extra.py").write_text("import pytest; pytest.importorskip('no_such_package')")

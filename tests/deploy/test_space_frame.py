@@ -2,6 +2,8 @@
 
 from urllib.parse import urlsplit
 
+import pytest
+
 from nano_tts.paths import bundled
 from tests.ui.browser import chromium
 
@@ -26,6 +28,7 @@ def answer(route):
         route.fulfill(content_type="text/html", body=HUB_PAGE if url.hostname == "huggingface.co" else "<p>Studio")
 
 
+@pytest.mark.slow
 def test_a_request_for_speech_carries_the_quota_token_that_the_hub_offers():
     with chromium() as browser:
         page = browser.new_context(offline=True).new_page()

@@ -12,6 +12,8 @@ import soundfile
 
 from tests.deploy.processes import ROOT, model_flags, served
 
+pytestmark = pytest.mark.slow
+
 # Root writes wherever it likes, unless it gives that power up.
 AS_USER = ["setpriv", "--bounding-set=-dac_override"] if shutil.which("setpriv") and os.geteuid() == 0 else []
 RESPECTS_MODES = os.name == "posix" and bool(AS_USER or os.geteuid())
@@ -25,18 +27,8 @@ def run(*command, **options):
 
 def install(source, target):
     """Without its dependencies, which are those of the running environment, and so without a network."""
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-index",
-        "--no-build-isolation",
-        "--target",
-        target,
-        source,
-    )
+    flags = ("--no-deps", "--no-index", "--no-build-isolation", "--target", target)
+    run(sys.executable, "-m", "pip", "install", *flags, source)
 
 
 def contents(folder):

@@ -15,11 +15,13 @@ from fastapi.responses import JSONResponse
 from websockets.sync.client import connect
 
 from nano_tts import NanoTTS
+from tests.checkpoints import write_checkpoint
 from tests.deploy.processes import model_flags, served
 from tests.live import live, wait_until
+from tests.mock_gpu import MockGpu
 from tests.ui.gradio_tools import client_of, own_temp, use_tool
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Spaces run on Linux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Spaces run on Linux")]
 
 OPTIONS = {"voice": "Linda", "seed": 7, "max_new_frames": 5}
 SHORT = {"input": "Hello.", "response_format": "pcm", **OPTIONS}
@@ -52,6 +54,10 @@ class GpuScheduler:
         await asyncio.to_thread(self.go_on.wait, 60)
         if query.get("token") == token("spent"):
             return JSONResponse({"left": 3, "wait": 7200}, 429)
+        if query.get("token") == token("expired"):
+            return JSONResponse({}, 401)
+        if query.get("token") == token("cut off"):
+            return JSONResponse({}, 500)
         if query.get("token") == token("unlucky"):
             return JSONResponse({}, 503)
         is_broken = query.get("token") == token("given a broken GPU")
@@ -64,7 +70,13 @@ class GpuScheduler:
 
 
 @pytest.fixture(scope="module")
-def started(tiny, tmp_path_factory):
+def checkpoint(tmp_path_factory):
+    """Two codebooks, since the mock GPU is slow."""
+    return write_checkpoint(tmp_path_factory.mktemp("few"), lm={"books": 2})
+
+
+@pytest.fixture(scope="module")
+def started(checkpoint, tmp_path_factory):
     folder, scheduler = tmp_path_factory.mktemp("zerogpu"), GpuScheduler()
     (folder / "cgroup").write_text("0::/space\n")
     with live(scheduler.app) as scheduler_url:
@@ -81,7 +93,8 @@ def started(tiny, tmp_path_factory):
             "ZEROGPU_PROC_SELF_CGROUP_PATH": str(folder / "cgroup"),
             "HOME": str(folder),
         }
-        command = [sys.executable, Path(__file__).with_name("zerogpu_app.py"), *model_flags(tiny), "--share"]
+        flags = [*model_flags(checkpoint), "--threads=1", "--share"]
+        command = [sys.executable, Path(__file__).with_name("zerogpu_app.py"), *flags]
         with served(command, folder, **variables) as space:
             yield space, scheduler, list(scheduler.calls)
 
@@ -99,6 +112,10 @@ def scheduler(started):
 
 def speak(space, visitor, **fields):
     return space.client.post("/proxy/v1/audio/speech", json=SHORT | fields, headers={"x-ip-token": token(visitor)})
+
+
+def notices_of(space, reply):
+    return space.client.get(f"/v1/audio/speech/{reply.headers['x-request-id']}").json()["notices"]
 
 
 def test_it_starts_as_a_space_must_and_asks_for_no_gpu(started):
@@ -141,13 +158,14 @@ def test_gradios_clients_and_mcp_are_charged_to_their_own_quotas(space, schedule
     assert [call["token"] for call in scheduler.queries("schedule")] == [token(name) for name in ("cat", "dan", "eve")]
 
 
-def test_a_text_that_takes_several_calls_sounds_as_it_does_anywhere(space, scheduler, tiny):
+def test_a_text_that_takes_several_calls_sounds_as_it_does_on_any_gpu(space, scheduler, checkpoint, monkeypatch):
     text = " [pause 0.1s] ".join(["The same words."] * 20)
     reply = speak(space, "ann", input=text, stream=True)
     scheduler.wait_for_release()
     assert 2 <= len(scheduler.queries("schedule")) <= 4
     assert {call["token"] for call in scheduler.queries("schedule")} == {token("ann")}
-    with NanoTTS(**tiny, device="cpu", threads=1) as tts:
+    MockGpu(monkeypatch)
+    with NanoTTS(**checkpoint, device="cuda", threads=1, cuda_graphs=False) as tts:
         expected = tts.synthesize(text, **OPTIONS).samples
     heard = np.frombuffer(reply.content, "<i2").reshape(-1, 2) / 32768
     np.testing.assert_allclose(heard, expected.clip(-1, 1), atol=3e-4)
@@ -175,17 +193,31 @@ def test_leaving_gives_the_gpu_back_and_asks_for_no_more(space, scheduler):
 
 
 @pytest.mark.parametrize(
-    ("visitor", "status", "words"),
+    ("visitor", "words"),
     [
-        ("unlucky", 503, "No GPU was available"),
-        ("given a broken GPU", 500, "worker failed"),
+        ("unlucky", "No GPU was available"),
+        ("expired", "Expired ZeroGPU proxy token"),
+        ("cut off", "500"),
+        ("given a broken GPU", "worker error"),
     ],
 )
-def test_a_refusal_comes_in_plain_words_and_the_next_visitor_is_served(space, visitor, status, words):
+def test_on_any_refusal_the_cpu_speaks_and_the_next_visitor_gets_a_gpu(space, scheduler, visitor, words):
     reply = speak(space, visitor, stream=True)
-    assert reply.status_code == status
-    assert words in reply.json()["error"]["message"]
-    assert speak(space, "ann").is_success
+    assert len(reply.content) == 5 * 3840 * 4
+    assert words in notices_of(space, reply)[0]
+    assert "The CPU is speaking" in notices_of(space, reply)[0]
+    assert "CPU" not in str(notices_of(space, speak(space, "ann", stream=True)))
+
+
+def test_a_worker_that_dies_in_mid_speech_ends_the_request_and_nothing_is_said_twice(space):
+    with connect(space.socket_url, proxy=None) as socket:
+        socket.send(json.dumps({"type": "session.config", **OPTIONS, "stream_audio": True, "max_new_frames": 1500}))
+        socket.send(json.dumps({"type": "input.text", "text": "Hello."}))
+        socket.send(json.dumps({"type": "input.done"}))
+        next(message for message in socket if isinstance(message, bytes))
+        for worker in psutil.Process(space.process.pid).children():
+            worker.kill()
+        assert "The GPU stopped in mid-speech" in next(message for message in socket if isinstance(message, str))
 
 
 def test_when_the_quota_is_spent_the_cpu_goes_on_and_says_so(space, scheduler):
@@ -193,7 +225,7 @@ def test_when_the_quota_is_spent_the_cpu_goes_on_and_says_so(space, scheduler):
     reply = speak(space, "spent", input=text, stream=True)
     assert len(reply.content) == (20 * 5 * 3840 + 19 * 4800) * 4
     assert len(scheduler.queries("schedule")) == 1
-    notices = space.client.get(f"/v1/audio/speech/{reply.headers['x-request-id']}").json()["notices"]
+    notices = notices_of(space, reply)
     assert "3s left). Try again in 2:00:00" in notices[0]
     assert "The CPU is speaking" in notices[0]
 

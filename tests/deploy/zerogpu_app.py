@@ -1,12 +1,13 @@
 """`python app.py` with the real `spaces`, but for the moment when a forked worker takes hold of its GPU.
 
-There is none here, so a worker that is given `CPU_AS_GPU` runs on the CPU. Any other gets the real code, and fails.
+There is none here, so a worker that is given `CPU_AS_GPU` gets a mock of one. Any other gets the real code, and fails.
 """
 
 import runpy
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 if not torch.version.cuda:  # What `spaces` looks up as it is imported, and a CPU build lacks.
@@ -23,14 +24,9 @@ CPU_AS_GPU = "the-cpu"
 def take_device(uuid, real=spaces.zero.torch.init):
     if uuid != CPU_AS_GPU:
         return real(uuid)
-    from nano_tts.engines import zerogpu
-    from nano_tts.runtime.loading import Target, plain_backend
+    from tests.mock_gpu import MockGpu
 
-    def on_cpu(lm, codec, target, *, slots):
-        assert (target.device.type, target.precision) == ("cuda", "bfloat16")
-        return plain_backend(lm, codec, Target(torch.device("cpu"), "float32"), slots=slots)
-
-    zerogpu.plain_backend = on_cpu
+    MockGpu(pytest.MonkeyPatch())
     spaces.zero.torch.move = lambda callback: None
     return None
 

@@ -90,7 +90,7 @@ class Peer:
         seconds = np.arange(round(SECONDS * self.sample_rate)) / self.sample_rate
         return (np.sin(2 * np.pi * PITCH_HZ * seconds) * 10_000).astype("<i2")
 
-    def _whole(self, response_format):
+    def whole(self, response_format):
         if response_format == "pcm":
             return self._pcm().tobytes()
         container, subtype = _CONTAINERS[response_format]
@@ -99,7 +99,7 @@ class Peer:
 
     async def _chunks(self, response_format):
         """A streamed WAV has 0xFFFFFFFF for both of its sizes."""
-        data = self._whole("pcm" if response_format == "wav" else response_format)
+        data = self.whole("pcm" if response_format == "wav" else response_format)
         if response_format == "wav":
             layout = struct.pack("<IHHIIHH", 16, 1, 1, self.sample_rate, 2 * self.sample_rate, 2, 16)
             data = b"RIFF\xff\xff\xff\xffWAVEfmt " + layout + b"data\xff\xff\xff\xff" + data
@@ -171,7 +171,7 @@ class VllmOmni(Peer):
             return StreamingResponse(self._chunks(asked.response_format), media_type=media_type)
         if streamed:
             return StreamingResponse(self._events(asked.response_format), media_type="text/event-stream")
-        return Response(self._whole(asked.response_format), media_type=media_type)
+        return Response(self.whole(asked.response_format), media_type=media_type)
 
     def _check_voice(self, asked, call):
         """A clip wins over `voice`, which is then not looked at."""

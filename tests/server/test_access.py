@@ -4,16 +4,19 @@ from contextlib import contextmanager
 import gradio
 import pytest
 from gradio.routes import App
+from starlette.middleware import Middleware
 from websockets.exceptions import InvalidStatus
 
-from nano_tts.server.app import Service
+from nano_tts import ModelUnavailable, NanoTTS
+from nano_tts.server import Api, Meter, api_routes
 from nano_tts.settings import Settings
-from tests.live import live
+from tests.live import live, wait_until
 from tests.server.tools import SPEECH, Client, clip, error_of, receive, say, send, serving
 
 KEY = {"authorization": "Bearer sesame"}
 LOGIN = {"authorization": "Basic " + base64.b64encode("zoë:a:b".encode()).decode()}
 SITE = "https://site.example"
+OPEN = ("/health", "/docs", "/openapi.json", "/v1/models", "/v1/audio/models", "/v1/audio/voices")
 
 
 def handshake_status(client, query="", headers=None):
@@ -26,9 +29,9 @@ def handshake_status(client, query="", headers=None):
 
 @contextmanager
 def inside_gradio(tts, **settings):
-    """The routes as the page serves them: behind Gradio's middleware, and with none of our app's."""
-    service = Service(tts, Settings(**settings))
-    app_kwargs = {"routes": service.router.routes, "lifespan": service.lifespan}
+    """The routes as the page serves them: behind Gradio's middleware, and with only the `Meter` of ours."""
+    api = Api(tts, Settings(**settings))
+    app_kwargs = {"routes": api_routes(api), "middleware": [Middleware(Meter, api)], "lifespan": api.lifespan}
     with (
         live(App.create_app(gradio.Blocks(analytics_enabled=False), app_kwargs=app_kwargs)) as address,
         Client(base_url=address, timeout=60) as client,
@@ -37,24 +40,45 @@ def inside_gradio(tts, **settings):
 
 
 @pytest.mark.parametrize(("settings", "right"), [({"api_key": "sesame"}, KEY), ({"auth": "zoë:a:b"}, LOGIN)])
-def test_with_either_secret_set_only_health_and_the_reference_are_open(tts, settings, right):
+def test_with_either_secret_set_only_health_the_lists_and_the_reference_are_open(tts, settings, right):
     wrong = [{}, LOGIN if right is KEY else KEY, {"authorization": "Bearer"}, {"authorization": b"Basic \xff"}]
     with serving(tts, **settings) as client:
-        for route in client.service.router.routes:
+        for route in api_routes(Api(tts, Settings())):
             for method in getattr(route, "methods", ()):
-                is_open = route.path in ("/health", "/docs", "/openapi.json")
+                is_open = method in ("GET", "HEAD") and route.path.removeprefix("/proxy") in OPEN
                 for headers in wrong:
                     assert client.request(method, route.path, headers=headers).status_code == (200 if is_open else 401)
         assert error_of(client.speak(headers={"x-owner-token": "guess"}), 401)["type"] == "authentication_error"
         assert client.speak(headers=right).is_success
-        assert client.speak(headers={"x-owner-token": client.service.access.owner_token}).is_success
+        assert client.speak(headers={"x-owner-token": client.api.owner_token}).is_success
         assert (handshake_status(client), handshake_status(client, headers=right)) == (401, 101)
 
 
-def test_only_a_websocket_takes_the_key_in_its_address(tts):
-    with serving(tts, api_key="sesame") as client:
-        assert (handshake_status(client, "?api_key=sesame"), handshake_status(client, "?api_key=no")) == (101, 401)
-        error_of(client.get("/v1/models?api_key=sesame"), 401)
+def test_only_a_websocket_takes_the_key_in_its_address(locked):
+    assert (handshake_status(locked, "?api_key=sesame"), handshake_status(locked, "?api_key=no")) == (101, 401)
+    error_of(locked.get("/metrics?api_key=sesame"), 401)
+
+
+def test_anyone_may_list_the_models_and_presets_but_no_saved_voice(locked, library):
+    library.add("Grandma", clip())
+    assert "nano-tts" in [model["id"] for model in locked.get("/v1/audio/models").json()["models"]]
+    for headers in ({}, {"authorization": "Bearer wrong"}):
+        assert "John" in locked.voice_names(headers)
+        assert "Grandma" not in locked.get("/v1/audio/voices", headers=headers).text
+    assert "Grandma" in locked.voice_names(KEY)
+    error_of(locked.get("/v1/audio/voices", headers={"origin": SITE}), 403)
+
+
+def test_listing_without_the_key_never_sets_the_model_loading():
+    def load(*_):
+        attempts.append(1)
+        raise ModelUnavailable("No weights.")
+
+    attempts = []
+    with NanoTTS(engine=load) as tts, serving(tts, warm=False, api_key="sesame") as client:
+        wait_until(lambda: client.get("/health").json()["status"] == "failed")
+        assert "John" in client.voice_names()
+        assert len(attempts) == 1
 
 
 def test_the_pages_login_session_counts(tts):
@@ -62,7 +86,7 @@ def test_the_pages_login_session_counts(tts):
         return connection.cookies.get("session") == "good"
 
     with serving(tts, auth="me:secret") as client:
-        client.service.access.logged_in = logged_in
+        client.api.accept_logins(logged_in)
         assert client.speak(headers={"cookie": "session=good"}).is_success
         error_of(client.speak(headers={"cookie": "session=bad"}), 401)
         error_of(client.speak(headers={"cookie": "session=good", "origin": SITE}), 403)
@@ -75,6 +99,9 @@ def test_the_pages_login_session_counts(tts):
         ({"host": "0.0.0.0"}, {}),
         ({}, {"x-forwarded-for": "127.0.0.1"}),
         ({}, {"host": "rebound.example"}),
+        ({}, {"referer": "https://tts.example/"}),
+        ({}, {"origin": "https://tts.example", "sec-fetch-site": "same-origin"}),
+        ({"cors_origin": [SITE]}, {"origin": SITE}),
     ],
 )
 def test_a_visitor_speaks_but_never_meets_the_saved_voices(tts, library, settings, visitor):
@@ -88,17 +115,28 @@ def test_a_visitor_speaks_but_never_meets_the_saved_voices(tts, library, setting
         error_of(client.add_voice("Mine", headers=visitor), 403)
         error_of(client.delete("/proxy/v1/audio/voices/Grandma", headers=visitor), 403)
 
-        owner = visitor | {"x-owner-token": client.service.access.owner_token}
+        owner = visitor | {"x-owner-token": client.api.owner_token}
         assert "Grandma" in client.voice_names(owner)
         assert client.speak(voice="Grandma", headers=owner).is_success
         assert client.delete("/proxy/v1/audio/voices/Grandma", headers=owner).is_success
 
 
-def test_nor_over_the_websocket(tts, library):
+@pytest.mark.parametrize(
+    ("settings", "visitor"),
+    [({"share": True}, {}), ({}, {"referer": f"{SITE}/"}), ({"cors_origin": [SITE]}, {"origin": SITE})],
+)
+def test_nor_over_the_websocket(tts, library, settings, visitor):
     library.add("Grandma", clip())
-    with serving(tts, share=True) as client, client.socket() as socket:
+    with serving(tts, **settings) as client, client.socket(additional_headers=visitor) as socket:
         send(socket, "session.config", voice="Grandma")
         assert receive(socket)["param"] == "voice"
+
+
+def test_a_page_at_a_public_host_has_visitors_and_one_nearby_has_the_owner(client, library):
+    library.add("Grandma", clip())
+    near = ["localhost:3000", "127.0.0.1", "[::1]:80", "0.0.0.0:7860", "192.168.1.5", "nas", "nas.local"]
+    public = ["tts.example", "localhost.example", "203.0.113.9:8080", "[2001:db8::1]", "["]
+    assert [host for host in near + public if "Grandma" in client.voice_names({"referer": f"http://{host}/"})] == near
 
 
 @pytest.mark.parametrize(

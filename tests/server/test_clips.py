@@ -1,4 +1,4 @@
-"""A clip's part and its warning at each door, and editing a saved voice."""
+"""A clip's part and its warning on each route, and editing a saved voice."""
 
 import asyncio
 import base64
@@ -7,9 +7,9 @@ import threading
 import numpy as np
 import pytest
 
-from nano_tts import ModelUnavailable, NanoTTS, Overloaded
-from nano_tts.audio import read_clip
+from nano_tts import NanoTTS, Overloaded
 from tests.audio.signals import RATE, noise, sound_file, speech
+from tests.fake_engine import FakeEngine
 from tests.live import wait_until
 from tests.server.tools import SPEECH, data_url, error_of, say, send, serving
 
@@ -50,8 +50,7 @@ def test_another_server_is_sent_the_part_and_not_asked_to_cut_it_again(client, s
     np.testing.assert_allclose(spoken[0].voice.reference.samples[:, 0], TALK[7 * RATE : 11 * RATE], atol=1e-4)
 
 
-def test_a_narration_is_kept_by_its_part(tts, home, tmp_path, monkeypatch):
-    monkeypatch.setattr("nano_tts.narration.cache.MIN_FREE_BYTES", 0)
+def test_a_narration_is_kept_by_its_part(tts, home, tmp_path):
     options = SHORT | {"ref_audio": WHOLE, "ref_duration": 4}
     runs = [tts.narrate(b"Hello.", tmp_path / "out.wav", ref_start=start, **options) for start in (7, 7, 1)]
     assert [run.pieces_reused for run in runs] == [0, 1, 0]
@@ -67,16 +66,6 @@ def test_a_part_needs_a_clip(client, voice, param):
 def test_hiss_is_spoken_with_a_warning(client):
     reply = client.speak(ref_audio=data_url(sound_file(noise(2, 0.01))))
     assert "no speech" in client.get(f"{SPEECH}/{reply.headers['x-request-id']}").json()["notices"][0]
-
-
-def test_with_no_whisper_a_transcript_that_does_not_fit_is_named_as_the_cause(tts, monkeypatch, tmp_path):
-    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))
-    options = SHORT | {"mode": "continuation", "ref_audio": sound_file(np.tile(TALK, 3)), "ref_text": "Some words."}
-    with pytest.raises(ModelUnavailable, match=r"^The clip is over 30 s.*no longer fits. Choose.*ref_start"):
-        tts.synthesize("Hello.", **options)
-    with pytest.raises(ModelUnavailable, match=r"^The transcript has more words than can be said in the part"):
-        tts.synthesize("Hello.", **options | PART | {"ref_text": "Some words. " * 30})
-    assert not any("Whisper" in notice for notice in tts.synthesize("Hello.", **options, **PART).notices)
 
 
 def test_a_part_is_saved_as_a_voice(client, library):
@@ -132,15 +121,15 @@ def test_only_the_owner_edits_and_a_listed_site_may_ask_to(tts, library):
     assert library.find("Me")
 
 
-def test_a_request_that_is_given_up_keeps_its_place_until_its_clip_is_decoded(tiny, monkeypatch):
+def test_a_request_that_is_given_up_keeps_its_place_until_its_clip_is_decoded():
     begun, may_end = threading.Event(), threading.Event()
 
-    def slowly(*given, **how):
-        begun.set()
-        may_end.wait(60)
-        return read_clip(*given, **how)
-
-    monkeypatch.setattr("nano_tts.voices.library.read_clip", slowly)
+    class SlowToDecode(FakeEngine):
+        def prepare_voice(self, options, **how):
+            if options.ref_audio:
+                begun.set()
+                may_end.wait(60)
+            return super().prepare_voice(options, **how)
 
     async def give_up(tts):
         opening = asyncio.ensure_future(tts.astream("Hello.", ref_audio=CUT).__aenter__())
@@ -152,6 +141,6 @@ def test_a_request_that_is_given_up_keeps_its_place_until_its_clip_is_decoded(ti
         may_end.set()
         await asyncio.to_thread(wait_until, lambda: not tts.load.active)
 
-    with NanoTTS(**tiny, threads=1, max_streams=1, max_queue=0) as tts:
+    with NanoTTS(engine=SlowToDecode(), max_streams=1, max_queue=0) as tts:
         asyncio.run(give_up(tts))
         assert len(tts.synthesize("Hello.", **SHORT).samples)

@@ -1,4 +1,4 @@
-"""Casts, voice tags and loudness, which must be the same at every door."""
+"""Casts, voice tags and loudness, which must be the same from Python, the command line and the API."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ import soundfile
 from nano_tts import InvalidRequest, NanoTTS
 from nano_tts.audio import encode, integrated_loudness
 from nano_tts.cli import main
-from nano_tts.engines.upstream import Upstream
+from tests.fake_engine import FakeEngine
 from tests.server.tools import SPEECH, clip, error_of, read_sentence, receive, say, send, serving
 
 SCRIPT = "Alice: Did it cost $5.50?\nBob: It did."
@@ -34,7 +34,7 @@ def same(first, second):
 @pytest.mark.parametrize(
     ("text", "options"), [(SCRIPT, {"cast": CAST}), *((text, {"voice": "Linda"}) for text in TAGGED)]
 )
-def test_segments_give_each_turns_typed_text_voice_and_times(tts, text, options):
+def test_pieces_give_each_turns_typed_text_voice_and_times(tts, text, options):
     speech = tts.synthesize(text, **SHORT, **options)
     assert [(each.text, each.voice) for each in speech.segments] == [
         ("Did it cost $5.50?", "Linda"),
@@ -48,20 +48,21 @@ def test_segments_give_each_turns_typed_text_voice_and_times(tts, text, options)
 
 def test_without_a_cast_or_without_normalising_marks_are_text(tts):
     assert tts.prepare("Bob: It did.") == ["Bob: It did."]
-    [segment] = tts.synthesize(TAGGED[0], voice="Linda", normalize_text=False, **SHORT).segments
-    assert (segment.text, segment.voice) == (TAGGED[0], "Linda")
+    [piece] = tts.synthesize(TAGGED[0], voice="Linda", normalize_text=False, **SHORT).segments
+    assert (piece.text, piece.voice) == (TAGGED[0], "Linda")
 
 
 @pytest.mark.parametrize(("text", "options"), [(SCRIPT, {"cast": CAST}), (TAGGED[0], {"voice": "Linda"})])
-def test_every_door_gives_the_same_dialogue(tts, tiny, client, tmp_path, text, options):
+def test_every_way_in_gives_the_same_dialogue(tts, client, tmp_path, text, options):
     expected = wave(encode(tts.synthesize(text, **SHORT, **options).samples, "wav"))
     assert same(wave(client.speak(text, **options).content), expected)
     [item] = client.post(f"{SPEECH}/batch", json={"items": [{"input": text}], **SHORT, **options}).json()["results"]
     assert same(wave(base64.b64decode(item["audio_data"])), expected)
 
     flags = ["--cast=Alice=Linda", "--cast=Bob=John"] if "cast" in options else ["--voice=Linda"]
-    flags += [f"--{name}={path}" for name, path in tiny.items()]
-    assert main(["say", text, *flags, "--seed=1", "--max-new-frames=5", "--threads=1", f"-o{tmp_path}/a.wav"]) == 0
+    assert (
+        main(["say", text, *flags, "--seed=1", "--max-new-frames=5", f"-o{tmp_path}/a.wav"], engine=FakeEngine()) == 0
+    )
     assert same(wave((tmp_path / "a.wav").read_bytes()), expected)
 
     with client.socket() as socket:
@@ -80,16 +81,15 @@ def test_loudness_is_as_the_reply_will_be_metered(client):
     assert error_of(client.speak(loudness=3), 400)["param"] == "loudness"
 
 
-def test_with_another_server_levelling_is_done_here(client, monkeypatch):
-    bodies, speak = [], Upstream.speak
-    monkeypatch.setattr(Upstream, "speak", lambda self, body, **how: (bodies.append(body), speak(self, body, **how))[1])
+def test_with_another_server_levelling_is_done_here(client, spoken):
     with NanoTTS(api_base=str(client.base_url)) as remote, serving(remote) as relay:
         reply = relay.speak(loudness=-30)
         speech = remote.synthesize(SCRIPT, cast=CAST, **SHORT)
     assert integrated_loudness(wave(reply.content)) == pytest.approx(-30, abs=0.2)
     assert integrated_loudness(speech.samples[:19_200]) == pytest.approx(-18, abs=0.2)
-    assert [body["voice"] for body in bodies[1:]] == ["Linda", "John"]
-    assert not any({"loudness", "cast"} & body.keys() for body in bodies)
+    assert {piece.text: piece.voice.name for piece in spoken[1:]}["It did."] == "John"
+    assert sorted(piece.voice.name for piece in spoken[1:]) == ["John", "Linda"]
+    assert not any(piece.options.loudness or piece.options.cast for piece in spoken)
 
 
 def test_an_unknown_voice_gives_its_line_before_any_sound_or_when_it_is_reached(tts, client):
@@ -110,11 +110,12 @@ def test_an_unknown_voice_gives_its_line_before_any_sound_or_when_it_is_reached(
         assert "Line 3: " in str(receive(socket))
 
 
-def test_a_request_has_a_limit_of_voices(client, monkeypatch):
-    monkeypatch.setattr("nano_tts.stream.script.MAX_VOICES", 2)
-    assert client.speak("[voice John] A.\n[voice Linda] B.\n[voice john] C.").is_success
-    message = error_of(client.speak("[voice John] A.\n[voice Linda] B.\n[voice Cori] C."), 400)["message"]
-    assert message == "Line 3: A request can have up to 2 voices."
+def test_a_request_has_a_limit_of_voices(client, library):
+    library.add("Grandma", clip())
+    lines = "".join(f"[voice {name}] Hi.\n" for name in (*library.openai_names, "John", "Linda", "Cori"))
+    assert client.speak(f"{lines}[voice john] Hi.").is_success
+    message = error_of(client.speak(f"{lines}[voice Grandma] Hi."), 400)["message"]
+    assert message == "Line 17: A request can have up to 16 voices."
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
 """Limits, and work that ends when nobody is waiting for it."""
 
 import gc
-import http.client
-import json
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, suppress
-from unittest.mock import Mock
+from contextlib import ExitStack, suppress
 
 import av
 import httpx
@@ -15,21 +12,24 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from nano_tts import NanoTTS
-from nano_tts.runtime.cpu.backend import CpuBackend
-from nano_tts.server.app import create_app
+from nano_tts.engines.base import EngineBroken
 from nano_tts.server.batch import MAX_HOURS
 from nano_tts.server.delivery import Delivery, whole_allowance
 from nano_tts.settings import Settings
-from tests.live import live, wait_until
-from tests.server.tools import CANCELLED, ENDLESS, SPEECH, Client, clip, data_url, error_of, receive, send, serving
-
-
-def begin(client, path, headers, body=b""):
-    """A connection on which a request has been begun, and no more of its body than `body` sent."""
-    connection = http.client.HTTPConnection(client.base_url.netloc.decode(), timeout=60)
-    connection.request("POST", path, headers=headers)
-    connection.send(body)
-    return closing(connection)
+from tests.fake_engine import FakeEngine
+from tests.live import wait_until
+from tests.server.tools import (
+    CANCELLED,
+    ENDLESS,
+    SPEECH,
+    clip,
+    data_url,
+    error_of,
+    receive,
+    send,
+    serving,
+    serving_one_at_a_time,
+)
 
 
 def status_of(client, response):
@@ -44,12 +44,12 @@ def strict(tts):
 
 @pytest.mark.parametrize("path", [SPEECH, f"{SPEECH}/batch", "/v1/audio/voices"])
 def test_a_large_body_is_refused_before_it_is_sent(client, path):
-    with begin(client, path, {"content-length": str(10**9)}) as connection:
+    with client.begin(path=path, headers={"content-length": str(10**9)}) as connection:
         assert connection.getresponse().status == 413
 
 
 def test_a_body_of_unstated_length_is_refused_before_it_ends(strict):
-    with begin(strict, SPEECH, {"transfer-encoding": "chunked"}, b"100000\r\n" + b" " * 2**20) as connection:
+    with strict.begin(headers={"transfer-encoding": "chunked"}, sent=b"100000\r\n" + b" " * 2**20) as connection:
         assert connection.getresponse().status == 413
 
 
@@ -60,32 +60,26 @@ def test_the_limits_are_exact(strict):
     error_of(strict.post("/v1/audio/voices", data={"name": "Me"}, files={"audio_sample": clip(seconds=3.3)}), 413)
 
 
-def test_a_full_queue_is_a_429_before_the_body_and_leaving_frees_it(tiny):
-    body = json.dumps(ENDLESS | {"stream": False}).encode()
-    headers = {"content-length": str(len(body))}
-    with NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=1) as tts, serving(tts) as client:
-        with ExitStack() as waiting:
-            for _ in range(2):
-                waiting.enter_context(begin(client, SPEECH, headers, body))
-            wait_until(lambda: tts.load.active == tts.load.queued == 1)
-            response = waiting.enter_context(begin(client, SPEECH, headers)).getresponse()
+def test_a_full_queue_is_a_429_before_the_body_and_leaving_frees_it():
+    with serving_one_at_a_time(max_queue=1) as (engine, client):
+        engine.may_speak.clear()
+        with client.begin({"input": "One."}), client.begin({"input": "Two."}):
+            wait_until(lambda: client.get("/health").json()["queued"] == 1)
+            with client.begin(headers={"content-length": "100"}) as third:
+                response = third.getresponse()
             assert (response.status, response.getheader("retry-after")) == (429, "1")
         client.wait_until_idle()
+        engine.may_speak.set()
         assert client.speak().is_success
         assert client.metric(CANCELLED) == 2
 
 
-def test_requests_that_wait_for_the_model_are_bounded_too(tiny, slow_loading):
-    tts = NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=1)
-    with (
-        tts,
-        live(create_app(tts, Settings())) as address,
-        Client(base_url=address, timeout=60) as client,
-        ThreadPoolExecutor() as pool,
-    ):
+def test_requests_that_wait_for_the_model_are_bounded_too():
+    (engine := FakeEngine()).may_load.clear()
+    with serving_one_at_a_time(engine, max_queue=1, warm=False) as (_, client), ThreadPoolExecutor() as pool:
         replies = as_completed([pool.submit(client.speak) for _ in range(3)])
         error_of(next(replies).result(), 429)
-        slow_loading.set()
+        engine.may_load.set()
         assert [reply.result().status_code for reply in replies] == [200, 200]
 
 
@@ -122,10 +116,10 @@ def test_a_client_that_stops_reading_is_dropped(tts):
             response.read()
 
 
-def test_closing_the_service_ends_every_stream(tts):
+def test_closing_the_api_ends_every_stream(tts):
     with serving(tts) as client, client.stream("POST", SPEECH, json=ENDLESS) as response, client.socket() as socket:
         send(socket, "session.config")
-        client.service.close()
+        client.api.close()
         wait_until(lambda: client.metric(CANCELLED) == 1)
         with pytest.raises(httpx.TransportError):
             response.read()
@@ -176,18 +170,19 @@ def test_what_pronunciations_add_counts_toward_the_limit(strict, spoken):
         assert "pronunciations" in [receive(socket) for _ in range(2)][1]["message"]
 
 
-def test_with_no_queue_a_stalled_listener_gives_its_seat_away(tiny, monkeypatch):
-    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", float("inf"))
-    tts = NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=0)
-    with tts, serving(tts) as client, client.stream("POST", SPEECH, json=ENDLESS) as stalled:
-        error_of(client.speak(), 429)
-        monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", 0.1)
-        wait_until(lambda: client.speak().is_success)
-        assert status_of(client, stalled)["status"] == "speaking"
+def test_with_no_queue_a_stalled_listener_gives_its_place_away():
+    with serving_one_at_a_time() as (engine, client):
+        engine.may_speak.clear()
+        with client.begin(ENDLESS) as stalled:
+            wait_until(lambda: client.is_full)
+            engine.may_speak.set()
+            wait_until(lambda: not client.is_full, every=0.1)
+            assert client.speak().is_success
+            assert status_of(client, stalled.getresponse())["status"] == "speaking"
 
 
 @pytest.mark.parametrize("others", ["streamed", "whole", "batch"])
-def test_a_newcomer_is_served_while_long_requests_hold_every_seat(tiny, others):
+def test_a_newcomer_is_served_while_long_requests_use_every_stream(others):
     def read_at_full_speed():
         path, body = (f"{SPEECH}/batch", {"items": [long] * 32}) if others == "batch" else (SPEECH, long)
         with suppress(httpx.TransportError), client.stream("POST", path, json=body) as response:
@@ -195,7 +190,7 @@ def test_a_newcomer_is_served_while_long_requests_hold_every_seat(tiny, others):
                 pass
 
     long = ENDLESS | {"stream": others == "streamed"}
-    tts = NanoTTS(**tiny, device="cpu", threads=1, max_streams=2)
+    tts = NanoTTS(engine=FakeEngine(step_seconds=0.005), max_streams=2)
     with tts, serving(tts) as client, ThreadPoolExecutor(2) as pool:
         readers = [pool.submit(read_at_full_speed) for _ in range(1 if others == "batch" else 2)]
         try:
@@ -204,7 +199,7 @@ def test_a_newcomer_is_served_while_long_requests_hold_every_seat(tiny, others):
             assert client.metric("nano_tts_rtf_count") == 2, "no other request has ended"
             assert not any(reader.done() for reader in readers)
         finally:
-            client.service.close()
+            client.api.close()
 
 
 def test_streams_need_no_thread_each(client):
@@ -215,12 +210,16 @@ def test_streams_need_no_thread_each(client):
         assert not {"nano-tts-text", "nano-tts-open"} & set(names)
 
 
-def test_a_backend_that_fails_for_good_fails_the_health_check_until_it_can_be_loaded_again(tiny, monkeypatch):
-    with NanoTTS(**tiny, device="cpu", threads=1) as tts, serving(tts) as client:
-        with monkeypatch.context() as patch:
-            patch.setattr(CpuBackend, "frame", Mock(side_effect=RuntimeError("CUDA error: illegal memory access")))
-            assert "CUDA error" in error_of(client.speak(), 503)["message"]
-            health = client.get("/health")
-            assert (health.status_code, health.json()["status"]) == (503, "failed")
+def test_an_engine_that_fails_for_good_fails_the_health_check_until_it_can_be_loaded_again():
+    class BreaksOnce(FakeEngine):
+        def step(self, jobs):
+            if jobs and self.loads == 1:
+                raise EngineBroken("CUDA error: illegal memory access")
+            return super().step(jobs)
+
+    with serving_one_at_a_time(BreaksOnce()) as (_, client):
+        assert "CUDA error" in error_of(client.speak(), 503)["message"]
+        health = client.get("/health")
+        assert (health.status_code, health.json()["status"]) == (503, "failed")
         assert client.speak().is_success
         assert client.get("/health").is_success

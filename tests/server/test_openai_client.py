@@ -1,9 +1,10 @@
 import asyncio
+import base64
 
 import openai
 import pytest
 
-from tests.server.tools import SPEECH, clip, decoded, serving
+from tests.server.tools import SPEECH, clip, data_url, decoded, events, say, send
 
 REQUEST = {"model": "tts-1", "voice": "alloy", "input": "Hello.", "extra_body": {"max_new_frames": 25, "seed": 1}}
 FORMATS = ["mp3", "opus", "aac", "flac", "wav", "pcm"]
@@ -69,30 +70,69 @@ def test_a_created_voice_speaks_by_its_id(api):
     assert own != preset
 
 
-def test_with_openai_defaults_every_model_name_gives_24_khz_mono(tts):
-    with serving(tts, openai_defaults=True) as client:
-        pcm = client.speak(model="nano-tts", response_format="pcm")
-        assert (pcm.headers["content-type"], len(pcm.content)) == ("audio/pcm;rate=24000;channels=1", 0.4 * 48_000)
-        assert client.speak().headers["content-type"] == "audio/mpeg"
+@pytest.mark.parametrize("model", ["nano-tts", "kokoro", "moss-tts-nano", "hexgrad/Kokoro-82M"])
+def test_under_any_other_name_the_client_gets_the_pcm_that_it_assumes_and_files_at_full_quality(api, model):
+    def speak(**fields):
+        return api.audio.speech.create(**REQUEST | {"model": model} | fields).response
+
+    assert speak(response_format="pcm").content == speak(model="tts-1", response_format="pcm").content
+    assert speak().headers["content-type"] == "audio/mpeg"
+    for format in ("mp3", "opus", "aac", "flac", "wav"):
+        assert decoded(speak(response_format=format).content)[1:] == (48_000, 2)
+    deltas = events(speak(response_format="pcm", stream_format="sse"))[:-1]
+    assert seconds(b"".join(base64.b64decode(delta["audio"]) for delta in deltas), "pcm") == 2
 
 
-def test_an_sdk_that_asks_for_pcm_under_another_name_is_hinted_at_only_once(tts, caplog):
-    with serving(tts) as client, openai.OpenAI(base_url=f"{client.base_url}/v1", api_key="unused") as api:
-        client.speak(response_format="pcm")
-        api.audio.speech.create(**REQUEST, response_format="pcm")
-        assert "--openai-defaults" not in caplog.text
-        for _ in range(2):
-            api.audio.speech.create(**REQUEST | {"model": "nano-tts"}, response_format="pcm")
-    assert caplog.text.count("--openai-defaults") == 1
+@pytest.mark.parametrize(
+    ("fields", "layout"),
+    [
+        ({}, "rate=48000;channels=2"),
+        ({"model": "OpenMOSS-Team/MOSS-TTS-Nano"}, "rate=48000;channels=2"),
+        ({"model": "openmoss/MOSS-TTS-Nano-100M"}, "rate=48000;channels=2"),
+        ({"model": "nano-tts", "ref_audio": data_url(clip())}, "rate=48000;channels=2"),
+        ({"model": "nano-tts", "stream": False}, "rate=48000;channels=2"),
+        ({"model": "nano-tts", "sample_rate": 16_000}, "rate=16000;channels=2"),
+        ({"model": "nano-tts", "channels": 1}, "rate=48000;channels=1"),
+    ],
+)
+def test_a_request_that_cannot_be_from_openais_clients_gets_our_defaults(client, fields, layout):
+    assert client.speak(response_format="pcm", **fields).headers["content-type"] == f"audio/pcm;{layout}"
+    assert client.speak(**fields).headers["content-type"] == "audio/wav"
+    assert client.speak("---", **fields).status_code == 400
 
 
+def test_openais_own_names_keep_its_defaults_whatever_else_is_sent(client):
+    reply = client.speak(model="tts-1", stream=True, ref_audio=data_url(clip()))
+    assert (reply.headers["content-type"], decoded(reply.content)[1:]) == ("audio/mpeg", (24_000, 1))
+
+
+def test_a_batchs_items_have_the_defaults_that_they_would_have_alone(client):
+    def outputs(items, **fields):
+        body = {"items": [{"input": "Hi."} | item for item in items], "model": "nano-tts", **fields}
+        results = client.post(f"{SPEECH}/batch", json=body).json()["results"]
+        return [(each["media_type"], each["sample_rate"], each["channels"]) for each in results]
+
+    mp3, wav = ("audio/mpeg", 48_000, 2), ("audio/wav", 48_000, 2)
+    assert outputs([{}, {"response_format": "pcm"}, {"stream": True}]) == [mp3, ("audio/pcm", 24_000, 1), wav]
+    assert outputs([{}, {"voice": "John"}], ref_audio=data_url(clip())) == [wav, wav]
+
+
+@pytest.mark.parametrize(("model", "layout"), [("nano-tts", (48_000, 2)), ("tts-1", (24_000, 1))])
+def test_the_websocket_has_openais_defaults_only_under_its_names(client, model, layout):
+    with client.socket() as socket:
+        send(socket, "session.config", model=model, response_format="pcm")
+        start = say(socket, "Hello.")[0][0].start
+    assert (start["sample_rate"], start["channels"]) == layout
+
+
+@pytest.mark.parametrize("model", ["tts-1", "nano-tts"])
 @pytest.mark.parametrize("text", ["---", "🎉", " "])
-def test_text_with_no_words_is_a_moments_silence_under_openais_names_only(client, text):
-    response = client.speak(text, model="tts-1", response_format="pcm")
+def test_text_with_no_words_is_a_moments_silence_under_openais_defaults_only(client, model, text):
+    response = client.speak(text, model=model, response_format="pcm")
     assert response.content == bytes(12_000)
     assert "no words" in client.get(f"{SPEECH}/{response.headers['x-request-id']}").json()["notices"][0]
-    assert decoded(client.speak(text, model="tts-1").content)[0] < 0.5
-    assert client.speak(text).status_code == client.speak("", model="tts-1").status_code == 400
+    assert decoded(client.speak(text, model=model).content)[0] < 0.5
+    assert client.speak(text).status_code == client.speak("", model=model).status_code == 400
 
 
 @pytest.mark.parametrize("format", ["mulaw", "alaw"])
@@ -101,14 +141,3 @@ def test_telephone_formats_are_8_khz_mono(client, model, format):
     response = client.speak(model=model, response_format=format)
     assert (response.headers["x-audio-sample-rate"], response.headers["x-audio-channels"]) == ("8000", "1")
     assert len(response.content) == 0.4 * 8000
-
-
-def test_the_public_listing_has_models_and_presets_and_nothing_else(tts, library):
-    library.add("Grandma", clip())
-    with serving(tts, api_key="sesame") as closed, serving(tts, api_key="sesame", public_listing=True) as client:
-        for path in ("/v1/models", "/v1/audio/models", "/v1/audio/voices"):
-            assert (closed.get(path).status_code, client.get(path).status_code) == (401, 200)
-        assert "John" in client.voice_names()
-        assert "Grandma" not in client.get("/v1/audio/voices").text
-        assert "Grandma" in client.voice_names({"authorization": "Bearer sesame"})
-        assert client.speak().status_code == client.get("/metrics").status_code == 401

@@ -15,9 +15,10 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Resp
 from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded
 from nano_tts.audio import decode_data_url, encode
 from tests.live import live, wait_until
-from tests.server.tools import SPEECH, clip, data_url, error_of, say, send, serving
+from tests.server.tools import SPEECH, clip, data_url, decoded, error_of, say, send, serving
 
 PCM = (np.sin(np.arange(4800) / 10) * 10_000).astype("<i2").tobytes()
+BARE = "audio/pcm;rate=48000;channels=2"
 
 
 class Foreign:
@@ -26,7 +27,7 @@ class Foreign:
     def __init__(self):
         self.requests, self.listing = [], None
         self.go_on, self.stream_ended = threading.Event(), threading.Event()
-        self.reply = lambda: Response(PCM, media_type="audio/pcm")
+        self.reply = lambda: Response(PCM, media_type=BARE)
         self.app = FastAPI()
 
         @self.app.post(SPEECH)
@@ -52,7 +53,7 @@ class Foreign:
             finally:
                 self.stream_ended.set()
 
-        self.reply = lambda: StreamingResponse(parts(), headers=headers)
+        self.reply = lambda: StreamingResponse(parts(), headers=headers, media_type=BARE)
 
 
 @pytest.fixture
@@ -101,7 +102,7 @@ def test_only_checked_fields_go_upstream_and_none_of_our_credentials(foreign, mo
     monkeypatch.setenv("NANO_TTS_API_BASE_KEY", "theirs")
     with relaying(foreign.address) as client:
         client.speak()
-    assert foreign.requests[1][0]["authorization"] == "Bearer theirs"
+    assert foreign.requests[-1][0]["authorization"] == "Bearer theirs"
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_a_server_that_is_down_is_named_without_its_password():
 def test_a_break_upstream_is_never_a_clean_end(foreign):
     foreign.stream(breaks=True)
     with NanoTTS(api_base=foreign.address) as tts, serving(tts) as client:
-        with client.stream("POST", SPEECH, json={"input": "Hi."}) as response:
+        with client.stream("POST", SPEECH, json={"input": "Hi.", "stream": True}) as response:
             foreign.go_on.set()
             with pytest.raises(httpx.TransportError):
                 response.read()
@@ -155,7 +156,7 @@ def test_a_break_upstream_is_never_a_clean_end(foreign):
 def test_the_upstream_request_is_closed_when_the_listener_leaves(foreign):
     foreign.stream()
     with relaying(foreign.address) as client:
-        with client.stream("POST", SPEECH, json={"input": "Hi."}):
+        with client.stream("POST", SPEECH, json={"input": "Hi.", "stream": True}):
             assert not foreign.stream_ended.is_set()
         wait_until(foreign.stream_ended.is_set)
         client.wait_until_idle()
@@ -194,7 +195,7 @@ def test_with_no_voice_list_our_own_voices_go_as_clips(foreign):
         client.add_voice("Me", ref_text="Hello.")
         assert {"John", "Me"} <= set(client.voice_names())
         for voice in ("John", "Me", "theirs"):
-            client.speak(voice=voice).raise_for_status()
+            client.speak(voice=voice, stream=True).raise_for_status()
     john, me, theirs = (body for _, body in foreign.requests)
     assert john["ref_audio"] != me["ref_audio"]
     assert (me["ref_text"], theirs["voice"], "ref_audio" in theirs) == ("Hello.", "theirs", False)
@@ -204,8 +205,15 @@ def test_voices_uploaded_to_vllm_omni_are_the_owners(foreign):
     foreign.listing = {"voices": ["vivian", "grandma"], "uploaded_voices": [{"name": "grandma"}]}
     with relaying(foreign.address, share=True) as client:
         assert client.voice_names() == ["vivian"]
-        assert client.voice_names({"x-owner-token": client.service.access.owner_token}) == ["vivian", "grandma"]
+        assert client.voice_names({"x-owner-token": client.api.owner_token}) == ["vivian", "grandma"]
         error_of(client.speak(voice="Grandma"), 400)
+
+
+def test_its_voices_are_not_listed_without_our_key(foreign):
+    foreign.listing = {"voices": ["vivian"]}
+    with relaying(foreign.address, api_key="sesame") as client:
+        assert client.voice_names({"authorization": "Bearer sesame"}) == ["vivian"]
+        assert "vivian" not in client.voice_names()
 
 
 def test_its_languages_are_listed_as_codes_or_not_at_all(foreign):
@@ -231,3 +239,14 @@ def test_our_own_server_sounds_the_same_from_afar(client, library):
         assert (encode(speech.samples, "pcm"), speech.truncated) == (direct, True)
         send(socket, "session.config", voice="John", seed=1, max_new_frames=5, stream_audio=True)
         assert say(socket, "Hello.")[0][0].audio == direct
+
+
+def test_the_defaults_are_those_of_the_clients_request_and_not_of_what_we_send_on(client, home):
+    """A voice that is saved here goes as `ref_audio`, which by itself would turn OpenAI's defaults off there."""
+    with relaying(str(client.base_url)) as relay:
+        relay.add_voice("Me").raise_for_status()
+        for voice in ("John", "Me"):
+            pcm = relay.speak(model="nano-tts", voice=voice, response_format="pcm")
+            assert (pcm.headers["content-type"], len(pcm.content)) == ("audio/pcm;rate=24000;channels=1", 19_200)
+            assert decoded(relay.speak(model="nano-tts", voice=voice).content)[1:] == (48_000, 2)
+            assert relay.speak("---", model="nano-tts", voice=voice, response_format="pcm").content == bytes(12_000)

@@ -10,11 +10,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from nano_tts import NanoTTS
 from nano_tts.options import SpeechOptions
-from nano_tts.server.app import create_app
 from nano_tts.server.schema import SessionFields, SpeechFields
-from nano_tts.settings import Settings
-from tests.live import live, wait_until
-from tests.server.tools import SPEECH, Client, clip, data_url, error_of
+from tests.fake_engine import FakeEngine
+from tests.live import wait_until
+from tests.server.tools import SPEECH, clip, data_url, error_of, serving
 
 VOICES = "/v1/audio/voices"
 BATCH = f"{SPEECH}/batch"
@@ -70,7 +69,6 @@ class TestBatch:
         assert base64.b64decode(results[2]["audio_data"]) == client.speak("Two.", **own).content
         assert (results[2]["media_type"], results[4]["error_details"]["param"]) == ("audio/flac", "speed")
 
-    @pytest.mark.usefixtures("failing")
     def test_the_largest_batch_survives_a_failure(self, client):
         items = [{"input": "Boom."}] + [{"input": "Hi."}] * 31
         reply = client.post(BATCH, json={"items": items, "max_new_frames": 1}).json()
@@ -85,25 +83,24 @@ class TestBatch:
         assert "60 minutes" in client.post(BATCH, json={"items": [item]}).json()["results"][0]["error"]
 
 
-def test_health_is_503_until_warm_and_requests_wait_for_it(tiny, slow_loading):
-    tts = NanoTTS(**tiny, device="cpu", threads=1)
-    with tts, live(create_app(tts, Settings())) as address, Client(base_url=address, timeout=60) as client:
+def test_health_is_503_until_warm_and_requests_wait_for_it():
+    (engine := FakeEngine()).may_load.clear()
+    with NanoTTS(engine=engine) as tts, serving(tts, warm=False) as client:
         wait_until(lambda: client.get("/health").json()["status"] == "loading")
         assert client.get("/health").status_code == 503
         assert "John" in client.voice_names()
         with ThreadPoolExecutor(1) as pool:
             reply = pool.submit(client.speak)
             wait_until(lambda: client.get("/health").json()["active"])
-            slow_loading.set()
+            engine.may_load.set()
             assert reply.result().is_success
         health = client.get("/health").raise_for_status().json()
-    expected = {"engine": "moss", "device": "cpu", "precision": "float32", "active": 0, "queued": 0}
+    expected = {"engine": "fake", "device": "cpu", "precision": "float32", "active": 0, "queued": 0}
     assert {name: health[name] for name in expected} == expected
 
 
 def test_a_model_that_cannot_load_is_a_503_with_the_cause(tmp_path):
-    tts = NanoTTS(model=tmp_path, codec=tmp_path)
-    with tts, live(create_app(tts, Settings())) as address, Client(base_url=address, timeout=60) as client:
+    with NanoTTS(model=tmp_path, codec=tmp_path) as tts, serving(tts, warm=False) as client:
         assert tmp_path.name in error_of(client.speak(), 503)["message"]
         wait_until(lambda: client.get("/health").json()["status"] == "failed")
 
@@ -113,6 +110,7 @@ def test_metrics_count_a_request(client):
         families = text_string_to_metric_families(client.get("/metrics").text)
         return {sample.name: sample.value for family in families for sample in family.samples}
 
+    client.speak().raise_for_status()
     client.wait_until_idle()
     before, _, after = read(), client.speak(), read()
     for name in ("nano_tts_ttfp_seconds_count", "nano_tts_rtf_count"):
@@ -127,8 +125,8 @@ def test_open_webui_finds_models(client):
 
 def test_the_reference_has_every_field_and_loads_nothing(client):
     page, document = client.get("/docs").text, client.get("/openapi.json").json()
-    for name in (*SpeechFields.model_fields, *SessionFields.model_fields, *SpeechOptions.model_fields):
-        assert f"<code>{name}</code>" in page
+    for name, field in (SpeechFields.model_fields | SessionFields.model_fields | SpeechOptions.model_fields).items():
+        assert f"<code>{field.validation_alias or name}</code>" in page
     assert {SPEECH, BATCH, VOICES, "/health", "/metrics"} <= document["paths"].keys()
     assert not re.search(r"<script|<link|<img|url\(|//", page)
 

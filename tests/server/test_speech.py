@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from nano_tts.audio import encode
 from nano_tts.options import SpeechOptions
 from nano_tts.server.schema import SpeechFields
-from tests.server.tools import FRAME_BYTES, SPEECH, clip, data_url, decoded, error_of, events
+from tests.server.tools import SPEECH, clip, data_url, decoded, error_of, events, say, send
 
 
 @pytest.mark.parametrize("path", [SPEECH, f"/proxy{SPEECH}"])
@@ -60,7 +60,7 @@ def test_whole_files_have_true_sizes(client):
     assert soundfile.info(BytesIO(client.speak(response_format="flac").content)).frames == 5 * 3840
 
 
-def test_the_voice_and_the_clip_condition_the_model(client):
+def test_the_voice_and_the_clip_reach_the_engine(client):
     voices = [{"voice": "John"}, {"voice": "Cori"}, {"ref_audio": data_url(clip())}]
     john, cori, cloned = (client.speak(**voice).content for voice in voices)
     assert len({john, cori, cloned}) == 3
@@ -74,10 +74,27 @@ def test_a_chosen_seed_is_told_and_repeats_the_take(client):
     assert client.speak(seed=int(first.headers["x-seed"])).content == first.content != client.speak(seed=None).content
 
 
-def test_vllm_omnis_fields(client):
-    theirs = {"task_type": "Base", "language": "Auto", "instructions": "", "x_vector_only_mode": None, "stream": True}
-    assert len(client.speak(max_new_tokens=4096, **theirs).content) == 5 * FRAME_BYTES
-    assert len(client.speak(max_new_tokens=2, **theirs).content) == 2 * FRAME_BYTES
+def test_a_negative_seed_is_the_same_bits_unsigned(client):
+    negative = client.speak(seed=-1)
+    assert negative.headers["x-seed"] == str(2**64 - 1)
+    assert negative.content == client.speak(seed=2**64 - 1).content != client.speak(seed=1).content
+    assert client.speak(seed=-(2**63)).is_success
+
+
+def test_ref_audio_may_be_a_list_and_using_only_its_first_clip_is_told(client):
+    def notices(response):
+        return str(client.get(f"{SPEECH}/{response.headers['x-request-id']}").json()["notices"])
+
+    clips = [data_url(clip()), data_url(clip(330))]
+    alone, one, two = (client.speak(ref_audio=given) for given in (clips[0], clips[:1], clips))
+    assert alone.content == one.content == two.content != client.speak(ref_audio=[]).content == client.speak().content
+    assert ["several clips" in notices(reply) for reply in (one, two)] == [False, True]
+    batch = client.post(f"{SPEECH}/batch", json={"items": [{"input": "Hi."}], "ref_audio": clips})
+    assert "several clips" in batch.text
+    with client.socket() as socket:
+        send(socket, "session.config", ref_audio=clips, seed=1, max_new_frames=5)
+        (sentence,), _ = say(socket, "Hello there.")
+    assert (sentence.audio, "several clips" in str(sentence.done["notices"])) == (alone.content, True)
 
 
 def test_events_carry_the_same_audio_and_end_with_usage(client):
@@ -113,13 +130,13 @@ def test_a_request_can_be_asked_about_afterwards(client):
         ("speed", float("nan")),
         ("audio_temperature", float("inf")),
         ("max_new_frames", 1501),
-        ("nq", 99),
-        ("seed", -1),
+        ("seed", -(2**63) - 1),
         ("response_format", "midi"),
         ("stream_format", "smoke"),
         ("sample_rate", 0),
         ("channels", 6),
         ("ref_audio", ["a"]),
+        ("ref_audio", [5]),
         ("ref_audio", data_url(b"not audio")),
         ("ref_audio", "data:audio/wav;base64,!!!"),
     ],
@@ -157,7 +174,6 @@ def test_no_value_of_any_field_is_a_server_error(client, name, value):
         error_of(response, 400)
 
 
-@pytest.mark.usefixtures("failing")
 class TestFailure:
     LATE = "Fine. [pause 1s] Boom."
 

@@ -1,5 +1,4 @@
 import gc
-import math
 import tracemalloc
 from contextlib import ExitStack
 from itertools import pairwise
@@ -10,24 +9,27 @@ from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
 from nano_tts import NanoTTS
+from nano_tts.engines.piece import PreparedVoice
 from nano_tts.server.app import create_app
 from nano_tts.settings import Settings
+from tests.fake_engine import FakeEngine
 from tests.live import live, wait_until
 from tests.server.tools import (
     CANCELLED,
     ENDLESS,
     FRAME_BYTES,
-    SPEECH,
     Client,
     clip,
     data_url,
     decoded,
+    padded_clip,
     read_sentence,
     read_utterance,
     receive,
     say,
     send,
     serving,
+    serving_one_at_a_time,
 )
 
 
@@ -254,7 +256,6 @@ def test_a_bad_message_gets_an_error_and_the_session_goes_on(socket):
     assert say(socket, "🎉")[1]["total_sentences"] == 0
 
 
-@pytest.mark.usefixtures("failing")
 def test_a_failed_sentence_is_marked_and_the_next_is_spoken(socket):
     configure(socket)
     send(socket, "input.text", text="Boom. Fine.")
@@ -292,43 +293,61 @@ def test_a_pause_tag_that_ends_an_utterance_is_kept(socket):
 def test_an_utterance_remembers_its_language_and_hears_its_paragraphs(socket, spoken):
     configure(socket)
     sentences, _ = say(socket, "今日はいい天気ですね。\n\n3月5日。")
-    assert [segment.language for segment in spoken] == ["ja", "ja"]
+    assert [piece.language for piece in spoken] == ["ja", "ja"]
     assert sentences[1].audio.startswith(bytes(int(0.6 * 48_000) * 4))
 
 
-def test_an_utterance_that_has_begun_is_never_refused(tiny, monkeypatch):
-    monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", 0)
-    with NanoTTS(**tiny, device="cpu", threads=1, max_streams=1, max_queue=0) as tts, serving(tts) as client:  # noqa: SIM117
-        with client.socket(compression=None, close_timeout=0.1) as socket, ExitStack() as others:
-            configure(socket)
-            send(socket, "input.text", text="Here is one. ")
-            read_sentence(socket, receive(socket))
-            wait_until(lambda: others.enter_context(client.stream("POST", SPEECH, json=ENDLESS)).is_success)
-            monkeypatch.setattr("nano_tts.stream.admission.STALL_SECONDS", math.inf)
-            assert client.speak().status_code == 429
-            (sentence,), _ = say(socket, "And two.")
-            assert (sentence.done["error"], len(sentence.audio)) == (False, 4 * FRAME_BYTES)
+def test_an_utterance_that_has_begun_is_never_refused():
+    with serving_one_at_a_time() as (engine, client), client.socket() as socket:
+        configure(socket)
+        send(socket, "input.text", text="Here is one. ")
+        read_sentence(socket, receive(socket))
+        wait_until(lambda: not client.is_full, every=0.1)  # Its place is given away while no text comes.
+        engine.may_speak.clear()
+        with client.begin(ENDLESS):
+            wait_until(lambda: client.is_full)
+            send(socket, "input.text", text="And two.")
+            send(socket, "input.done")
+            wait_until(lambda: client.get("/health").json()["queued"])
+            engine.may_speak.set()
+            (sentence,), _ = read_utterance(socket)
+        assert (sentence.done["error"], len(sentence.audio)) == (False, 4 * FRAME_BYTES)
 
 
-def test_an_utterance_with_no_room_is_refused_whole_and_the_next_is_spoken(tts, socket, monkeypatch):
-    configure(socket)
-    say(socket, "Settled.")
-    with monkeypatch.context() as patch:
-        patch.setattr(tts.host.admission, "seats", -100)
-        send(socket, "input.text", text="Never. ")
-        assert receive(socket)["code"] == "overloaded"
-    assert say(socket, "Nor this.")[0] == []
-    assert texts(say(socket, "Heard.")[0]) == ["Heard."]
+def test_an_utterance_with_no_room_is_refused_whole_and_the_next_is_spoken():
+    with serving_one_at_a_time() as (engine, client), client.socket() as socket:
+        configure(socket)
+        say(socket, "Settled.")
+        engine.may_speak.clear()
+        with client.begin(ENDLESS):
+            wait_until(lambda: client.is_full)
+            send(socket, "input.text", text="Never. ")
+            assert receive(socket)["code"] == "overloaded"
+        client.wait_until_idle()
+        engine.may_speak.set()
+        assert say(socket, "Nor this.")[0] == []
+        assert texts(say(socket, "Heard.")[0]) == ["Heard."]
 
 
-def test_sockets_and_their_clips_are_bounded(tts, monkeypatch):
+def test_sockets_and_their_clips_are_bounded():
+    class LargeVoice(PreparedVoice):
+        nbytes = 200 * 2**20
+
+    class WithLargeVoices(FakeEngine):
+        def prepare_voice(self, options, **how):
+            return LargeVoice(reference=super().prepare_voice(options, **how).reference)
+
     def reply_to(socket, pitch_hz):
-        configure(socket, ref_audio=data_url(clip(pitch_hz, seconds=2)))
+        configure(socket, ref_audio=data_url(clip(pitch_hz)))
         send(socket, "input.done")
         return receive(socket)
 
-    monkeypatch.setattr("nano_tts.server.websocket.MAX_KEPT_VOICE_BYTES", 1_000_000)
-    with serving(tts, max_sockets=2) as client, client.socket() as first, client.socket() as second:
+    with (
+        NanoTTS(engine=WithLargeVoices()) as tts,
+        serving(tts, max_sockets=2) as client,
+        client.socket() as first,
+        client.socket() as second,
+    ):
         assert reply_to(first, 220)["type"] == "session.done"
         assert reply_to(second, 220)["type"] == "session.done", "one excerpt serves both"
         assert reply_to(second, 330)["code"] == "overloaded"
@@ -337,7 +356,7 @@ def test_sockets_and_their_clips_are_bounded(tts, monkeypatch):
 
 
 def test_an_idle_socket_keeps_only_its_clips_excerpt(client):
-    recording = data_url(clip(seconds=1.5) + bytes(3_000_000))
+    recording = data_url(padded_clip(3_000_000))
     tracemalloc.start()
     try:
         with ExitStack() as sockets:
@@ -351,10 +370,12 @@ def test_an_idle_socket_keeps_only_its_clips_excerpt(client):
         tracemalloc.stop()
 
 
-def test_a_fault_in_planning_fails_only_its_sentence(socket, monkeypatch):
-    monkeypatch.setattr("nano_tts.text.planner.normalize_sentence", lambda text, _: 1 / 0 if "Boom" in text else text)
-    configure(socket)
-    send(socket, "input.text", text="Boom. Fine.")
-    send(socket, "input.done")
-    assert [receive(socket).get("error") for _ in range(3)] == [None, None, True]
-    assert texts(read_utterance(socket)[0]) == ["Fine."]
+def test_a_fault_in_planning_fails_only_its_sentence():
+    engine = FakeEngine()
+    engine.count_tokens = lambda text: 1 / 0 if "Odd" in text else len(text.split())
+    with serving_one_at_a_time(engine) as (_, client), client.socket() as socket:
+        configure(socket)
+        send(socket, "input.text", text="Odd. Fine.")
+        send(socket, "input.done")
+        assert [receive(socket).get("error") for _ in range(3)] == [None, None, True]
+        assert texts(read_utterance(socket)[0]) == ["Fine."]

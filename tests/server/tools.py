@@ -1,9 +1,10 @@
 """What the server's tests share: servers, clips, and a WebSocket client's bookkeeping."""
 
 import base64
+import http.client
 import io
 import json
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import av
@@ -12,8 +13,10 @@ import numpy as np
 import soundfile
 from websockets.sync.client import connect
 
+from nano_tts import NanoTTS
 from nano_tts.server.app import create_app
 from nano_tts.settings import Settings
+from tests.fake_engine import FakeEngine
 from tests.live import live, wait_until
 
 SPEECH = "/v1/audio/speech"
@@ -24,9 +27,24 @@ ENDLESS = {"input": "On and on. [pause 1s] " * 20, "max_new_frames": 1500, "stre
 
 
 class Client(httpx.Client):
+    def __init__(self, **options):
+        super().__init__(verify=False, **options)  # It speaks plain HTTP, and loading certificates takes 0.1 s.
+
     def speak(self, text="Hello there.", *, headers=None, **fields):
         body = {"input": text, "max_new_frames": 5, "seed": 1} | fields
         return self.post(SPEECH, content=json.dumps(body), headers=headers)
+
+    def begin(self, body=None, *, path=SPEECH, headers=None, sent=b""):
+        """A connection on which a request has been sent, or only `sent` of its body, and nothing has been read."""
+        connection = http.client.HTTPConnection(self.base_url.netloc.decode(), timeout=60)
+        connection.request("POST", path, body and json.dumps(body), headers or {})
+        connection.send(sent)
+        return closing(connection)
+
+    @property
+    def is_full(self):
+        """Whether a request would be refused. Asking takes no place in the queue."""
+        return self.post(SPEECH, content=b"").status_code == 429
 
     def add_voice(self, name, *, headers=None, **fields):
         files = {"audio_sample": ("clip.wav", clip())}
@@ -48,13 +66,22 @@ class Client(httpx.Client):
 
 
 @contextmanager
-def serving(tts, **settings):
-    """A client for a live, warm server. Its `service` is that server's."""
+def serving(tts, *, warm=True, **settings):
+    """A client for a live server. Its `api` is that server's."""
     app = create_app(tts, Settings(**settings))
     with live(app) as address, Client(base_url=address, timeout=60) as client:
-        tts.warmup()
-        client.service = app.state.service
+        if warm:
+            tts.warmup()
+        client.api = app.state.api
         yield client
+
+
+@contextmanager
+def serving_one_at_a_time(engine=None, *, max_queue=0, **settings):
+    """An engine of the test's own, with room for one request, and a client for its server."""
+    engine = engine or FakeEngine()
+    with NanoTTS(engine=engine, max_streams=1, max_queue=max_queue) as tts, serving(tts, **settings) as client:
+        yield engine, client
 
 
 def clip(pitch_hz=220, seconds=1.5):
@@ -63,6 +90,11 @@ def clip(pitch_hz=220, seconds=1.5):
         file, 0.3 * np.sin(np.arange(16_000 * seconds) * 2 * np.pi * pitch_hz / 16_000), 16_000, format="wav"
     )
     return file.getvalue()
+
+
+def padded_clip(size_bytes):
+    """A short clip in a large file."""
+    return clip() + b"JUNK" + size_bytes.to_bytes(4, "little") + bytes(size_bytes)
 
 
 def data_url(content):
