@@ -2,7 +2,7 @@
 
 import sys
 
-from nano_tts.cli import main
+from nano_tts.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main(["serve", *sys.argv[1:]]))
+    run(["serve", *sys.argv[1:]])

@@ -18,14 +18,10 @@ from nano_tts.narration import check_document
 from nano_tts.narration.folder import file_stem
 from nano_tts.options import Fields, SpeechOptions
 from nano_tts.paths import home
-from nano_tts.server.access import Role
-from nano_tts.server.errors import Forbidden, NotFound, TooLarge
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import UNCACHED, Json, bounded, parse_object
-from nano_tts.server.schema import read_options
+from nano_tts.server import UNCACHED, Api, Forbidden, Json, NotFound, TooLarge, bounded, parse_object
 from nano_tts.ui.book_maker import Book, BookMaker
-from nano_tts.ui.chores import Chores
 from nano_tts.ui.documents import MAX_DOCUMENT_BYTES, open_document, too_large
+from nano_tts.ui.workers import Workers
 
 
 class _Order(Fields):
@@ -35,9 +31,9 @@ class _Order(Fields):
     chapters: str | int | None = None
 
 
-def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
-    tts, settings = gateway.tts, gateway.settings
-    maker = BookMaker(tts, home() / "book", lambda: gateway.supervisor.closed)
+def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
+    tts, settings = api.tts, api.settings
+    maker = BookMaker(tts, home() / "book", lambda: api.closed)
 
     @router.get("/studio/book")
     async def get_book(request: Request) -> Response:
@@ -48,12 +44,11 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     async def start_book(request: Request) -> Response:
         """The same book again goes on where it stopped, and another takes its place."""
         await require_owner(request)
-        async with chores.admit(request):
-            try:
-                data = await bounded(request, MAX_DOCUMENT_BYTES * 7 // 5 + settings.max_body_bytes).body()
-            except TooLarge:
-                raise too_large() from None
-            await start(await asyncio.to_thread(parse_object, data, "The request body"))
+        try:
+            data = await bounded(request, MAX_DOCUMENT_BYTES * 7 // 5 + settings.max_body_bytes).body()
+        except TooLarge:
+            raise too_large() from None
+        await start(request, await workers.run(request, parse_object, data, "The request body"))
         return await described()
 
     @router.post("/studio/book/stop")
@@ -65,10 +60,9 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     @router.post("/studio/book/resume")
     async def resume_book(request: Request) -> Response:
         await require_owner(request)
-        async with chores.admit(request):
-            status = await asyncio.to_thread(maker.status)
-            if not status or status.state != "done":
-                await start(await asyncio.to_thread(maker.order))
+        status = await asyncio.to_thread(maker.status)
+        if not status or status.state != "done":
+            await start(request, await asyncio.to_thread(maker.order))
         return await described()
 
     @router.get("/studio/book/file")
@@ -87,7 +81,7 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         return await described()
 
     async def require_owner(request: Request) -> None:
-        if await gateway.access.admit(request) is not Role.OWNER:
+        if not await api.admit(request):
             raise Forbidden("Only this server's owner can make books. Open the link that it printed at launch.")
 
     async def described() -> Response:
@@ -95,19 +89,20 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
         book = status and {name: value for name, value in asdict(status).items() if not name.endswith("key")}
         return Json({"book": book}, headers=UNCACHED)
 
-    async def start(body: dict[str, Any]) -> None:
+    async def start(request: Request, body: dict[str, Any]) -> None:
         """All that can be refused is, before the last book is touched."""
         # A book has no captions here, so nobody would see the times of its words.
-        order, options = _Order.parse(body), read_options(body | {"word_timestamps": None}, settings)
+        order, options = _Order.parse(body), api.read_options(body | {"word_timestamps": None})
         chapters, encoding = None if order.chapters in (None, "") else str(order.chapters), order.encoding or None
         data = await asyncio.to_thread(_decoded, order.document)
         document_key = hashlib.sha256(data).hexdigest()
         key = await asyncio.to_thread(digest, document_key, encoding, chapters, options.model_dump())
         if await asyncio.to_thread(maker.is_making, key):
             return
-        document = await open_document(data, encoding, chores)
+        async with workers.parsing(request):
+            document = await open_document(data, encoding)
         title = document.title or one_line(PureWindowsPath(order.name).stem) or "Book"
-        await asyncio.to_thread(check_document, tts.host, document, options, chapters)
+        await workers.run(request, check_document, tts.pipeline, document, maker.audio_path, options, chapters)
         kept = {name: body[name] for name in body.keys() & {*_Order.model_fields, *SpeechOptions.model_fields}}
         kept["voice"] = options.voice
         book = Book(key, document_key, title, replace(document, title=title), chapters, options, kept)

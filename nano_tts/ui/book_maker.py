@@ -17,12 +17,12 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from nano_tts.audio.atomic import replacing
+from nano_tts.atomic import replacing
 from nano_tts.documents import Document
 from nano_tts.errors import NanoTTSError, Overloaded
 from nano_tts.narration import Progress
 from nano_tts.options import SpeechOptions
-from nano_tts.server.errors import NotFound, explain
+from nano_tts.server import NotFound, explain
 from nano_tts.tts import NanoTTS
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class BookMaker:
     """Any thread may use it, and servers may share its folder. The work stops once `is_closing` says so."""
 
     def __init__(self, tts: NanoTTS, folder: Path, is_closing: Callable[[], bool]) -> None:
-        self.audio_path = folder / "book.m4b"
+        self._output_path = folder / "book.m4b"
         self._order_path, self._status_path = folder / "order.json", folder / "status.json"
         self._tts = tts
         self._folder = folder
@@ -77,6 +77,11 @@ class BookMaker:
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
         self._changing = threading.Lock()
+
+    @property
+    def audio_path(self) -> Path:
+        """The newest M4B. Windows cannot replace one that is being downloaded, so the next gets another name."""
+        return max(self._folder.glob("book*.m4b"), key=lambda path: path.stat().st_mtime_ns, default=self._output_path)
 
     def status(self) -> BookStatus | None:
         if live := self._live:
@@ -195,7 +200,7 @@ class BookMaker:
                 with suppress(Overloaded):
                     return self._tts.narrate(
                         book.document,
-                        self.audio_path,
+                        self._output_path,
                         chapters=book.chapters,
                         cache=self._folder / "pieces.sqlite",
                         on_progress=follow,
@@ -216,7 +221,8 @@ class BookMaker:
     def _clear(self, *, keeps_pieces: bool) -> None:
         self._live = None
         self._status_path.unlink(missing_ok=True)
-        self.audio_path.unlink(missing_ok=True)
+        for path in self._folder.glob("book*.m4b"):
+            path.unlink()
         if not keeps_pieces and self._folder.exists():
             shutil.rmtree(self._folder)
 

@@ -3,23 +3,20 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from starlette.background import BackgroundTask
 
 from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, Clip, Part, encode
-from nano_tts.audio.clips import NO_SPEECH
-from nano_tts.audio.parts import ADVISED_MAX_SECONDS
-from nano_tts.audio.survey import best_part, waveform
+from nano_tts.audio.clips.cleaning import NO_SPEECH
+from nano_tts.audio.clips.parts import ADVISED_MAX_SECONDS
+from nano_tts.audio.clips.survey import best_part, waveform
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import SpeechOptions
-from nano_tts.server.access import Role
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import UNCACHED, Json, bounded
-from nano_tts.stream import Load
-from nano_tts.ui.chores import Chores
-from nano_tts.voices import VoiceLibrary
+from nano_tts.server import UNCACHED, Api, Json, bounded
+from nano_tts.serving import Load
+from nano_tts.ui.workers import Workers
+from nano_tts.voices import UnknownVoice, VoiceLibrary
 
 _PREVIEW_SENTENCE = "Hello, this is how I sound."
 _CLIP_OPTIONS = ("ref_start", "ref_duration", "clean_reference")
@@ -36,29 +33,27 @@ class _Choice:
     clip: Clip
 
 
-def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
-    tts, settings, access = gateway.tts, gateway.settings, gateway.access
+def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
+    tts, settings = api.tts, api.settings
 
     @router.get("/studio/preview")
     async def preview(request: Request, voice: str) -> Response:
-        """A voice's own clip. Another server's voices have none here, so they say a sentence."""
+        """A voice's own clip. One that has none here, such as another server's or the model's own, says a sentence."""
 
         def make(owner: bool) -> bytes:
-            if settings.api_base:
-                options = SpeechOptions.parse({"voice": voice})
-                return encode(tts.start(_PREVIEW_SENTENCE, options, saved_voices=owner).join().samples, "wav")
-            library = tts.voices
-            return encode(library.reference(library.find(voice, saved=owner)).samples, "wav", channels=1)
+            if not settings.api_base:
+                with suppress(UnknownVoice):
+                    return encode(tts.voices.reference(tts.voices.find(voice, saved=owner)).samples, "wav", channels=1)
+            options = SpeechOptions.parse({"voice": voice})
+            return encode(tts.start(_PREVIEW_SENTENCE, options, is_visitor=not owner).join().samples, "wav")
 
-        async with chores.admit(request) as owner:
-            return _wav(await asyncio.to_thread(make, owner))
+        return _wav(await workers.run(request, make, await api.admit(request)))
 
     @router.post("/studio/clip")
     async def check_clip(request: Request, peaks: bool = True) -> Response:
         """Which part of a clip will be cloned and what is done to it, or why it cannot be used."""
-        async with chores.admit(request) as owner:
-            choice = await choose(request)
-            outline = await chores.decode(request, partial(waveform, choice.recording)) if peaks else None
+        owner, choice = await api.admit(request), await choose(request)
+        outline = await workers.decode(request, waveform, choice.recording) if peaks else None
         clip, part = choice.clip, choice.part
         summary = {
             "total_seconds": outline and outline.seconds,
@@ -71,38 +66,38 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
             "warning": None if clip.has_speech else NO_SPEECH,
         }
         voice = {"ref_audio": choice.recording, "ref_start": part.start, "ref_duration": part.duration}
-        return Json(summary, background=BackgroundTask(rehearse, owner, clean_reference=choice.is_cleaned, **voice))
+        return Json(summary, background=BackgroundTask(warm_voice, owner, clean_reference=choice.is_cleaned, **voice))
 
     @router.post("/studio/clip/sound")
     async def clip_sound(request: Request) -> Response:
         """What the model will get."""
-        async with chores.admit(request):
-            return _wav(await asyncio.to_thread(encode, (await choose(request)).clip.samples, "wav"))
+        await api.admit(request)
+        return _wav(await workers.run(request, encode, (await choose(request)).clip.samples, "wav"))
 
     @router.get("/studio/voice-name")
     async def voice_name(request: Request, name: str) -> Response:
         """Which voice, if any, saving under a name would replace."""
-        await access.require_owner(request)
+        await api.require_owner(request)
         return Json({"taken_by": await asyncio.to_thread(tts.voices.taken_by, name)}, headers=UNCACHED)
 
     @router.post("/studio/chosen")
     async def chosen(request: Request, voice: str) -> Response:
         """Told when a voice is chosen in the menu."""
-        owner = await access.admit(request) is Role.OWNER
-        return Response(status_code=204, background=BackgroundTask(rehearse, owner, voice=voice))
+        owner = await api.admit(request)
+        return Response(status_code=204, background=BackgroundTask(warm_voice, owner, voice=voice))
 
     async def choose(request: Request) -> _Choice:
         options = SpeechOptions.parse({name: request.query_params.get(name) or None for name in _CLIP_OPTIONS})
         recording = await bounded(request, settings.max_clip_bytes).body()
-        return await chores.decode(request, partial(_choose, tts.voices, recording, options))
+        return await workers.decode(request, _choose, tts.voices, recording, options)
 
-    def rehearse(owner: bool, **voice: object) -> None:
+    def warm_voice(owner: bool, **voice: object) -> None:
         """Make one frame in a voice while its user types, since on a CPU a new voice takes most of a second."""
         info = tts.status.info
         if info and (info.name, info.device) == ("moss", "cpu") and tts.load == Load():
             with suppress(NanoTTSError):  # Generate will meet the same fault, and show it.
                 options = SpeechOptions.parse({**voice, "max_new_frames": 1})
-                tts.start(_PREVIEW_SENTENCE, options, realtime=False, saved_voices=owner).join()
+                tts.start(_PREVIEW_SENTENCE, options, realtime=False, is_visitor=not owner).join()
 
 
 def _choose(library: VoiceLibrary, recording: bytes, options: SpeechOptions) -> _Choice:

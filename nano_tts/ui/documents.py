@@ -8,45 +8,46 @@ from fastapi import APIRouter, Request, Response
 from nano_tts.documents import Document, parse_isolated
 from nano_tts.documents.detection import is_binary, unreadable
 from nano_tts.errors import InvalidRequest
-from nano_tts.server.errors import TooLarge
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import Json, bounded
+from nano_tts.server import Api, Json, TooLarge, bounded
 from nano_tts.text import sentences
 from nano_tts.text.characters import has_speech
-from nano_tts.ui.chores import Chores
+from nano_tts.ui.workers import Workers
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
-_MAX_PARSE_SECONDS = 30
 _MAX_OPENED_CHARACTERS = 10_000_000  # War and Peace, three times.
 _MAX_WORDLESS_CHARACTERS = 20_000  # Of markup and tags alone, which takes reading to find out.
 _WHOLE_BOOK = "Split it, or speak it whole with nano-tts say --file."
 
 
-def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
+def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     @router.post("/studio/text")
     async def open_text(request: Request, encoding: str = "") -> Response:
         """The text of a document in any format and encoding, by chapters."""
-        async with chores.admit(request):
-            try:
-                data = await bounded(request, MAX_DOCUMENT_BYTES).body()
-            except TooLarge:
-                raise too_large() from None
-            document = await open_document(data, encoding or None, chores)
-        if len(text := document.text) > _MAX_OPENED_CHARACTERS:
-            raise TooLarge(f"That file has over {_MAX_OPENED_CHARACTERS:,} characters. {_WHOLE_BOOK}")
-        chapters = [{"title": chapter.title, "text": chapter.text} for chapter in document.chapters]
-        opened = {"format": document.format, "notices": document.notices, "title": document.title}
-        return await asyncio.to_thread(Json, opened | {"chapters": chapters or [{"title": "Subtitles", "text": text}]})
+        await api.admit(request)
+        try:
+            data = await bounded(request, MAX_DOCUMENT_BYTES).body()
+        except TooLarge:
+            raise too_large() from None
+        async with workers.parsing(request):
+            return await asyncio.to_thread(_described, await open_document(data, encoding or None))
 
 
-async def open_document(data: bytes, encoding: str | None, chores: Chores) -> Document:
+def _described(document: Document) -> Response:
+    if len(text := document.text) > _MAX_OPENED_CHARACTERS:
+        raise TooLarge(f"That file has over {_MAX_OPENED_CHARACTERS:,} characters. {_WHOLE_BOOK}")
+    chapters = [{"title": chapter.title, "text": chapter.text} for chapter in document.chapters]
+    notices = [notice.replace("with --encoding", "in the menu under the text") for notice in document.notices]
+    opened = {"format": document.format, "notices": notices, "title": document.title}
+    return Json(opened | {"chapters": chapters or [{"title": "Subtitles", "text": text}]})
+
+
+async def open_document(data: bytes, encoding: str | None, max_seconds: float = 30) -> Document:
     """Parsed in a process that ends with the request. An error's `param` is `encoding` only if that could cure it."""
     if not data:
         raise InvalidRequest("That file is empty.")
     cancel = threading.Event()
     try:
-        async with chores.parsers:
-            return await asyncio.to_thread(_parse, data, encoding, cancel)
+        return await asyncio.to_thread(_parse, data, encoding, max_seconds, cancel)
     except InvalidRequest as error:
         if error.param != "encoding" and "--encoding" not in error.message:
             raise
@@ -63,8 +64,8 @@ def too_large() -> TooLarge:
     return TooLarge(f"That file is over the limit of {MAX_DOCUMENT_BYTES >> 20} MB. {_WHOLE_BOOK}")
 
 
-def _parse(data: bytes, encoding: str | None, cancel: threading.Event) -> Document:
-    document = parse_isolated(data, encoding, max_seconds=_MAX_PARSE_SECONDS, cancel=cancel)
+def _parse(data: bytes, encoding: str | None, max_seconds: float, cancel: threading.Event) -> Document:
+    document = parse_isolated(data, encoding, max_seconds=max_seconds, cancel=cancel)
     if len(text := document.text) > _MAX_WORDLESS_CHARACTERS:
         has_words = has_speech(text)
     else:

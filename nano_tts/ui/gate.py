@@ -9,8 +9,8 @@ from starlette.routing import BaseRoute, Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from nano_tts.server.errors import TooLarge
-from nano_tts.server.routing import bounded, error_response, misdirected
+from nano_tts.errors import Overloaded
+from nano_tts.server import TooLarge, bounded, error_response, misdirected
 from nano_tts.ui.page import fragment
 
 # Its uploads, files, queue and URL proxy are left out, and whatever a later Gradio adds. See `endpoints` for ours.
@@ -61,6 +61,8 @@ class Gate:
         """Gradio would read a form of any size, from anyone."""
         try:
             request = bounded(Request(scope, receive), _MAX_LOGIN_BYTES)
+        except Overloaded as error:
+            await error_response(429, error.message)(scope, receive, send)
         except TooLarge:
             await error_response(413, "The form is too large. Send only username and password.")(scope, receive, send)
         else:

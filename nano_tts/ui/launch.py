@@ -9,17 +9,21 @@ import time
 from collections.abc import AsyncIterator
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, suppress
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
+from gradio import http_server
+from gradio.exceptions import ServerFailedToStartError
 from gradio.routes import App
 from gradio.tunneling import CURRENT_TUNNELS
 from starlette.middleware import Middleware
+from uvicorn import Config
 
+from nano_tts.engines import EngineLoader
 from nano_tts.errors import NanoTTSError
 from nano_tts.hub import Unreachable
 from nano_tts.paths import bundled
-from nano_tts.server.app import Service
-from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
+from nano_tts.server import Api, Meter, api_routes, collect_garbage_promptly, fit_uvicorn, free_port, log_to_stderr
 from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 from nano_tts.ui import logout
@@ -32,21 +36,41 @@ from nano_tts.ui.zerogpu import zero_gpu_middleware
 log = logging.getLogger("nano_tts")
 
 
+class _PatientServer(http_server.Server):
+    """Gradio gives Uvicorn 5 s, which a first start on a slow machine can take, and then blames the port."""
+
+    def __init__(self, api: Api, config: Config, **options: Any) -> None:
+        fit_uvicorn(config, api)
+        super().__init__(config, **options)
+
+    def run_in_thread(self) -> None:
+        with suppress(ServerFailedToStartError):
+            super().run_in_thread()  # type: ignore[no-untyped-call]
+        while not self.started:
+            self.thread.join(0.01)
+            if not self.thread.is_alive():
+                raise NanoTTSError("The server could not start. The lines above have the cause.")
+
+
 class Studio:
     """The page and the API, listening for as long as a `with` block lasts. It neither loads nor closes `tts`."""
 
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
         self._settings = settings
-        self._service = Service(tts, settings)
+        self._api = Api(tts, settings)
         self._page = build_page()
-        self._endpoints = Endpoints(self._page, self._service.gateway)
+        self._endpoints = Endpoints(self._page, self._api)
         self._routes = [
-            *self._service.router.routes,
-            *studio_router(self._service.gateway).routes,
+            *api_routes(self._api),
+            *studio_router(self._api).routes,
             *self._endpoints.routes,
             *logout.router.routes,
         ]
-        self._middleware = [Middleware(Gate, self._routes), *zero_gpu_middleware(self._page)]
+        self._middleware = [
+            Middleware(Meter, self._api),
+            Middleware(Gate, self._routes),
+            *zero_gpu_middleware(self._page),
+        ]
 
     @property
     def url(self) -> str:
@@ -55,7 +79,7 @@ class Studio:
     @property
     def owner_url(self) -> str:
         """The local link. Where strangers can reach the server, it carries the token that marks its owner."""
-        return f"{self.url}#token={self._service.access.owner_token}" if self._settings.public else self.url
+        return f"{self.url}#token={self._api.owner_token}" if self._settings.public else self.url
 
     @property
     def public_url(self) -> str | None:
@@ -65,12 +89,13 @@ class Studio:
         settings = self._settings
         host = settings.host.strip("[]")
         try:
+            http_server.Server = partial(_PatientServer, self._api)  # type: ignore[misc, assignment]
             self._page.launch(
                 server_name=f"[{host}]" if ":" in host else host,
                 server_port=free_port(host, settings.port),
                 share=settings.share,
                 root_path=(settings.root_path or "").rstrip("/"),
-                auth=self._service.access.is_login if settings.auth else None,
+                auth=self._api.is_login if settings.auth else None,
                 auth_message="<strong>Nano TTS</strong> needs the username and password that its owner gave you.",
                 app_kwargs={
                     "routes": self._routes,
@@ -88,6 +113,7 @@ class Studio:
                 inline=False,
                 quiet=True,
                 prevent_thread_lock=True,
+                _frontend=False,  # Else Gradio gives up if its own first request for the page takes 3 s.
             )
         except BaseException:
             self.__exit__()
@@ -95,30 +121,27 @@ class Studio:
         # The tunnel stays. But a page that knows of it would load Gradio's scripts from Gradio's servers.
         self._page.share = False
         self._page.config["mcp_server"] = settings.mcp  # For the footer's link.
-        # Uvicorn's own limit on a WebSocket message is too low for the largest clip.
-        config = self._page.server.config
-        config.ws_max_size = max(config.ws_max_size, settings.max_body_bytes)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._service.close()
+        self._api.close()
         for tunnel in CURRENT_TUNNELS:
             tunnel.kill()  # type: ignore[no-untyped-call]
         if self._page.is_running:
             self._page.server.config.timeout_graceful_shutdown = 1  # Else it waits for any client that has stalled.
             self._page.close(verbose=False)
-        self._endpoints.close()
+        self._api.temp_folder.close()
 
     @asynccontextmanager
     async def _lifespan(self, app: App) -> AsyncIterator[None]:
         """Runs once Gradio has made its app, and before any request."""
         # It reads only cookies, which a WebSocket has too.
-        self._service.access.logged_in = app.get_current_user  # type: ignore[assignment]
-        async with self._endpoints.lifespan(), self._service.lifespan(app):
+        self._api.accept_logins(app.get_current_user)  # type: ignore[arg-type]
+        async with self._endpoints.lifespan(), self._api.lifespan(app):
             yield
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, loader: EngineLoader | None = None) -> None:
     """Listen at once, load the model behind the page, and block until SIGINT or SIGTERM."""
     log_to_stderr()
     # Gradio calls itself as it starts, which must not go through a proxy.
@@ -130,7 +153,7 @@ def serve(settings: Settings) -> None:
 
     loading: Future[None] = Future()
     try:
-        with suppress(KeyboardInterrupt), settings.make_tts() as tts, Studio(tts, settings) as studio:
+        with suppress(KeyboardInterrupt), settings.make_tts(loader) as tts, Studio(tts, settings) as studio:
             _announce(studio, settings)
             threading.Thread(target=_load, args=(tts, settings, loading), name="nano-tts-load", daemon=True).start()
             # Short waits, since Windows delivers Ctrl+C only between them.

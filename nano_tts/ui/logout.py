@@ -3,8 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from nano_tts.server.access import is_from_our_page
-from nano_tts.server.routing import UNCACHED
+from nano_tts.server import UNCACHED, is_from_our_page
 
 _FLAG_SECONDS = 60
 

@@ -7,23 +7,22 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from nano_tts.paths import bundled
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import ApiRoute
+from nano_tts.server import Api, ApiRoute
 from nano_tts.ui import book, clips, documents, pieces, state, subtitles, takes
-from nano_tts.ui.chores import Chores
+from nano_tts.ui.workers import Workers
 
 # Named here because Windows takes types from its registry, where .js is often text/plain.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def studio_router(gateway: Gateway) -> APIRouter:
+def studio_router(api: Api) -> APIRouter:
     """Nothing that a visitor sends to these is kept, or can be asked for by another."""
-    router, chores = APIRouter(route_class=ApiRoute, include_in_schema=False), Chores(gateway)
+    router, workers = APIRouter(route_class=ApiRoute, include_in_schema=False), Workers(api)
     for path in sorted(bundled("static").glob("*/*")):
         if path.suffix in _MEDIA_TYPES:
             router.get(f"/static/{path.parent.name}/{path.name}")(_file_endpoint(path))
     for module in (state, pieces, documents, clips, takes, subtitles, book):
-        module.add_routes(router, gateway, chores)
+        module.add_routes(router, api, workers)
     return router
 
 

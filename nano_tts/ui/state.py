@@ -7,22 +7,19 @@ from dataclasses import asdict
 from fastapi import APIRouter, Request, Response
 
 from nano_tts.disk_cache import digest
-from nano_tts.server.access import Role
-from nano_tts.server.errors import Unauthorized, describe
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import UNCACHED, Json
-from nano_tts.ui.chores import Chores
+from nano_tts.server import UNCACHED, Api, Json, Unauthorized, describe
+from nano_tts.ui.workers import Workers
 
 
-def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
-    tts, settings, instance = gateway.tts, gateway.settings, secrets.token_hex(8)
+def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
+    tts, settings, instance = api.tts, api.settings, secrets.token_hex(8)
     guards = [name for name, secret in (("login", settings.auth), ("key", settings.api_key)) if secret]
 
     @router.get("/studio/state")
     async def get_state(request: Request) -> Response:
         """How loading is going, and then what the engine and this visitor can do."""
         try:
-            owner = await gateway.access.admit(request) is Role.OWNER
+            owner = await api.admit(request)
         except Unauthorized as error:
             return Json({"error": describe(error), "guards": guards}, 401, UNCACHED | {"www-authenticate": "Bearer"})
         problem, voices_stamp = await asyncio.to_thread(look_around, owner)
@@ -45,6 +42,6 @@ def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
     def look_around(owner: bool) -> tuple[str | None, str]:
         """What keeps the engine from speaking, and a stamp of all that this caller's list of voices is made from."""
         engine = tts.host.loaded_engine
-        outlook = engine and engine.outlook(saved=owner)
-        sources = (instance, owner, engine and engine.info.name, outlook and outlook.voices)
-        return outlook.problem if outlook else None, digest(sources, tts.voices.stamp(saved=owner))
+        health = engine and engine.health(saved=owner)
+        sources = (instance, owner, engine and engine.info.name, health and health.voices)
+        return health.problem if health else None, digest(sources, tts.voices.stamp(saved=owner))

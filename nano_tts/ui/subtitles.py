@@ -1,6 +1,5 @@
 """A take's captions, from the times that the page holds: after a sentence is retaken, only it knows them."""
 
-import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -8,13 +7,10 @@ from pydantic import Field
 
 from nano_tts.captions import Captions
 from nano_tts.errors import InvalidRequest
-from nano_tts.listening import Word
 from nano_tts.options import Fields
-from nano_tts.server.errors import TooLarge
-from nano_tts.server.gateway import Gateway
-from nano_tts.server.routing import read_json
-from nano_tts.speech import SpokenSegment
-from nano_tts.ui.chores import Chores
+from nano_tts.server import Api, TooLarge, read_json
+from nano_tts.speech import SpokenPiece, Word
+from nano_tts.ui.workers import Workers
 
 _MEDIA_TYPES = {"srt": "application/x-subrip; charset=utf-8", "vtt": "text/vtt; charset=utf-8"}
 _MIN_CHARACTERS = 10_000
@@ -37,15 +33,15 @@ class _Take(Fields):
     sentences: list[_Sentence] = Field(min_length=1)
 
 
-def add_routes(router: APIRouter, gateway: Gateway, chores: Chores) -> None:
+def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     # Corrections can make a take longer than one request's text.
-    max_characters = max(2 * gateway.settings.max_characters, _MIN_CHARACTERS)
+    max_characters = max(2 * api.settings.max_characters, _MIN_CHARACTERS)
 
     @router.post("/studio/captions")
     async def make_captions(request: Request) -> Response:
-        async with chores.admit(request):
-            body = await read_json(request, max_characters * _BYTES_PER_WORD)
-            return await asyncio.to_thread(_render, body, max_characters)
+        await api.admit(request)
+        body = await read_json(request, max_characters * _BYTES_PER_WORD)
+        return await workers.run(request, _render, body, max_characters)
 
 
 def _render(body: dict[str, Any], max_characters: int) -> Response:
@@ -58,7 +54,7 @@ def _render(body: dict[str, Any], max_characters: int) -> Response:
             raise InvalidRequest("A sentence or a word cannot end before it starts.", param="sentences")
     for sentence in sorted(take.sentences, key=lambda sentence: sentence.start):
         timed = tuple(Word(word.text, word.start, word.end) for word in sentence.words or () if _is_seen(word.text))
-        captions.add(SpokenSegment(sentence.text, None, sentence.start, sentence.end, timed))
+        captions.add(SpokenPiece(sentence.text, None, sentence.start, sentence.end, timed))
     return Response(captions.render(take.format).encode(errors="replace"), media_type=_MEDIA_TYPES[take.format])
 
 

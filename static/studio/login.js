@@ -14,10 +14,28 @@ export function logIn() {
 }
 
 async function ask() {
-  const guards = await guardsInTheWay();
-  if (guards) await prompt(guards.includes("login"));
+  let guards = await guardsInTheWay();
+  const isNeeded = Boolean(guards);
+  const form = $("#login form");
+  try {
+    for (let problem = ""; guards; ) {
+      const hasLogin = guards.includes("login");
+      await prompt(hasLogin, problem);
+      try {
+        // A wrong login is a 400. A key is printable ASCII, and anything else could not go in a header.
+        if (hasLogin) await send("login", { body: new FormData(form) }).catch(() => {});
+        else remember("key", form.querySelector("#key").value.trim().replace(/[^!-~]/g, "?"));
+        guards = await guardsInTheWay();
+        problem = `That ${hasLogin ? "login" : "key"} was not accepted.`;
+      } catch (error) {
+        problem = error.message;
+      }
+    }
+  } finally {
+    form.reset();
+  }
   await lookAtServer();
-  return Boolean(guards);
+  return isNeeded;
 }
 
 /** Which credentials the server takes, or nothing if this visitor's will do. */
@@ -30,40 +48,24 @@ async function guardsInTheWay() {
   }
 }
 
-function prompt(hasLogin) {
+/** The dialog closes on Enter, not on the server's answer: while it is open, it takes whatever is typed next. */
+function prompt(hasLogin, problem) {
   const dialog = $("#login");
-  const form = dialog.firstElementChild;
-  const what = hasLogin ? "login" : "key";
+  const help = hasLogin || secrets.key ? "Your work is still here." : "It is the value of --api-key.";
   $("#login-fields").hidden = $("#login-fields").disabled = !hasLogin;
   $("#key").parentElement.hidden = $("#key").disabled = hasLogin;
   setText($("#login-title"), hasLogin ? "Log in again" : "This server needs its API key");
-  setText($("#key-help"), hasLogin || secrets.key ? "Your work is still here." : "It is the value of --api-key.");
-
-  form.onsubmit = async (event) => {
+  setText($("#key-help"), problem || help);
+  dialog.onsubmit = (event) => {
     event.preventDefault();
-    try {
-      // A wrong login is a 400. A key is printable ASCII, and anything else could not go in a header.
-      if (hasLogin) await send("login", { body: new FormData(form) }).catch(() => {});
-      else
-        remember(
-          "key",
-          $("#key")
-            .value.trim()
-            .replace(/[^!-~]/g, "?"),
-        );
-      if (await guardsInTheWay()) setText($("#key-help"), `That ${what} was not accepted.`);
-      else dialog.close("accepted");
-    } catch (error) {
-      setText($("#key-help"), error.message);
-    }
+    dialog.close("given");
   };
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve, reject) => {
     dialog.onclose = () => {
-      form.reset();
       if (dialog.returnValue) resolve();
-      else reject(new Error(`This server needs its ${what}. Press "Log in" to give it.`));
+      else reject(new Error(`This server needs its ${hasLogin ? "login" : "key"}. Press "Log in" to give it.`));
     };
   });
 }

@@ -86,14 +86,15 @@ export function mountOptionsPanel() {
   });
 }
 
-/** Disable what the engine cannot honour, and say why. */
+/** Disable what the engine cannot honour, and say why. A choice of one mode is no choice, so that menu goes. */
 function restrict() {
   const reasons = new Set();
   for (const control of controls()) {
     const reason = unsupported(control.name);
     control.disabled = Boolean(reason);
     control.closest("label").title = reason ?? "";
-    if (reason) reasons.add(reason);
+    if (control.name === "mode") control.closest("label").hidden = Boolean(reason);
+    else if (reason) reasons.add(reason);
     if (reason) control.setAttribute("aria-describedby", "unsupported");
     else control.removeAttribute("aria-describedby");
   }

@@ -4,10 +4,12 @@ import { toDataUrl } from "./api.js";
 import { optionFields } from "./options-panel.js";
 import { state, unsupported } from "./state.js";
 
-// A label of up to three words, perhaps in bold, as the server finds it. Not a web address, nor a time of day.
+// A label of up to three words, as the server finds it. Not a web address, nor a time of day.
+// It may be in bold, whose marks have backslashes in a document that was opened.
 const LABEL =
-  /^ *[*_]{0,2}(\p{L}[\p{L}\p{M}\p{N}.'’-]{0,29}(?: [\p{L}\p{M}\p{N}.'’-]{1,30}){0,2})[*_]{0,2} ?[:：](?!\/\/|\d\d)/gmu;
+  /^ *(?:\\?[*_]){0,2}(\p{L}[\p{L}\p{M}\p{N}.'’-]{0,29}(?: [\p{L}\p{M}\p{N}.'’-]{1,30}){0,2})(?:\\?[*_]){0,2} ?[:：](?!\/\/|\d\d)/gmu;
 const MAX_NAMES = 16;
+export const AUTOMATIC = "Automatic";
 
 export const usesClip = () => state.useClip && state.clip !== null && !unsupported("ref_audio");
 
@@ -18,11 +20,17 @@ export function shownVoices() {
   return voices.filter(({ language }) => !language || language === voiceFilter);
 }
 
-/** The user's choice stays theirs while a filter or another engine hides it, and the first voice stands in. */
-export const chosenVoice = () => shownVoices().find(({ name }) => name === state.voice) ?? shownVoices()[0];
+/**
+ * The user's choice stays theirs while it cannot be had. If the filter hides it, the first that is shown stands in.
+ * If the server lacks it, or they have made none, there is no voice, and the server chooses.
+ */
+export function chosenVoice() {
+  const isChosen = ({ name }) => name === state.voice;
+  return state.voices.some(isChosen) ? (shownVoices().find(isChosen) ?? shownVoices()[0]) : undefined;
+}
 
 export function speaker() {
-  return usesClip() ? `Clone of ${state.clip.name}` : (chosenVoice()?.label ?? "The default voice");
+  return usesClip() ? `Clone of ${state.clip.name}` : (chosenVoice()?.label ?? AUTOMATIC);
 }
 
 /** The commonest names that begin the text's lines, in the order in which they first do. */
@@ -47,7 +55,7 @@ export function readRecipe(text = state.text) {
   const { clip, clipPart, transcript, options } = state;
   return {
     text,
-    voice: chosenVoice()?.name ?? state.voice,
+    voice: state.voices.length ? (chosenVoice()?.name ?? "") : state.voice,
     cast: namesIn(text)
       .map((name) => [name, voiceOf(name)])
       .filter(([, voice]) => voice),

@@ -5,8 +5,8 @@ import { clipSettled } from "./clip.js";
 import { $, bind, onPress, setText } from "./dom.js";
 import { chosenVoice, partFields, usesClip } from "./recipe.js";
 import { lookAtServer } from "./server.js";
-import { renameVoiceInTakes } from "./shelf.js";
 import { pick, say, state, update, watch } from "./state.js";
+import { renameVoiceInTakes } from "./takes.js";
 
 const SAVED_FROM = ["clip", "clipPart", "transcript", "voiceName"];
 

@@ -7,9 +7,9 @@ import { logIn } from "./login.js";
 import { play, show, stop, wakeSpeakers } from "./playback.js";
 import { readRecipe, speaker, speechFields } from "./recipe.js";
 import { lookAtServer } from "./server.js";
-import { addTake, checkpoint, reviseTake } from "./shelf.js";
 import { BLANK_DRAFT, say, sound, state, unsupported, until, update } from "./state.js";
 import { Take } from "./take.js";
+import { addTake, checkpoint, reviseTake } from "./takes.js";
 
 const CHECKPOINT_MS = 2000;
 
@@ -86,6 +86,7 @@ export function restore({ recipe, seed, isEdited }) {
   const caveats = [
     missing.size && `This server has no voice named ${[...missing].join(" or ")}.`,
     recipe.useClip && unsupported("ref_audio"),
+    recipe.options.mode && unsupported("mode"),
     isEdited && seed && "What was retaken will sound new.",
   ];
   say(["Restored the take's text, voice and options.", ...caveats.filter(Boolean)].join(" "));

@@ -6,7 +6,7 @@ export const BLANK_DRAFT = {
   textEdited: false, // since it was last replaced as a whole
   document: null, // { name, file, format, encoding, title, titles, texts }, where the last is a Blob of JSON
   chapter: "", // its index, or "" for all of them
-  voice: "",
+  voice: "", // or left to the server, which chooses by the text's language
   voiceFilter: "",
   cast: [], // [name, voice] pairs
   clip: null, // { name, file, totalSeconds, peaks }

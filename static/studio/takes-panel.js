@@ -3,10 +3,11 @@
 import { $, make, megabytes, onPress, setText } from "./dom.js";
 import { describeOptions } from "./options-panel.js";
 import { play, show } from "./playback.js";
-import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, putBack, removeTake } from "./shelf.js";
+import { AUTOMATIC } from "./recipe.js";
 import { restore } from "./speaking.js";
 import { state, watch } from "./state.js";
 import { clearStorage } from "./storage.js";
+import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, putBack, removeTake } from "./takes.js";
 
 const items = new WeakMap();
 
@@ -48,8 +49,9 @@ export function mountTakesPanel() {
 
 function itemFor(take) {
   const { recipe, seed } = take;
+  const picked = take.speaker === AUTOMATIC && [...new Set(take.sentences.map(({ voice }) => voice))].join(", ");
   const details = [
-    recipe.cast.length ? recipe.cast.map(([, voice]) => voice).join(", ") : take.speaker,
+    recipe.cast.map(([, voice]) => voice).join(", ") || picked || take.speaker,
     seed && `seed ${seed}`,
     `${take.seconds.toFixed(1)} s`,
     !take.isWhole && "stopped early",

@@ -1,14 +1,25 @@
 // Which voice speaks: a preset, a saved voice or the clip, and in a script, one for each name.
 
-import { request } from "./api.js";
+import { request, requestJson } from "./api.js";
 import { auditionWith } from "./audition.js";
 import { clipSound } from "./clip.js";
-import { $, make, setValue } from "./dom.js";
+import { $, make, onPress, setValue } from "./dom.js";
 import { send } from "./http.js";
-import { chosenVoice, namesIn, shownVoices, speaker, usesClip, voiceOf } from "./recipe.js";
+import {
+  AUTOMATIC,
+  chosenVoice,
+  namesIn,
+  readRecipe,
+  shownVoices,
+  speaker,
+  textFields,
+  usesClip,
+  voiceOf,
+} from "./recipe.js";
 import { hush, state, unsupported, update, watch } from "./state.js";
 
 const LANGUAGES = new Intl.DisplayNames("en", { type: "language" });
+const GROUPS = { preset: "Presets", saved: "Saved voices" };
 const THE_CLIP = "\n"; // No voice has this name.
 
 export function mountVoicePanel() {
@@ -18,7 +29,7 @@ export function mountVoicePanel() {
     if (menu.value === THE_CLIP) return update({ useClip: true });
     update({ voice: menu.value, useClip: false });
     // The server gets the voice ready meanwhile. Nothing depends on that.
-    send("studio/chosen", { query: { voice: state.voice }, method: "POST" }).catch(() => {});
+    if (state.voice) send("studio/chosen", { query: { voice: state.voice }, method: "POST" }).catch(() => {});
   };
   filter.onchange = () => update({ voiceFilter: filter.value });
   auditionWith($("#preview"), "voice", async () =>
@@ -34,7 +45,7 @@ export function mountVoicePanel() {
   watch(["server", "voices", "voice", "voiceFilter", "clip", "useClip"], () => {
     hush("voice");
     const clip = state.clip && !unsupported("ref_audio") ? [new Option(`Clone of ${state.clip.name}`, THE_CLIP)] : [];
-    menu.replaceChildren(...clip, ...(chosenVoice() ? groups(shownVoices()) : [new Option("Default", "")]));
+    menu.replaceChildren(...clip, new Option(AUTOMATIC, ""), ...groups(shownVoices()));
     menu.value = usesClip() ? THE_CLIP : (chosenVoice()?.name ?? "");
     $("#preview").disabled = !usesClip() && !chosenVoice();
   });
@@ -50,9 +61,10 @@ export function mountVoicePanel() {
 }
 
 function groups(voices) {
-  return Object.entries({ preset: "Presets", saved: "Saved voices" })
-    .map(([kind, label]) => {
-      const own = voices.filter((voice) => voice.kind === kind);
+  const groupOf = ({ kind }) => GROUPS[kind] ?? GROUPS.preset;
+  return Object.values(GROUPS)
+    .map((label) => {
+      const own = voices.filter((voice) => groupOf(voice) === label);
       return make("optgroup", { label }, ...own.map((voice) => new Option(voice.label, voice.name)));
     })
     .filter((group) => group.childElementCount);
@@ -64,13 +76,15 @@ function mountCast() {
     const others = state.cast.filter(([name]) => !pairs.some(([each]) => each.toLowerCase() === name.toLowerCase()));
     update({ cast: [...others, ...pairs] });
   };
-  $("#cast-all").onclick = () => {
-    // Voices of the chosen one's language first, and none twice while others are left.
+  onPress($("#cast-all"), async () => {
+    // Voices of the chosen one's language first, or else of the text's, and none twice while others are left.
+    const wanted =
+      chosenVoice()?.language ?? (await requestJson("studio/pieces", { json: textFields(readRecipe()) })).language;
     const taken = shown.names.map(voiceOf);
-    const rank = ({ name, language }) => 2 * (language !== chosenVoice().language) + taken.includes(name);
+    const rank = ({ name, language }) => 2 * (language !== wanted) + taken.includes(name);
     const voices = [...state.voices].sort((one, other) => rank(one) - rank(other));
     give(shown.names.filter((name) => !voiceOf(name)).map((name, index) => [name, voices[index % voices.length].name]));
-  };
+  });
 
   watch(["text", "voices", "cast"], () => {
     const names = state.voices.length ? namesIn(state.text) : [];

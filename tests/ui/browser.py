@@ -12,7 +12,6 @@ from nano_tts.paths import bundled
 from run import find_browser
 
 CLIP = bundled("voices") / "john.flac"
-LONG_TEXT = "This sentence is one of very many, so that the server is still at work. " * 600
 
 # Chromium resolves this name to loopback, but treats it as any plain-HTTP host: no AudioWorklet, no microphone.
 INSECURE_HOST = "studio.internal"
@@ -100,6 +99,22 @@ def visit(page: Page, url: str) -> None:
 
 def reload(page: Page) -> None:
     visit(page, page.url)
+
+
+def set_up(page: Page) -> None:
+    """Change a control of every kind."""
+    page.select_option("#voice", "Cori")
+    page.fill("[name=speed]", "1.35")
+    page.click("#advanced summary")
+    page.fill("[name=audio_temperature]", "0.6")
+    page.fill("[name=max_new_frames]", "9")
+    page.fill("[name=pronunciations]", "SQL = sequel")
+    page.select_option("#language", "de")
+    clone(page)
+    page.fill("#transcript", "What I said.")
+    page.fill("#clip-start", "0.5")
+    page.press("#clip-start", "Tab")
+    page.fill("#text textarea", "SQL kostet 5 Euro.")
 
 
 def upload(page: Page, content: bytes, name: str = "me.wav") -> None:

@@ -13,8 +13,6 @@ from gradio_client import Client
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
-# Hours of work for the tiny model, so it ends only if it is cancelled.
-ENDLESS = "This sentence goes on and on. " * 1500
 VISITOR = {"x-forwarded-for": "203.0.113.7"}
 
 
@@ -31,7 +29,7 @@ def client_of(url, **options):
 
 
 def kept_files():
-    return list(Path(tempfile.gettempdir()).glob("nano-tts-files-*/*"))
+    return [path for path in Path(tempfile.gettempdir()).glob("nano-tts-server-*/*") if path.name != "lock"]
 
 
 def call(url, name, headers=None, **values):

@@ -54,7 +54,9 @@ def speech_server(speak: Callable[[dict[str, Any]], Iterable[bytes]], **headers:
 
         def do_POST(self) -> None:
             named = [(name.replace("_", "-"), value) for name, value in headers.items()]
-            self.reply(200, [("content-type", "audio/pcm"), *named], speak(json.loads(self.read_body())))
+            self.reply(
+                200, [("content-type", "audio/pcm;rate=48000;channels=2"), *named], speak(json.loads(self.read_body()))
+            )
 
     return Handler
 
@@ -87,6 +89,10 @@ def forwarding_proxy(target: str, prefix: str = "", *, announced: bool = True) -
 def studio(tts: NanoTTS, **settings: Any) -> Iterator[Studio]:
     with Studio(tts, Settings(api_base=tts.config.api_base, **{"port": 0} | settings)) as running:
         yield running
+
+
+def port_of(server: Studio) -> int | None:
+    return urlsplit(server.url).port
 
 
 @contextmanager

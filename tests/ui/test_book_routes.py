@@ -1,6 +1,8 @@
 """A whole book from the page: it runs on, stops, outlasts the server, and is the owner's alone."""
 
 import base64
+import errno
+import os
 import signal
 import sqlite3
 import threading
@@ -11,10 +13,9 @@ import httpx
 import pytest
 
 from nano_tts import NanoTTS
-from nano_tts.engines import load_engine
-from nano_tts.engines.moss import MossEngine
 from tests.audio.ffmpeg import needs_ffmpeg, probed
 from tests.audio.signals import sound_file, speech
+from tests.fake_engine import FakeEngine
 from tests.live import wait_until
 from tests.server.tools import Client, clip, data_url, error_of
 from tests.ui import servers
@@ -59,28 +60,6 @@ def client(tts, home):
         yield client
 
 
-class Gate:
-    """Holds the engine back from any piece that has `word`, and notes the pieces that it lets through."""
-
-    def __init__(self):
-        self.word, self.is_reached, self.jobs = "Drought", threading.Event(), {}
-
-
-@pytest.fixture
-def gate(monkeypatch):
-    gate, step = Gate(), MossEngine.step
-
-    def held_back(engine, jobs):
-        free = [job for job in jobs if not (gate.word and gate.word in job.segment.text)]
-        if jobs and not free:
-            gate.is_reached.set()
-        gate.jobs.update(dict.fromkeys(free))
-        return step(engine, free)
-
-    monkeypatch.setattr(MossEngine, "step", held_back)
-    return gate
-
-
 @needs_ffmpeg
 def test_a_book_is_made_downloaded_and_removed(client, home, tmp_path):
     assert ask(client) is None
@@ -110,10 +89,10 @@ def test_a_book_is_made_downloaded_and_removed(client, home, tmp_path):
     assert not list(home.rglob("*.sqlite"))
 
 
-def test_one_at_a_time_and_a_stop_in_the_middle_of_a_piece_loses_nothing(client, gate):
+def test_one_at_a_time_and_a_stop_in_the_middle_of_a_piece_loses_nothing(client, engine):
+    engine.held = ["Drought"]
     ask(client, "POST", body=order())
-    assert gate.is_reached.wait(60)
-    wait_until(lambda: ask(client)["fraction"] > 0.5)
+    wait_until(lambda: ask(client)["fraction"] > 0.6)
     assert ask(client, "POST", body=order())["state"] == "running"
     assert "“River” is being made" in error_of(client.post("studio/book", json=order(3)), 409)["message"]
     assert client.speak(stream=True).is_success
@@ -122,12 +101,14 @@ def test_one_at_a_time_and_a_stop_in_the_middle_of_a_piece_loses_nothing(client,
     stopped = ask(client, "POST", "/stop")
     assert (stopped["state"], stopped["message"], stopped["seconds_left"]) == ("stopped", None, None)
     assert client.get("health").json()["active"] == 0
-    gate.word, gate.jobs = None, {}
+    engine.held = ()
+    engine.spoken.clear()
     assert ask(client, "POST", "/resume")["fraction"] == stopped["fraction"] > 0.5
     assert finished(client)["state"] == "done"
-    assert {"Drought" in job.segment.text for job in gate.jobs} == {True}
+    assert {"Drought" in text for text in engine.said} == {True}
 
 
+@pytest.mark.slow
 def test_another_book_replaces_the_last_but_a_refused_one_does_not(client, home):
     ask(client, "POST", body=order(text="A secret that is soon told."))
     done = finished(client)
@@ -160,12 +141,13 @@ def test_another_book_replaces_the_last_but_a_refused_one_does_not(client, home)
     assert not before & kept()
 
 
-def test_a_finished_book_that_is_started_again_is_spoken_anew_only_if_its_voice_has_changed(tts, client, gate):
+@pytest.mark.slow
+def test_a_finished_book_that_is_started_again_is_spoken_anew_only_if_its_voice_has_changed(tts, client, engine):
     def made():
-        gate.jobs = {}
+        engine.spoken.clear()
         ask(client, "POST", body=order(text="The river rose in the night.", voice="Reader"))
         assert finished(client)["state"] == "done"
-        return len(gate.jobs), client.get("studio/book/file").content
+        return len(engine.spoken), client.get("studio/book/file").content
 
     tts.voices.add("Reader", sound_file(speech()))
     try:
@@ -176,6 +158,24 @@ def test_a_finished_book_that_is_started_again_is_spoken_anew_only_if_its_voice_
         tts.voices.remove("Reader")
     assert [pieces for pieces, _ in (first, again, replaced)] == [1, 0, 1]
     assert replaced[1] != first[1]
+
+
+def test_a_book_made_again_while_the_last_cannot_be_replaced_is_the_one_that_is_offered(client, home, monkeypatch):
+    def made():
+        ask(client, "POST", body=order(text="The river rose."))
+        assert finished(client)["state"] == "done"
+        return client.get("studio/book/file").content
+
+    def replace_as_windows_does(source, target):
+        if os.fspath(target).endswith("book.m4b"):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    made()
+    (home / "book" / "book.m4b").write_bytes(b"The last one.")
+    replace = os.replace
+    monkeypatch.setattr(os, "replace", replace_as_windows_does)
+    assert b"ftyp" in made()
 
 
 def test_a_failed_book_says_why_and_goes_on_when_that_is_mended(home):
@@ -193,24 +193,26 @@ def test_a_failed_book_says_why_and_goes_on_when_that_is_mended(home):
         assert finished(client)["state"] == "done"
 
 
-def test_it_waits_for_a_model_that_is_loading_and_can_be_stopped_meanwhile(tiny, home, monkeypatch):
-    downloaded = threading.Event()
-    monkeypatch.setattr("nano_tts.stream.host.load_engine", lambda *given: downloaded.wait(60) and load_engine(*given))
-    with NanoTTS(**tiny, threads=1) as tts, visiting(tts) as client:
-        threading.Thread(target=tts.host.engine, daemon=True).start()
+def test_it_waits_for_a_model_that_is_loading_and_can_be_stopped_meanwhile(home):
+    engine = FakeEngine()
+    engine.may_load.clear()
+    with NanoTTS(engine=engine) as tts, visiting(tts) as client:
+        threading.Thread(target=tts.warmup, daemon=True).start()
         wait_until(lambda: tts.status.state == "loading")
         assert ask(client, "POST", body=order(1))["state"] == "running"
         assert ask(client, "POST", "/stop")["state"] == "stopped"
         ask(client, "POST", "/resume")
-        downloaded.set()
+        engine.may_load.set()
         assert finished(client)["state"] == "done"
 
 
-def test_a_second_server_shows_the_book_and_leaves_it_alone(tts, home, gate):
+@pytest.mark.slow
+def test_a_second_server_shows_the_book_and_leaves_it_alone(tts, home, engine):
+    engine.held = ["Drought"]
     with visiting(tts) as second:
         with visiting(tts) as first:
             ask(first, "POST", body=order())
-            assert gate.is_reached.wait(60)
+            wait_until(lambda: ask(first)["fraction"] > 0.5)
             assert ask(second)["state"] == "running"
             for response in (second.delete("studio/book"), second.post("studio/book/stop")):
                 assert "Another Nano TTS server" in error_of(response, 409)["message"]
@@ -226,29 +228,30 @@ def test_a_visitor_gets_nothing(client):
 
 
 NOTING = """
-def tunnel(**_): raise OSError
-import os, nano_tts.engines.moss as moss
-step, noted = moss.MossEngine.step, set()
-def noting(engine, jobs):
-    jobs = [job for job in jobs if not any(word in job.segment.text for word in {held!r})]
+from nano_tts.settings import Settings
+from nano_tts.ui.launch import serve
+from tests.ui.engine import HeldEngine
+
+def note(piece):
     with open({log!r}, "a") as log:
-        log.writelines(job.segment.text + "\\n" for job in jobs if job not in noted)
-    noted.update(jobs)
-    return step(engine, jobs)
-moss.MossEngine.step = noting
+        print(piece.text, file=log)
+
+engine = HeldEngine()
+engine.held, engine.fail = {held!r}, note
+serve(Settings(port=0), engine)
 """
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @needs_signals
-def test_after_a_kill_and_a_shutdown_only_what_is_missing_is_spoken(tiny, home, tmp_path):
+def test_after_a_kill_and_a_shutdown_only_what_is_missing_is_spoken(home, tmp_path):
     log = tmp_path / "spoken"
 
     @contextmanager
     def server(*held):
-        setup = NOTING.format(held=held, log=str(log))
         with (
-            app("--model", tiny["model"], "--codec", tiny["codec"], setup=setup) as process,
+            app(script=NOTING.format(held=held, log=str(log))) as process,
             httpx.Client(base_url=read_link(process), timeout=PATIENCE_SECONDS) as client,
         ):
             wait_until(lambda: client.get("health").is_success, 300)

@@ -43,6 +43,7 @@ def listen(page):
     return soundfile.read(io.BytesIO(base64.b64decode(page.evaluate("auditioned"))))[0]
 
 
+@pytest.mark.slow
 def test_the_speech_in_a_long_recording_is_proposed_and_can_be_moved_heard_and_saved(page, url, tts, speech):
     content = recording(hiss(40), *[speech] * 4, hiss(30))
     total = 70 + 4 * len(speech) / RATE
@@ -77,6 +78,7 @@ def test_the_speech_in_a_long_recording_is_proposed_and_can_be_moved_heard_and_s
     expect(page.locator("#clip-start")).to_have_value(f"{round(proposed['ref_start'], 1):g}")
 
 
+@pytest.mark.slow
 def test_listen_and_the_notices_follow_the_cleaning_in_a_format_that_browsers_cannot_play(page, url, speech):
     page.add_init_script(HEARD)
     visit(page, url)
@@ -91,6 +93,7 @@ def test_listen_and_the_notices_follow_the_cleaning_in_a_format_that_browsers_ca
     assert len(listen(page)) == 6 * RATE + len(speech)
 
 
+@pytest.mark.slow
 def test_a_clip_with_no_speech_is_warned_of_until_a_good_one_takes_its_place(page, url):
     visit(page, url)
     clone(page, recording(hiss(5)), "hiss.wav")

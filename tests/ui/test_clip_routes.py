@@ -2,16 +2,17 @@
 
 import io
 import threading
-from contextlib import suppress
 
+import av
 import httpx
 import numpy as np
 import pytest
 import soundfile
 
+from nano_tts import NanoTTS
 from nano_tts.audio import Part, read_clip
-from nano_tts.runtime.cpu.backend import CpuBackend
 from tests.audio.signals import RATE, noise, silence, sound_file, speech
+from tests.fake_engine import FakeEngine
 from tests.live import wait_until
 from tests.server.tools import error_of
 from tests.ui.servers import studio
@@ -99,32 +100,53 @@ def test_what_cannot_be_used_is_refused(post, path, body, query, cause):
     assert cause in error_of(post(body, path, **query), 400)["message"]
 
 
-def test_the_proposed_part_is_the_one_that_is_rehearsed(tts, post, monkeypatch, caplog):
-    wait_until(lambda: not any(tts.load.__dict__.values()))
-    encodes, original = [], CpuBackend.encode
-    monkeypatch.setattr(CpuBackend, "encode", lambda *arguments: encodes.append(1) or original(*arguments))
-    caplog.set_level("INFO", "nano_tts.requests")
-    clip = sound_file(np.tile(speech(voice="cori"), 3))
-    reply = post(clip).json()
-    wait_until(lambda: encodes and caplog.messages)
-    tts.synthesize("Hello.", ref_audio=clip, ref_start=reply["start"], ref_duration=reply["duration"], max_new_frames=1)
-    assert (reply["proposed"], encodes) == (True, [1])
+def test_an_idle_moss_on_a_cpu_gets_a_chosen_voice_ready_just_as_generate_will_ask_for_it(home):
+    def is_readied(**voice):
+        wait_until(lambda: engine.spoken and not tts.load.active)
+        tts.synthesize("Hello.", **voice)
+        early, asked = engine.spoken
+        engine.spoken.clear()
+        return (early.voice.reference.key, early.options.max_new_frames) == (asked.voice.reference.key, 1)
+
+    with NanoTTS(engine=(engine := FakeEngine(name="moss"))) as tts, studio(tts) as server:
+        tts.warmup()
+        tts.voices.add("Chosen", sound_file(JOHN))
+        httpx.post(f"{server.url}studio/chosen?voice=Chosen").raise_for_status()
+        assert is_readied(voice="Chosen")
+        for clip, is_proposed in ((sound_file(LINDA), False), (sound_file(np.tile(speech(voice="cori"), 3)), True)):
+            reply = httpx.post(f"{server.url}studio/clip", content=clip, timeout=60).json()
+            assert reply["proposed"] == is_proposed
+            part = {"ref_start": reply["start"], "ref_duration": reply["duration"]} if is_proposed else {}
+            assert is_readied(ref_audio=clip, **part)
 
 
-def test_surveys_that_outlast_their_requests_do_not_pile_up(tts, monkeypatch):
-    begun, may_end = [], threading.Event()
-    monkeypatch.setattr("nano_tts.ui.clips.best_part", lambda _: begun.append(1) or (may_end.wait(60) and None))
-    silent = sound_file(silence(2))
-    with studio(tts, stall_timeout=0.3) as server:
+def test_recordings_that_outlast_their_requests_do_not_pile_up(tts, monkeypatch):
+    begun, may_end, open_file = set(), threading.Event(), av.open
+
+    def open_slowly(file, *arguments, **options):
+        begun.add(file.seek(0, io.SEEK_END))
+        file.seek(0)
+        may_end.wait(60)
+        return open_file(file, *arguments, **options)
+
+    monkeypatch.setattr(av, "open", open_slowly)
+    with studio(tts) as server:
         try:
-            for patience in (60, 60, 60, 0.1, 60):
-                with suppress(httpx.ReadTimeout):
-                    assert "too long" in httpx.post(f"{server.url}studio/clip", content=silent, timeout=patience).text
+            for seconds in range(1, 6):
+                with pytest.raises(httpx.ReadTimeout):
+                    httpx.post(f"{server.url}studio/clip", content=sound_file(silence(seconds)), timeout=0.3)
+                wait_until(lambda seconds=seconds: len(begun) >= min(seconds, 2))
+            wait_until(lambda: not httpx.get(f"{server.url}health").json()["held"]["tasks"]["owner"])
             assert len(begun) == 2
         finally:
             may_end.set()
-        wait_until(lambda: httpx.post(f"{server.url}studio/clip/sound", content=LATE).is_success)
-    assert len(begun) == 2
+        wait_until(lambda: "not audio" in httpx.post(f"{server.url}studio/clip", content=b"\xff\xd8\xff\xe0").text)
+    assert len(begun - {4}) == 2
+
+
+def test_the_models_own_voice_has_no_clip_so_its_preview_is_spoken(moss_url):
+    assert heard(httpx.get(f"{moss_url}studio/preview?voice=Fine-tuned", timeout=60)).any()
+    assert "no voice named" in error_of(httpx.get(f"{moss_url}studio/preview?voice=Nobody"), 400)["message"]
 
 
 def test_only_the_owner_learns_who_has_a_name(tts, url, secret_voice, monkeypatch):

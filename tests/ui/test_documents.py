@@ -1,18 +1,45 @@
 import base64
 import re
-import threading
 import zipfile
 from io import BytesIO
 
 import av
+import pytest
 from playwright.sync_api import expect
 
-from nano_tts.engines.moss import MossEngine
 from tests.documents.files import epub, zipped
 from tests.ui.browser import CLIP, open_file, reload, speak, visit
 from tests.ui.servers import forwarding_proxy, serving, studio
 
 
+@pytest.mark.slow
+def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page, url):
+    visit(page, url)
+    box = page.locator("#text textarea")
+    for encoding, text in (
+        ("utf-16", "Grüße 🎉\nfrom here"),
+        ("gbk", "今天天气很好，我们去公园散步吧。"),
+        ("shift_jis", "今日はいい天気ですね。"),
+    ):
+        open_file(page, text.replace("\n", "\r\n").encode(encoding))
+        expect(box).to_have_value(text)
+        expect(page.locator("#count")).to_have_text(f"{len(text)} characters")
+    open_file(page, b"\x89PNG\r\n\x1a\n" + bytes(100))
+    expect(page.locator("#status")).to_have_attribute("data-kind", "error")
+    expect(box).to_have_value(text)
+    open_file(page, "Привет, мир".encode("cp1251"))
+    page.select_option("#encoding", "cp1251")
+    expect(box).to_have_value("Привет, мир")
+
+    text = "# Prices\n**SQL** costs $5."
+    box.fill(text)
+    page.click("#advanced summary")
+    page.fill("[name=pronunciations]", "SQL = sequel")
+    page.click("#spoken summary")
+    expect(page.locator("#pieces li")).to_have_text(["Prices.", "a pause of 1 s", "sequel costs five dollars."])
+
+
+@pytest.mark.slow
 def test_a_book_opens_with_its_notices_and_no_encoding_menu(page, url):
     with zipfile.ZipFile(BytesIO(epub({"one.xhtml": "<p>Kept.</p>", "two.xhtml": "<p>Lost.</p>"}))) as whole:
         damaged = zipped({name: whole.read(name) for name in whole.namelist() if not name.endswith("two.xhtml")})
@@ -35,6 +62,7 @@ DROP = """([selector, name, type, base64]) => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_long_book_offers_its_chapters_and_a_visitor_cannot_make_it_whole(page, tts):
     with studio(tts, max_characters=300) as server, serving(forwarding_proxy(server.url)) as proxy:
         visit(page, proxy)
@@ -49,6 +77,7 @@ def test_a_long_book_offers_its_chapters_and_a_visitor_cannot_make_it_whole(page
         expect(page.locator("#make-book")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_edits_outlast_a_change_of_encoding_unless_they_are_given_up(page, url):
     visit(page, url)
     open_file(page, "Grüße aus München".encode())
@@ -66,6 +95,7 @@ def test_edits_outlast_a_change_of_encoding_unless_they_are_given_up(page, url):
     expect(box).to_have_value("Edited.")
 
 
+@pytest.mark.slow
 def test_a_file_dropped_anywhere_goes_where_its_content_belongs(page, url):
     def drop(selector, name, content):
         is_left_to_the_browser = page.evaluate(DROP, [selector, name, "", base64.b64encode(content).decode()])
@@ -79,9 +109,8 @@ def test_a_file_dropped_anywhere_goes_where_its_content_belongs(page, url):
     expect(page.locator("#text textarea")).to_have_value("Dropped on the title.")
 
 
-def test_the_owner_makes_a_whole_book_which_goes_on_after_the_tab_is_closed(page, url, tts, monkeypatch):
-    go_on, step = threading.Event(), MossEngine.step
-    monkeypatch.setattr(MossEngine, "step", lambda *arguments: go_on.wait(60) and step(*arguments))
+def test_the_owner_makes_a_whole_book_which_goes_on_after_the_tab_is_closed(page, url, engine):
+    engine.held = ["One", "Two"]
     visit(page, url)
     page.click("#advanced summary")
     page.fill("[name=max_new_frames]", "10")
@@ -91,7 +120,7 @@ def test_the_owner_makes_a_whole_book_which_goes_on_after_the_tab_is_closed(page
     expect(page.locator("#book-status")).to_contain_text("0% spoken")
     later = page.context.new_page()
     page.close()
-    go_on.set()
+    engine.held = ()
 
     visit(later, url)
     with later.expect_download() as event:
@@ -104,12 +133,15 @@ def test_the_owner_makes_a_whole_book_which_goes_on_after_the_tab_is_closed(page
     expect(later.locator("#book")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_a_script_is_offered_a_voice_for_each_name(page, url):
     script = (
         "Alice: Did it cost much?\n**Dr Bob:** It did.\nhttps://example.com at 12:30\nALICE: A pity.\nconstructor: No."
     )
     visit(page, url)
     expect(page.locator("#cast")).to_be_hidden()
+    page.fill("#text textarea", r"\*\*Bo:\*\* As a document is opened.")
+    expect(page.locator("#cast-names span")).to_have_text(["Bo"])
     page.fill("#text textarea", script)
     expect(page.locator("#cast-names span")).to_have_text(["Alice", "Dr Bob", "constructor"])
     page.locator("#cast").get_by_label("Dr Bob").select_option("Linda")
@@ -120,6 +152,7 @@ def test_a_script_is_offered_a_voice_for_each_name(page, url):
     assert "cast" not in speak(page, "No names here.").request.post_data_json
 
 
+@pytest.mark.slow
 def test_the_spoken_text_follows_typing_and_says_how_much_more_there_is(page, url):
     visit(page, url)
     page.fill("#text textarea", "One more SQL sentence is here. " * 200 + "[pause 2s] This is the very end.")

@@ -2,7 +2,6 @@
 
 import io
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,64 +9,66 @@ import soundfile
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
-from nano_tts.engines import load_engine
 from nano_tts.hub import Unreachable
+from tests.fake_engine import FakeEngine
 from tests.ui.browser import TAP, generate, heard, speak, visit
 from tests.ui.servers import relaying_studio, speech_server, studio
 
 
-def test_loading_shows_progress_and_a_click_meanwhile_waits_for_it(page, tiny, monkeypatch):
-    downloaded = threading.Event()
-
-    def load_slowly(config, voices, progress):
-        progress("Downloading the weights", 0.25)
-        downloaded.wait()
-        return load_engine(config, voices, progress)
-
-    monkeypatch.setattr("nano_tts.stream.host.load_engine", load_slowly)
-    with NanoTTS(**tiny, threads=1) as tts, studio(tts) as server:
+@pytest.mark.slow
+def test_loading_shows_progress_and_a_click_meanwhile_waits_for_it(page):
+    engine = FakeEngine()
+    engine.may_load.clear()
+    with NanoTTS(engine=engine) as tts, studio(tts) as server:
         threading.Thread(target=tts.warmup, daemon=True).start()
         page.goto(server.url)
-        expect(page.locator("#engine")).to_have_text("Downloading the weights")
-        expect(page.locator("#loading")).to_have_js_property("value", 0.25)
+        expect(page.locator("#engine")).to_have_text("Downloading the model")
+        expect(page.locator("#loading")).to_have_js_property("value", 0.5)
         page.fill("#text textarea", "Hi.")
         page.click("#generate")
         expect(page.locator("#status")).to_contain_text("Waiting for the model")
-        downloaded.set()
+        engine.may_load.set()
         expect(page.locator("#takes li")).to_have_count(1)
         expect(page.locator("#loading")).to_be_hidden()
 
 
-def test_a_failed_load_is_explained_and_generate_tries_again(page, tiny, monkeypatch):
-    def fail(*_):
-        raise Unreachable("The weights are out of reach.")
+@pytest.mark.slow
+def test_a_failed_load_is_explained_and_generate_tries_again(page):
+    is_online = threading.Event()
 
-    with NanoTTS(**tiny, threads=1) as tts, studio(tts) as server:
-        with monkeypatch.context() as patch:
-            patch.setattr("nano_tts.stream.host.load_engine", fail)
-            with pytest.raises(Unreachable):
-                tts.warmup()
+    def load(*given):
+        if not is_online.is_set():
+            raise Unreachable("The weights are out of reach.")
+        return FakeEngine()(*given)
+
+    with NanoTTS(engine=load) as tts, studio(tts) as server:
+        with pytest.raises(Unreachable):
+            tts.warmup()
+        is_online.set()
         page.goto(server.url)
         expect(page.locator("#status")).to_have_text("The weights are out of reach.")
         speak(page)
-        expect(page.locator("#engine")).to_contain_text("MOSS")
+        expect(page.locator("#engine")).to_contain_text("fake")
 
 
-def test_controls_that_the_engine_cannot_honour_are_disabled_with_the_reason(page, url, tts, monkeypatch):
+@pytest.mark.slow
+def test_controls_that_the_engine_cannot_honour_are_disabled_with_the_reason(page):
     unsupported = {"ref_audio": "It cannot clone.", "seed": "It cannot sample.", "audio_top_k": "It cannot sample."}
-    info = replace(tts.status.info, unsupported=unsupported, notice="Another engine stands in.")
-    monkeypatch.setattr(tts.host, "_status", replace(tts.status, info=info))
-    visit(page, url)
-    expect(page.locator("#engine-notice")).to_have_text("Another engine stands in.")
-    expect(page.locator("#clip-help")).to_have_text("It cannot clone.")
-    for control in ("#clip-file", "#record", "[name=seed]", "[name=audio_top_k]"):
-        expect(page.locator(control)).to_be_disabled()
-    expect(page.locator("[name=seed]")).to_have_accessible_description("It cannot sample.")
-    sent = speak(page).request.post_data_json
-    assert "audio_top_p" in sent
-    assert not sent.keys() & unsupported.keys()
+    engine = FakeEngine(unsupported=unsupported, notice="Another engine stands in.")
+    with NanoTTS(engine=engine) as tts, studio(tts) as server:
+        tts.warmup()
+        visit(page, server.url)
+        expect(page.locator("#engine-notice")).to_have_text("Another engine stands in.")
+        expect(page.locator("#clip-help")).to_have_text("It cannot clone.")
+        for control in ("#clip-file", "#record", "[name=seed]", "[name=audio_top_k]"):
+            expect(page.locator(control)).to_be_disabled()
+        expect(page.locator("[name=seed]")).to_have_accessible_description("It cannot sample.")
+        sent = speak(page).request.post_data_json
+        assert "audio_top_p" in sent
+        assert not sent.keys() & unsupported.keys()
 
 
+@pytest.mark.slow
 def test_another_server_with_no_voice_list_plays_at_its_own_rate_and_may_break_off(page):
     tone = np.rint(16_000 * np.cos(2 * np.pi * 1000 * np.arange(12_000) / 24_000)).astype("<i2")
     heard_some = threading.Event()

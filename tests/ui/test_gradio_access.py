@@ -1,5 +1,6 @@
 """Who may use Gradio's endpoints, and what they can reach."""
 
+import asyncio
 import re
 import socket
 from pathlib import Path
@@ -9,10 +10,12 @@ import pytest
 from gradio_client import handle_file
 from gradio_client.exceptions import AppError, AuthenticationError
 
-from nano_tts.ui.endpoints import functions, temp_files
+from nano_tts.server import Api
+from nano_tts.settings import Settings
+from nano_tts.ui.endpoints.kept_files import KeptFiles
 from tests.live import wait_until
 from tests.ui.browser import CLIP
-from tests.ui.gradio_tools import VISITOR, call, client_of, kept_files, own_temp, upload, use_tool
+from tests.ui.gradio_tools import VISITOR, call, client_of, kept_files, own_temp, run, upload, use_tool
 from tests.ui.servers import Quiet, serving, studio
 
 GUARDED = (
@@ -129,6 +132,14 @@ def test_what_is_too_large_is_refused_before_it_is_read(url):
     assert kept_files() == before
 
 
+def test_a_visitor_who_knows_the_id_of_the_owners_call_can_neither_hear_nor_cancel_it(url):
+    with httpx.Client(base_url=f"{url}gradio_api") as http:
+        begun = http.post("call/v2/voices", json={}).json()
+        assert http.get(f"call/voices/{begun['event_id']}", headers=VISITOR).status_code == 404
+        http.post("cancel", json=begun, headers=VISITOR).raise_for_status()
+        assert "event: complete" in http.get(f"call/voices/{begun['event_id']}").text
+
+
 def test_the_same_content_gets_a_new_random_name_each_time(url):
     uploads = [upload(url, CLIP.read_bytes()).json()[0] for _ in range(2)]
     results = [call(url, "speak", text="Hi.", seed=1, clip={"path": name})[1][0]["path"] for name in uploads]
@@ -168,28 +179,27 @@ def test_no_other_file_is_served_or_read_and_no_url_is_fetched(url):
     assert fetched == []
 
 
-def test_files_expire_and_the_rest_go_at_shutdown(tts, tmp_path, monkeypatch):
+def test_a_full_disk_budget_refuses_new_files_and_all_go_at_shutdown(tts, tmp_path):
+    with own_temp(tmp_path), studio(tts, max_disk_mb=1) as server:
+        call(server.url, "speak", text="Hi.")
+        assert [upload(server.url, b"a clip").status_code for _ in range(20)] == [200] * 13 + [429] * 7
+        assert "no room" in call(server.url, "speak", text="Hi.")[1]["error"]
+        assert len(kept_files()) == 14
+        assert "Each is kept for" in httpx.get(f"{server.url}gradio_api/file=gone.wav").json()["error"]["message"]
+    assert list(tmp_path.glob("nano-tts-*")) == []
+
+
+def test_the_oldest_file_makes_room_once_its_caller_has_had_time_and_the_rest_expire(tts, tmp_path):
+    async def fill():
+        files, names = KeptFiles(Api(tts, Settings(max_disk_mb=3)), keep_seconds=0.01, grace_seconds=0), []
+        for _ in range(3):
+            with files.adding(owner=False) as file:
+                file.reserve(2**20)
+                file.path.touch()
+                names.append(file.path.name)
+        assert {path.name for path in kept_files()} == set(names[1:])
+        await asyncio.to_thread(wait_until, lambda: not kept_files(), 20)
+        assert not any(map(files.find, names))
+
     with own_temp(tmp_path):
-        with studio(tts) as server:
-            upload(server.url, b"a clip")
-            call(server.url, "speak", text="Hi.")
-            assert len(kept_files()) == 2
-        assert list(tmp_path.glob("nano-tts-*")) == []
-
-        monkeypatch.setattr(functions, "CLIP_KEEP_SECONDS", 0.1)
-        monkeypatch.setattr(functions, "RESULT_KEEP_SECONDS", 0.1)
-        with studio(tts) as server:
-            upload(server.url, b"a clip").raise_for_status()
-            _, [result] = call(server.url, "speak", text="Hi.")
-            wait_until(lambda: not kept_files(), 20)
-            assert "Each is kept for" in httpx.get(result["url"]).json()["error"]["message"]
-
-
-def test_a_full_disk_budget_refuses_new_files_until_old_ones_may_go(tts, tmp_path, monkeypatch):
-    with own_temp(tmp_path), studio(tts, max_clip_mb=0.01) as server:
-        replies = [upload(server.url, b"a clip") for _ in range(20)]
-        assert [reply.status_code for reply in replies] == [200] * 18 + [429] * 2
-        monkeypatch.setattr(temp_files, "GRACE_SECONDS", 0)
-        assert upload(server.url, b"a clip").is_success
-        names = [path.name for path in kept_files()]
-        assert (len(names), replies[0].json()[0] in names) == (18, False)
+        run(fill())

@@ -1,5 +1,6 @@
 """`/speak` and `/voices` through the real gradio_client, and as curl calls them."""
 
+import asyncio
 import base64
 import json
 from concurrent.futures import CancelledError
@@ -11,10 +12,14 @@ from gradio_client import handle_file
 from gradio_client.exceptions import AppError
 
 from nano_tts import NanoTTS
-from nano_tts.ui.endpoints import calls
+from nano_tts.server.account import Account
+from nano_tts.settings import Settings
+from nano_tts.ui.endpoints.calls import Calls
+from tests.audio.signals import sound_file, speech
 from tests.live import wait_until
 from tests.ui.browser import CLIP
-from tests.ui.gradio_tools import ENDLESS, call, client_of, count, own_temp
+from tests.ui.engine import ENDLESS, HeldEngine
+from tests.ui.gradio_tools import call, client_of, count, own_temp, run
 from tests.ui.servers import forwarding_proxy, relaying_studio, serving, speech_server, studio
 
 
@@ -22,6 +27,11 @@ from tests.ui.servers import forwarding_proxy, relaying_studio, serving, speech_
 def url(tts, tmp_path_factory):
     with own_temp(tmp_path_factory.mktemp("temp")), studio(tts, mcp=True, max_clip_mb=2) as server:
         yield server.url
+
+
+@pytest.fixture(scope="module")
+def client(url):
+    return client_of(url)
 
 
 def from_the_api(url, **fields):
@@ -79,16 +89,16 @@ def test_it_speaks_through_another_server(url):
         ({"text": 5}, "text: the value should be a valid string"),
         ({"voice": "Nobody"}, "Nobody.*Linda"),
         ({"speed": 9}, "speed: the value should be less than or equal to 4"),
-        ({"seed": -1}, "seed: the value should be"),
+        ({"seed": 2**64}, "seed: the value should be"),
         ({"clip": 5}, "one uploaded file"),
         ({"clip": "A" * 2_900_000}, "over 2 MB"),
         ({"clip": handle_file(__file__)}, "audio"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_bad_input_gets_our_message(url, values, message):
+def test_bad_input_gets_our_message(client, values, message):
     with pytest.raises(AppError, match=message):
-        client_of(url).predict(**{"text": "Hi.", **values}, api_name="/speak")
+        client.predict(**{"text": "Hi.", **values}, api_name="/speak")
 
 
 def test_curl_can_give_arguments_by_position_and_gets_each_result_once(url):
@@ -107,7 +117,8 @@ def test_curl_can_give_arguments_by_position_and_gets_each_result_once(url):
 
 
 def test_notices_come_before_the_result(url):
-    join = {"data": ["Hi."], "fn_index": 0, "session_hash": "notices"}
+    quiet = base64.b64encode(sound_file(speech() / 20)).decode()
+    join = {"data": ["Hi.", None, quiet], "fn_index": 0, "session_hash": "notices"}
     httpx.post(f"{url}gradio_api/queue/join", json=join)
     stream = httpx.get(f"{url}gradio_api/queue/data?session_hash=notices", timeout=60).text
     messages = [json.loads(line.removeprefix("data: ")) for line in stream.splitlines() if line]
@@ -115,8 +126,8 @@ def test_notices_come_before_the_result(url):
     assert list(dict.fromkeys(kinds)) == ["process_starts", "log", "process_completed", "close_stream"]
 
 
-def test_calls_run_side_by_side_until_the_queue_is_full_and_cancelling_makes_room(tiny, url):
-    with NanoTTS(**tiny, engine="moss", threads=1, max_streams=2, max_queue=1) as tts, studio(tts) as server:
+def test_calls_run_side_by_side_until_the_queue_is_full_and_cancelling_makes_room(url):
+    with NanoTTS(engine=HeldEngine(), max_streams=2, max_queue=1) as tts, studio(tts) as server:
         tts.warmup()
         client = client_of(server.url)
         jobs = [client.submit(ENDLESS, api_name="/speak") for _ in range(3)]
@@ -132,6 +143,17 @@ def test_calls_run_side_by_side_until_the_queue_is_full_and_cancelling_makes_roo
         assert Path(client.predict("Hi.", api_name="/speak")).is_file()
 
 
+def test_cancelling_one_call_leaves_the_clients_others_alone(client, tts, engine):
+    engine.held = ["Wait"]
+    jobs = [client.submit("Wait.", api_name="/speak") for _ in range(3)]
+    wait_until(lambda: tts.load.active == 3)
+    jobs[0].cancel()
+    wait_until(lambda: tts.load.active == 2)
+    engine.held = ()
+    assert all(Path(job.result(60)).is_file() for job in jobs[1:])
+
+
+@pytest.mark.slow
 def test_a_burst_of_calls_all_get_their_answers(url):
     client = client_of(url)
     jobs = [client.submit(api_name="/voices") for _ in range(30)]
@@ -146,11 +168,21 @@ def test_the_work_stops_when_its_caller_leaves(url, tts):
     wait_until(lambda: count(url, "cancelled") == before + 1 and not tts.load.active, 20)
 
 
-def test_calls_that_nobody_listens_to_are_few_and_end(url, tts, monkeypatch):
-    monkeypatch.setattr(calls, "UNHEARD_SECONDS", 2)
-    monkeypatch.setattr(calls, "MAX_CALLS", 1)
-    before = count(url, "cancelled")
-    with httpx.Client(base_url=f"{url}gradio_api") as http:
-        assert [http.post("call/v2/speak", json={"text": ENDLESS}).status_code for _ in range(2)] == [200, 429]
-    wait_until(lambda: count(url, "cancelled") == before + 1 and not tts.load.active, 20)
-    assert call(url, "voices")[0] == "complete"
+def test_calls_that_nobody_listens_to_end_and_give_their_room_back():
+    async def abandon():
+        calls, ended = Calls(unheard_seconds=0.01), asyncio.Event()
+        account = Account(Settings())
+
+        async def work():
+            try:
+                await asyncio.Future()
+            finally:
+                ended.set()
+
+        event_id = calls.begin(work, account.hold("memory_bytes", 100, owner=True))
+        assert calls.can_listen((True, event_id))
+        await asyncio.wait_for(ended.wait(), 20)
+        assert not calls.can_listen((True, event_id))
+        assert not account.held("memory_bytes", owner=True)
+
+    run(abandon())

@@ -4,8 +4,6 @@ import argparse
 import asyncio
 import base64
 import json
-import subprocess
-import sys
 
 import httpx
 import pytest
@@ -14,7 +12,8 @@ from mcp import types
 from nano_tts.settings import Settings, add_server_arguments
 from tests.live import wait_until
 from tests.ui.browser import CLIP
-from tests.ui.gradio_tools import ENDLESS, count, mcp_session, own_temp, run, use_tool
+from tests.ui.engine import ENDLESS
+from tests.ui.gradio_tools import count, mcp_session, own_temp, run, use_tool
 from tests.ui.servers import studio
 
 
@@ -115,15 +114,3 @@ def test_a_flag_or_gradios_variable_turns_it_on(monkeypatch, flags, variables, i
     parser = argparse.ArgumentParser()
     add_server_arguments(parser)
     assert Settings.from_args(parser.parse_args(flags)).mcp is is_on
-
-
-def test_when_it_is_off_it_is_neither_served_nor_imported():
-    script = """
-import httpx, sys
-from nano_tts import NanoTTS
-from tests.ui.servers import studio
-with studio(NanoTTS()) as server:
-    assert httpx.post(server.url + "gradio_api/mcp/").status_code == 404
-assert "mcp" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=CLIP.parents[1])

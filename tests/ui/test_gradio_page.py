@@ -9,12 +9,14 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from nano_tts.server.hosting import free_port
+from nano_tts.server import free_port
 from nano_tts.settings import Settings
 from nano_tts.ui.launch import Studio
-from tests.ui.browser import INSECURE_HOST, speak, visit
+from tests.ui.browser import INSECURE_HOST
 from tests.ui.gradio_tools import kept_files, own_temp
 from tests.ui.servers import Quiet, forwarding_proxy, serving, studio
+
+pytestmark = pytest.mark.slow
 
 FLAG = "nano-tts-logged-out"
 LOG_IN = """fetch("login", { method: "POST", body: new URLSearchParams({ username: "ann", password: "open" }) })
@@ -28,22 +30,12 @@ def under_a_subpath(url):
         yield f"{proxy}tts/"
 
 
-def test_loading_and_speaking_call_nothing_under_gradio_api(page, url):
-    requests = []
-    page.context.on("request", lambda request: requests.append(request.url))
-    visit(page, url)
-    speak(page)
-    assert [each for each in requests if "gradio_api" in each or not each.startswith((url, "blob:"))] == []
-
-
 @pytest.mark.skipif(not (shutil.which("bash") and shutil.which("curl")), reason="it needs bash and curl")
 @pytest.mark.parametrize("settings", [{"mcp": True}, {"api_key": "KEY"}], ids=["open", "key"])
-def test_the_examples_work_as_shown_behind_a_proxy(page, tts, tmp_path, monkeypatch, settings):
+def test_the_examples_work_as_shown_behind_a_proxy(page, requests, tts, tmp_path, monkeypatch, settings):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     with own_temp(tmp_path), studio(tts, **settings) as server, under_a_subpath(server.url) as url:
-        requests = []
-        page.context.on("request", lambda request: requests.append(request.url))
         page.goto(url)
         page.locator("footer button", has_text="Use via API").dispatch_event("click")  # Even under the key's dialog.
         if settings.get("mcp"):

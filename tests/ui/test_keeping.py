@@ -1,40 +1,24 @@
-"""Nothing that the user has made is lost to a reload or a slip, and all of it can be cleared."""
+"""Nothing that the user has made is lost to a reload, and all of it can be cleared."""
 
-import io
+import json
 
-import numpy as np
 import pytest
-import soundfile
 from playwright.sync_api import expect
 
+from nano_tts import NanoTTS
+from tests.fake_engine import FakeEngine
 from tests.ui.browser import (
-    CLIP,
-    LONG_TEXT,
     clone,
     download,
     generate,
-    open_file,
     reload,
+    set_up,
     speak,
-    upload,
     visit,
     wait_for_stored,
 )
-
-
-def set_up(page):
-    page.select_option("#voice", "Cori")
-    page.fill("[name=speed]", "1.35")
-    page.click("#advanced summary")
-    page.fill("[name=audio_temperature]", "0.6")
-    page.fill("[name=max_new_frames]", "9")
-    page.fill("[name=pronunciations]", "SQL = sequel")
-    page.select_option("#language", "de")
-    clone(page)
-    page.fill("#transcript", "What I said.")
-    page.fill("#clip-start", "0.5")
-    page.press("#clip-start", "Tab")
-    page.fill("#text textarea", "SQL kostet 5 Euro.")
+from tests.ui.engine import ENDLESS
+from tests.ui.servers import studio
 
 
 def with_limit(page, before, after):
@@ -43,7 +27,7 @@ def with_limit(page, before, after):
         assert before in source
         route.fulfill(response=response, body=source.replace(before, after))
 
-    page.route("**/shelf.js", lower)
+    page.route("**/takes.js", lower)
 
 
 def test_everything_survives_a_reload_and_a_closed_tab(page, url):
@@ -68,15 +52,17 @@ def test_everything_survives_a_reload_and_a_closed_tab(page, url):
     expect(later.locator("#speaker")).to_contain_text("Cori")
 
 
+@pytest.mark.slow
 def test_a_take_that_is_still_coming_survives_a_reload(page, url):
     visit(page, url)
-    generate(page, LONG_TEXT)
+    generate(page, ENDLESS)
     wait_for_stored(page, takes=1)
     reload(page)
     expect(page.locator("#takes li")).to_contain_text("stopped early")
     assert download(page)
 
 
+@pytest.mark.slow
 def test_two_tabs_keep_their_own_drafts_and_share_the_takes(page, url):
     other = page.context.new_page()
     visit(page, url)
@@ -100,22 +86,24 @@ def test_two_tabs_keep_their_own_drafts_and_share_the_takes(page, url):
     expect(other.locator("#other-drafts option")).to_have_text(["Drafts…", "Theirs, and newer."])
 
 
-def test_ctrl_z_goes_back_through_typing_and_examples_and_replaced_typing_outlasts_a_reload(page, url):
-    visit(page, url)
-    box, texts = page.locator("#text textarea"), []
-    for words in ("First.", "Second."):
-        box.fill(words)
-        page.locator("[data-example]").first.click()
-        texts += [words, box.input_value()]
-    for text in reversed(texts[:-1]):
-        page.keyboard.press("Control+z")
-        expect(box).to_have_value(text)
-    page.click("#reset")
-    reload(page)
-    page.select_option("#other-drafts", label="Second.")
-    expect(box).to_have_value("Second.")
+def test_a_draft_of_the_first_release_opens_and_its_mode_is_sent_only_where_it_is_offered(page, url):
+    def open_draft(address):
+        page.goto(f"{address}health")
+        draft = {"savedAt": 1, "text": "Hi.", "voice": "Cori", "options": {"mode": "continuation", "speed": "1.5"}}
+        page.evaluate("(draft) => (localStorage['nano-tts / draft 1'] = draft)", json.dumps(draft))
+        visit(page, address)
+        page.click("#advanced summary")
+        sent = speak(page, None).request.post_data_json
+        assert (sent["input"], sent["voice"], sent["speed"]) == ("Hi.", "Cori", 1.5)
+        return sent.get("mode"), page.locator("[name=mode]").is_visible(), page.locator("#unsupported").is_visible()
+
+    assert open_draft(url) == ("continuation", True, False)
+    with NanoTTS(engine=FakeEngine(unsupported={"mode": "It cannot continue."})) as tts, studio(tts) as server:
+        tts.warmup()
+        assert open_draft(server.url) == (None, False, False)
 
 
+@pytest.mark.slow
 def test_a_damaged_draft_gives_what_is_whole_of_it(page, url):
     visit(page, url)
     for draft in ("null", "{", '{"options": null, "text": 5}', '{"cast": {"a": 1}, "clip": {}, "text": "Ann: Hi."}'):
@@ -125,6 +113,7 @@ def test_a_damaged_draft_gives_what_is_whole_of_it(page, url):
     expect(page.locator("#text textarea")).to_have_value("Ann: Hi.")
 
 
+@pytest.mark.slow
 def test_a_recording_outlasts_a_server_that_cannot_be_reached(page, url):
     visit(page, url)
     page.click("#record")
@@ -138,6 +127,7 @@ def test_a_recording_outlasts_a_server_that_cannot_be_reached(page, url):
     expect(page.locator("#clip-total")).not_to_have_text("of 0:01")
 
 
+@pytest.mark.slow
 def test_clearing_leaves_nothing_in_any_tab(page, url):
     other = page.context.new_page()
     visit(page, url)
@@ -148,97 +138,23 @@ def test_clearing_leaves_nothing_in_any_tab(page, url):
     with other.expect_event("load"), page.expect_event("load"):
         page.click("#clear")
     for tab in (page, other):
-        expect(tab.locator("#speaker")).to_contain_text("Linda")
+        expect(tab.locator("#speaker")).to_contain_text("Automatic")
         expect(tab.locator("#text textarea")).to_be_empty()
         assert "secret" not in wait_for_stored(tab, takes=0, files=0)["text"]
 
 
-@pytest.mark.parametrize("slip", ["example", "file", "reset"])
-def test_whatever_replaces_the_text_is_undone_by_ctrl_z_or_the_button(page, url, slip):
-    visit(page, url)
-    set_up(page)
-    sent = speak(page, None).request.post_data_json
-    box = page.locator("#text textarea")
-    if slip == "file":
-        open_file(page, b"From a file.")
-    else:
-        page.click("#reset" if slip == "reset" else "[data-example]")
-    expect(box).not_to_have_value(sent["input"])
-    replaced = box.input_value()
-    page.keyboard.press("Control+z")
-    expect(box).to_have_value(sent["input"])
-    page.click("#redo")
-    expect(box).to_have_value(replaced)
-
-    # What was typed since is the browser's to undo, and is not lost to the button.
-    box.press("End")
-    box.press("!")
-    box.press("Control+z")
-    expect(box).to_have_value(replaced)
-    box.fill("Newer.")
-    page.click("#undo")
-    expect(box).to_have_value(replaced)
-    page.click("#undo")
-    assert speak(page, None).request.post_data_json == sent
-    page.click("#redo")
-    page.click("#redo")
-    expect(box).to_have_value("Newer.")
-
-
-def test_a_refused_file_changes_nothing_and_a_good_one_can_be_undone(page, url):
-    def wav(samples):
-        soundfile.write(file := io.BytesIO(), samples, 48_000, format="wav")
-        return file.getvalue()
-
-    visit(page, url)
-    set_up(page)
-    page.fill("#voice-name", "Me")
-    sent = speak(page, None).request.post_data_json
-    status = page.locator("#status")
-    for content, cause in (
-        (b"\xff\xd8\xff\xe0" + bytes(900), "audio"),
-        (wav(np.zeros(96_000)), "silent"),
-        (wav(soundfile.read(CLIP)[0][:24_000]), "too short"),
-    ):
-        upload(page, content, "photo.jpg")
-        expect(status).to_contain_text(cause)
-    open_file(page, b"")
-    expect(status).to_contain_text("empty")
-    assert speak(page, None).request.post_data_json == sent
-
-    clone(page, name="other.wav")
-    expect(page.locator("#transcript")).to_be_empty()
-    page.click("#discard-clip")
-    page.click("#undo")
-    page.click("#undo")
-    expect(page.locator("#voice-name")).to_have_value("Me")
-    assert speak(page, None).request.post_data_json == sent
-
-
-def test_restoring_a_take_makes_the_same_sound_again(page, url):
-    visit(page, url)
-    set_up(page)
-    speak(page, None)
-    sound = download(page)
-    take = page.locator("#takes li").last
-    expect(take).to_contain_text("Speed 1.35")
-    expect(take).to_contain_text("Temperature 0.6")
-    page.click("#reset")
-    speak(page, "Something else.")
-    take.get_by_role("button", name="Restore").click()
-    speak(page, None)
-    assert download(page) == sound
-
-
 @pytest.mark.parametrize("limit", [("MAX_TAKES = 20", "MAX_TAKES = 2"), ("2 ** 30", "3.5 * 5 * 15360")])
+@pytest.mark.slow
 def test_a_take_goes_only_with_notice_and_never_if_it_is_kept(page, url, limit):
     with_limit(page, *limit)
+    page.add_init_script("navigator.storage.persist = async () => (window.isAskedToPersist = true)")
     visit(page, url)
     page.click("#advanced summary")
     page.fill("[name=max_new_frames]", "5")
     takes = page.locator("#takes li")
     speak(page, "Kept.")
     takes.get_by_role("button", name="Keep").click()
+    assert page.evaluate("window.isAskedToPersist")
     speak(page, "Second.")
     speak(page, "Third.")
     expect(takes.nth(1)).to_contain_text("Goes next")
@@ -254,6 +170,7 @@ def test_a_take_goes_only_with_notice_and_never_if_it_is_kept(page, url, limit):
     expect(takes.last.get_by_role("button", name="Keep")).to_have_attribute("aria-pressed", "true")
 
 
+@pytest.mark.slow
 def test_a_browser_that_refuses_storage_still_speaks_and_says_so(page, url):
     page.add_init_script("""
       for (const name of ["indexedDB", "localStorage"]) {

@@ -1,8 +1,9 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from nano_tts.text.language import LANGUAGES
+from nano_tts.text.languages.names import LANGUAGES
 from tests.ui.browser import speak, visit
 
 
@@ -23,6 +24,7 @@ def test_the_language_menu_sets_how_numbers_are_read_and_leaves_the_voices_alone
     expect(menu).to_have_value("")
 
 
+@pytest.mark.slow
 def test_an_example_is_read_in_its_own_language_whatever_was_chosen_before(page, url):
     visit(page, url)
     page.click("#spoken summary")

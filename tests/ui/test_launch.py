@@ -5,33 +5,47 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
+import uvicorn
 
+from nano_tts import NanoTTSError
 from tests.live import wait_until
+from tests.ui.servers import studio
 
 ROOT = Path(__file__).parents[2]
 # Only a bound on a hang. A clean exit takes about a second.
 PATIENCE_SECONDS = 30
 
-NO_TUNNEL = "def tunnel(**_): raise OSError"
-TUNNEL = "def tunnel(**_): return 'https://studio.invalid'"
+APP = "import runpy; runpy.run_path('app.py', run_name='__main__')"
+NO_TUNNEL = """
+import gradio
+def refuse(**_): raise OSError
+gradio.networking.setup_tunnel = refuse
+"""
 ENDLESS_LOAD = """
-import concurrent.futures, time, nano_tts.stream.host
-nano_tts.stream.host.load_engine = lambda *_: concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 999).result()
+import concurrent.futures, sys, time
+from nano_tts.settings import Settings
+from nano_tts.ui.launch import serve
+import gradio
+
+def load(*_):
+    print("MCP is imported:", "mcp" in sys.modules, flush=True)
+    concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 999).result()
+
+gradio.networking.setup_tunnel = lambda **_: "https://studio.invalid"
+serve(Settings(port=0, share=True), load)
 """
 
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these to one process")
 
 
 @contextmanager
-def app(*flags, setup=NO_TUNNEL):
-    """Run app.py after `setup`, which defines what stands in for Gradio's tunnel."""
-    script = f"{setup}\nimport gradio, runpy\ngradio.networking.setup_tunnel = tunnel\n"
-    script += "runpy.run_path('app.py', run_name='__main__')"
+def app(*flags, script=APP):
     command = [sys.executable, "-c", script, "--port", "0", "--threads", "1", *map(str, flags)]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -44,9 +58,10 @@ def read_link(process):
     return next(line.split()[-1] for line in process.stdout if line.startswith("Nano TTS is at "))
 
 
+@pytest.mark.slow
 @needs_signals
 def test_without_its_tunnel_it_serves_locally_and_ctrl_c_ends_it_mid_stream(tiny):
-    with app("--share", "--model", tiny["model"], "--codec", tiny["codec"]) as process:
+    with app("--share", "--model", tiny["model"], "--codec", tiny["codec"], script=NO_TUNNEL + APP) as process:
         url, token = read_link(process).split("#token=")
         with httpx.Client(base_url=url, timeout=PATIENCE_SECONDS) as client:
             wait_until(lambda: client.get("health").is_success, 300)
@@ -67,17 +82,38 @@ def test_without_its_tunnel_it_serves_locally_and_ctrl_c_ends_it_mid_stream(tiny
     assert not re.search("Traceback|ERROR", log)
 
 
+@pytest.mark.slow
 @needs_signals
 def test_a_public_link_comes_with_a_warning_and_sigterm_ends_it_while_loading():
-    with app("--share", setup=TUNNEL + ENDLESS_LOAD) as process:
+    with app(script=ENDLESS_LOAD) as process:
         url = read_link(process).partition("#")[0]
         wait_until(lambda: httpx.get(f"{url}studio/state").json()["state"] == "loading")
         assert httpx.get(url).is_success
+        assert httpx.post(f"{url}gradio_api/mcp/").status_code == 404
         process.terminate()
         assert process.wait(PATIENCE_SECONDS) == 0
-        assert re.search(r"https://studio.invalid is public.*--auth", process.stdout.read(), re.DOTALL)
+        assert re.search(
+            r"https://studio.invalid is public.*--auth.*MCP is imported: False", process.stdout.read(), re.DOTALL
+        )
 
 
+@pytest.mark.slow
+def test_it_starts_though_uvicorn_takes_longer_than_gradio_waits(tts, monkeypatch):
+    load = uvicorn.Config.load
+    monkeypatch.setattr(uvicorn.Config, "load", lambda config: time.sleep(5.5) or load(config))
+    with studio(tts) as server:
+        assert httpx.get(server.url).is_success
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.slow
+def test_a_server_that_dies_as_it_starts_is_not_waited_for(tts, monkeypatch):
+    monkeypatch.setattr(uvicorn.Config, "load", lambda _: sys.exit(1))
+    with pytest.raises(NanoTTSError, match="could not start"), studio(tts):
+        pass
+
+
+@pytest.mark.slow
 def test_a_named_model_that_cannot_be_loaded_is_one_line_and_a_failure(tmp_path):
     with app("--model", tmp_path, "--codec", tmp_path) as process:
         (line,) = process.communicate()[1].splitlines()
@@ -85,6 +121,7 @@ def test_a_named_model_that_cannot_be_loaded_is_one_line_and_a_failure(tmp_path)
     assert str(tmp_path) in line
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_one_line_and_a_failure():
     with socket.create_server(("127.0.0.1", 0)) as taken, app("--port", taken.getsockname()[1]) as process:
         (line,) = process.communicate()[1].splitlines()

@@ -12,6 +12,8 @@ from tests.ui import webdriver
 from tests.ui.browser import CLIP, TAP, heard
 from tests.ui.servers import forwarding_proxy, serving
 
+pytestmark = pytest.mark.slow
+
 BROWSERS = [pytest.param(webdriver.firefox, marks=pytest.mark.skipif(not find_firefox(), reason="needs Firefox"))]
 if shutil.which("WebKitWebDriver") and shutil.which("xvfb-run"):
     BROWSERS.append(webdriver.webkit)

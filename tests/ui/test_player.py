@@ -121,6 +121,7 @@ def test_an_underrun_fades_out_and_in_and_loses_no_sample(play):
     assert np.abs(np.diff(gains, axis=0)).max() < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stream_rate", "context_rate"), [(48_000, 44_100), (22_050, 48_000)])
 def test_pitch_and_length_are_right_when_the_rates_differ(play, stream_rate, context_rate):
     def tone(rate):

@@ -1,19 +1,19 @@
 """The limits of the routes that only the page uses."""
 
 import socket
-import tempfile
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
-from nano_tts.audio import encode
-from nano_tts.runtime.cpu.backend import CpuBackend
-from tests.backends import noise
+from nano_tts import InvalidRequest
+from nano_tts.ui.documents import open_document
+from tests.audio.signals import noise, sound_file
 from tests.documents.files import SCAN, pdf
 from tests.live import wait_until
 from tests.server.tools import Client, data_url, error_of, say, send
+from tests.ui.gradio_tools import kept_files, own_temp, run
 from tests.ui.servers import studio
 
 
@@ -44,7 +44,7 @@ def test_too_large_a_body_is_refused_unread(client, path):
         ("pieces", b'{"input": 5}', "input"),
         ("pieces", b'{"input": "Hi", "pronunciations": 5}', "pronunciations"),
         ("text?encoding=klingon", b"Hi", "klingon"),
-        ("text", "Привет, как дела?".encode("cp1251"), "cannot be told. Save it as UTF-8, or choose its encoding"),
+        ("text", "Привет, как дела".encode()[:-1], "cannot be told. Save it as UTF-8, or choose its encoding"),
         pytest.param("text", pdf([SCAN]), "is a scan", id="scan"),
         ("clip", b"", "empty"),
         ("encode?format=exe", b"1234", "exe"),
@@ -59,11 +59,9 @@ def test_bad_input_gets_a_400_that_names_the_cause(client, path, body, cause):
     assert cause in response.json()["error"]["message"]
 
 
-def test_a_document_that_takes_too_long_is_given_up(client, monkeypatch):
-    monkeypatch.setattr("nano_tts.ui.documents._MAX_PARSE_SECONDS", 0.2)
-    response = client.post("studio/text", content=b"<html>" + b"<p>a" * 2_000_000)
-    assert response.status_code == 400
-    assert "limit of 0.2 seconds" in response.json()["error"]["message"]
+def test_a_document_that_takes_too_long_is_given_up():
+    with pytest.raises(InvalidRequest, match=r"limit of 0\.2 seconds"):
+        run(open_document(b"<html>" + b"<p>a" * 2_000_000, None, max_seconds=0.2))
 
 
 def test_a_wrong_path_or_method_has_the_error_shape_beside_the_page_too(client):
@@ -72,41 +70,26 @@ def test_a_wrong_path_or_method_has_the_error_shape_beside_the_page_too(client):
     assert client.head("health").status_code == 200
 
 
+@pytest.mark.slow
 def test_a_websocket_takes_as_large_a_clip_as_http_does(url):
-    padded = encode(noise(2, seed=83), "wav") + bytes(20 * 2**20)
+    padded = sound_file(noise(2, 0.1)) + bytes(20 * 2**20)
     with Client(base_url=url) as client, client.socket(compression=None) as session:
         send(session, "session.config", ref_audio=data_url(padded), max_new_frames=2)
         (sentence,), _ = say(session, "Hello.")
     assert sentence.audio
 
 
-def test_stalled_uploads_are_bounded_and_leave_nothing_behind(client, tmp_path, monkeypatch):
+def test_stalled_uploads_are_bounded_and_leave_nothing_behind(tts, tmp_path):
     def encode():
         return client.post("studio/encode?format=flac", content=bytes(4000))
 
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with ExitStack() as uploads:
-        for _ in range(100):
-            uploads.enter_context(start_upload(client, "/studio/encode?format=mp3", 4000))
-            if (status := encode().status_code) != 200:
-                break
-        assert status == 429
-        assert client.get("studio/state").is_success
-    wait_until(lambda: encode().content.startswith(b"fLaC"))
-    wait_until(lambda: not any(tmp_path.iterdir()))
-
-
-def test_a_voice_or_clip_is_encoded_when_it_is_chosen_and_not_again_on_generate(tts, url, monkeypatch, caplog):
-    encodes, original = [], CpuBackend.encode
-    monkeypatch.setattr(CpuBackend, "encode", lambda *arguments: encodes.append(1) or original(*arguments))
-    caplog.set_level("INFO", "nano_tts.requests")
-    clip = encode(noise(2, seed=81), "wav")
-    tts.voices.add("Chosen", encode(noise(2, seed=82), "wav"))
-    for path, body, voice in (("chosen?voice=Chosen", None, {"voice": "Chosen"}), ("clip", clip, {"ref_audio": clip})):
-        encodes.clear(), caplog.clear()
-        httpx.post(f"{url}studio/{path}", content=body).raise_for_status()
-        wait_until(lambda: caplog.messages)
-        assert encodes == [1]
-        tts.synthesize("Hello.", max_new_frames=1, **voice)
-        assert encodes == [1]
-    tts.voices.remove("Chosen")
+    with own_temp(tmp_path), studio(tts, max_memory_mb=32) as server, Client(base_url=server.url) as client:
+        with ExitStack() as uploads:
+            for _ in range(100):
+                uploads.enter_context(start_upload(client, "/studio/encode?format=mp3", 4000))
+                if (status := encode().status_code) != 200:
+                    break
+            assert status == 429
+            assert client.get("studio/state").is_success
+        wait_until(lambda: encode().content.startswith(b"fLaC"))
+        wait_until(lambda: not kept_files())

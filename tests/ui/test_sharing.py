@@ -8,7 +8,11 @@ from gradio import networking
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
-from tests.ui.browser import clone, speak, visit
+from nano_tts import NanoTTS
+from tests.fake_engine import FakeEngine
+from tests.live import wait_until
+from tests.server.tools import Client
+from tests.ui.browser import clone, generate, speak, visit
 from tests.ui.servers import Quiet, forwarding_proxy, serving, studio
 
 GUARDED = (
@@ -19,7 +23,6 @@ GUARDED = (
     ("POST", "studio/clip"),
     ("POST", "studio/encode?format=mp3"),
     ("POST", "proxy/v1/audio/speech"),
-    ("GET", "proxy/v1/audio/voices"),
 )
 
 
@@ -28,14 +31,15 @@ def statuses(url, **options):
         return {client.request(method, path).status_code for method, path in GUARDED}
 
 
-@pytest.mark.parametrize(("root_path", "announced"), [("/tts", True), (None, False)])
-def test_the_page_works_under_a_subpath_whether_or_not_it_is_told(page, tts, root_path, announced):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("root_path", "announced"), [pytest.param("/tts", True, marks=pytest.mark.slow), (None, False)]
+)
+def test_the_page_works_under_a_subpath_whether_or_not_it_is_told(page, requests, tts, root_path, announced):
     with (
         studio(tts, root_path=root_path) as server,
         serving(forwarding_proxy(server.url, "/tts", announced=announced)) as proxy,
     ):
-        requests = []
-        page.context.on("request", lambda request: requests.append(request.url))
         visit(page, f"{proxy}tts/")
         speak(page)
         page.select_option("#format", "flac")
@@ -44,6 +48,7 @@ def test_the_page_works_under_a_subpath_whether_or_not_it_is_told(page, tts, roo
         assert [url for url in requests if not url.startswith((f"{proxy}tts/", "blob:"))] == []
 
 
+@pytest.mark.slow
 def test_the_page_works_in_another_sites_frame(page, url):
     class Host(Quiet):
         def do_GET(self):
@@ -59,6 +64,7 @@ def test_the_page_works_in_another_sites_frame(page, url):
         expect(frame.locator("#status")).to_contain_text("Done")
 
 
+@pytest.mark.slow
 def test_a_shared_link_speaks_from_our_origin_alone_and_hides_the_owners_voices(page, tts, secret_voice, monkeypatch):
     tunnelled = []
 
@@ -86,9 +92,11 @@ def test_a_shared_link_speaks_from_our_origin_alone_and_hides_the_owners_voices(
         speak(page)
 
 
+@pytest.mark.slow
 def test_with_only_a_key_the_page_asks_for_it(page, tts, secret_voice):
     with studio(tts, api_key="sesame") as server:
         assert statuses(server.url) == {401}
+        assert secret_voice not in httpx.get(f"{server.url}proxy/v1/audio/voices").text
         page.goto(server.url)
         page.fill("#key", "wröng")
         page.press("#key", "Enter")
@@ -100,9 +108,11 @@ def test_with_only_a_key_the_page_asks_for_it(page, tts, secret_voice):
         assert "sesame" not in page.content()
 
 
+@pytest.mark.slow
 def test_a_login_opens_the_page_and_its_routes_behind_a_proxy(page, tts, secret_voice):
     with studio(tts, auth="ann:open:sesame") as server, serving(forwarding_proxy(server.url, "/tts")) as proxy:
         assert statuses(server.url) == {401}
+        assert secret_voice not in httpx.get(f"{server.url}proxy/v1/audio/voices").text
         assert httpx.get(f"{server.url}config").status_code == 401
         assert httpx.post(f"{server.url}login", data={"username": "ann", "password": "open"}).status_code == 400
         page.goto(f"{proxy}tts/")
@@ -124,3 +134,27 @@ def test_the_api_is_on_the_pages_port(url):
         for message in ({"type": "session.config"}, {"type": "input.text", "text": "Hi."}, {"type": "input.done"}):
             socket.send(json.dumps(message))
         assert json.loads(socket.recv())["type"] == "audio.start"
+
+
+def test_a_visitor_of_a_busy_server_is_told_so_and_loses_nothing(page):
+    engine = FakeEngine()
+    with (
+        NanoTTS(engine=engine, max_streams=1, max_queue=0) as tts,
+        studio(tts) as server,
+        serving(forwarding_proxy(server.url)) as link,
+        Client(base_url=server.url) as owner,
+    ):
+        tts.warmup()
+        visit(page, link)
+        speak(page, "The first take.")
+        engine.may_speak.clear()
+        with owner.begin({"input": "The owner's."}):
+            wait_until(lambda: owner.is_full)
+            assert generate(page, "The second take.").status == 429
+            expect(page.locator("#status")).to_have_text("Too many requests are waiting. Try again in a moment.")
+        expect(page.locator("#text textarea")).to_have_value("The second take.")
+        expect(page.locator("#takes li")).to_have_count(1)
+        expect(page.locator("#download")).to_be_enabled()
+        engine.may_speak.set()
+        owner.wait_until_idle()
+        speak(page, None)

@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
 
 from nano_tts import ModelUnavailable, NanoTTS
+from tests.fake_engine import FakeEngine
 from tests.live import wait_until
 from tests.server.tools import Client, clip, error_of, send, serving
 from tests.ui import servers
@@ -26,11 +28,6 @@ def relay(api_base):
         yield client
 
 
-@pytest.fixture(autouse=True)
-def _eager_probes(monkeypatch):
-    monkeypatch.setattr("nano_tts.engines.remote._PROBE_SECONDS", 0.05)
-
-
 def test_it_says_who_is_asking_and_which_server_answers(tts, url):
     with Client(base_url=url) as client:
         ours, theirs = state(client), state(client, VISITOR)
@@ -46,21 +43,20 @@ def test_it_says_who_is_asking_and_which_server_answers(tts, url):
     assert other["instance"] != ours["instance"]
 
 
-def test_the_stamp_follows_the_saved_voices_for_the_owner_alone(tts, url):
-    with Client(base_url=url) as client:
+def test_the_stamp_follows_the_saved_voices_for_the_owner_alone(home):
+    with NanoTTS(engine=FakeEngine()) as tts, servers.studio(tts) as server, Client(base_url=server.url) as client:
         first, visitors = state(client)["voices_stamp"], state(client, VISITOR)["voices_stamp"]
         assert state(client)["voices_stamp"] == first
         tts.voices.add("Passing", clip())
         second = state(client)["voices_stamp"]
         assert second != first
         assert state(client, VISITOR)["voices_stamp"] == visitors
-        folder = tts.voices._store.path("Passing").parents[1]
-        script = "import sys; from nano_tts.voices import VoiceLibrary; VoiceLibrary(sys.argv[1]).remove('Passing')"
-        subprocess.run([sys.executable, "-c", script, folder], check=True)
+        script = "from nano_tts import NanoTTS; NanoTTS().voices.remove('Passing')"
+        subprocess.run([sys.executable, "-c", script], check=True)
         assert state(client)["voices_stamp"] != second
 
 
-@pytest.mark.parametrize("public_listing", [False, True])
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("login", "key", "cure"),
     [
@@ -69,9 +65,9 @@ def test_the_stamp_follows_the_saved_voices_for_the_owner_alone(tts, url):
         ("me:hunter2@", "", "refuses the login in --api-base"),
     ],
 )
-def test_a_locked_server_is_named_at_every_door(tts, monkeypatch, public_listing, login, key, cure):
+def test_a_locked_server_is_named_to_every_kind_of_client(tts, monkeypatch, login, key, cure):
     monkeypatch.setenv("NANO_TTS_API_BASE_KEY", key)
-    with serving(tts, api_key="sesame", public_listing=public_listing) as theirs:
+    with serving(tts, api_key="sesame") as theirs:
         address = theirs.base_url.netloc.decode()
         with relay(f"http://{login}{address}") as client:
             wait_until(lambda: state(client)["problem"])
@@ -90,9 +86,9 @@ def test_a_locked_server_is_named_at_every_door(tts, monkeypatch, public_listing
             direct.synthesize("Hello.")
 
 
-@pytest.mark.parametrize("fault", ["hangs up", "is behind a proxy", "freezes"])
-def test_a_server_that_is_down_is_a_problem_until_it_is_back(home, monkeypatch, fault):
-    monkeypatch.setattr("nano_tts.engines.upstream._LOOKUP_SECONDS", 1)
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["hangs up", "is behind a proxy", pytest.param("freezes", marks=pytest.mark.slow)])
+def test_a_server_that_is_down_is_a_problem_until_it_is_back(home, fault):
     is_back = threading.Event()
 
     class Unsteady(servers.Quiet):
@@ -111,12 +107,11 @@ def test_a_server_that_is_down_is_a_problem_until_it_is_back(home, monkeypatch, 
         assert url.split("/")[2] in down["problem"]
         assert "--api-base" in down["problem"]
         is_back.set()
-        wait_until(lambda: not state(client)["problem"])
+        wait_until(lambda: time.sleep(0.1) or not state(client)["problem"])
         assert state(client)["voices_stamp"] != down["voices_stamp"]
 
 
-def test_polls_share_a_probe(home, monkeypatch):
-    monkeypatch.setattr("nano_tts.engines.remote._PROBE_SECONDS", 600)
+def test_polls_share_a_probe(home):
     asked = []
 
     class Counting(servers.Quiet):
@@ -125,11 +120,15 @@ def test_polls_share_a_probe(home, monkeypatch):
             self.reply(200, [], [b'{"voices": ["Zed"]}'])
 
     with servers.serving(Counting) as url, relay(url) as client:
-        assert [state(client)["problem"] for _ in range(5)] == [None] * 5
+        start = time.monotonic()
+        assert [state(client)["problem"] for _ in range(10)] == [None] * 10
+        most = 1 + (time.monotonic() - start) // 3  # One for every three seconds.
         wait_until(lambda: asked)
-    assert asked == ["/v1/audio/voices"]
+    assert set(asked) == {"/v1/audio/voices"}
+    assert len(asked) <= most
 
 
+@pytest.mark.slow
 def test_another_servers_voice_is_not_offered_for_removal(tts, secret_voice, home):
     with serving(tts) as theirs, relay(str(theirs.base_url)) as client:
         client.add_voice("Ours").raise_for_status()

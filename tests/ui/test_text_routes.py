@@ -8,7 +8,7 @@ import pytest
 from nano_tts import NanoTTS
 from nano_tts.audio import encode
 from nano_tts.documents import parse_document
-from tests.backends import noise
+from tests.audio.signals import noise, sound_file
 from tests.documents.files import SCAN, epub, pdf
 from tests.server.tools import error_of
 from tests.ui.servers import studio
@@ -37,29 +37,28 @@ def test_pieces_have_their_voices_and_the_pauses_that_the_text_asks_for(client):
             {"pause_seconds": 2},
             {"text": "Not at all.", "voice": "John"},
         ],
+        "language": "en",
         "more_characters": 0,
     }
 
 
-@pytest.mark.parametrize("engine", ["moss", "piper"])
-def test_the_pieces_are_those_that_the_engine_is_given(tts, engine, monkeypatch):
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["moss", "piper"])
+def test_the_pieces_are_those_that_the_engine_is_given(request, name):
     text = "Oh. It was there all along, on the shelf. Yes. Nobody had looked at it since 1999. Well. 42."
     with (
         NanoTTS(engine="piper", threads=1) as piper,
-        studio(speaker := {"moss": tts, "piper": piper}[engine]) as server,
+        studio(tts := piper if name == "piper" else request.getfixturevalue("moss")) as server,
         httpx.Client(base_url=server.url) as client,
     ):
-        loaded, given = speaker.host.engine(), {}
-        step = loaded.step
-        monkeypatch.setattr(loaded, "step", lambda jobs: given.update(dict.fromkeys(jobs)) or step(jobs))
+        tts.warmup()
         for by_sentence in (False, True):
-            given.clear()
             options = {"by_sentence": by_sentence, "voice": "Linda", "max_new_frames": 2}
-            speaker.synthesize(text, **options)
-            spoken = [job.segment.text for job in sorted(given, key=lambda job: job.segment.span)]
-            assert [piece["text"] for piece in pieces(client, text, **options)["pieces"]] == spoken
-        assert (len(spoken) == 6) == (engine == "piper")
-        assert client.get("studio/state").json()["engine"]["languages"] == {"moss": None, "piper": ["en"]}[engine]
+            spoken = [piece.text for piece in tts.synthesize(text, **options).segments]
+            shown = [piece["text"] for piece in pieces(client, text, **options)["pieces"]]
+            assert shown == [each.replace("1999", "nineteen ninety-nine").replace("42", "forty-two") for each in spoken]
+        assert (len(spoken) == 6) == (name == "piper")
+        assert client.get("studio/state").json()["engine"]["languages"] == {"moss": None, "piper": ["en"]}[name]
 
 
 @pytest.mark.parametrize(("count", "all", "shown"), [(800, False, 5_000), (800, True, 20_000), (2000, True, 20_000)])
@@ -105,18 +104,27 @@ def test_subtitles_are_one_chapter(client):
     assert [each["text"] for each in client.post("studio/text", content=file).json()["chapters"]] == ["Hi.\n\nBye."]
 
 
+def test_a_guessed_encoding_is_told_with_the_menu_that_overrides_it(client):
+    opened = client.post("studio/text", content="Привет, как дела?".encode("cp1251")).json()
+    assert opened["chapters"][0]["text"] == "Привет, как дела?"
+    (notice,) = opened["notices"]
+    assert "read as cp1251" in notice
+    assert "in the menu" in notice
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "encoding", "cause", "param"),
     [
         (b"", "", "empty", None),
         (b" \n* * *\n[pause 2s] <!-- later -->", "", "nothing to say", None),
-        ("Привет, как дела?".encode("cp1251"), "", "cannot be told", "encoding"),
+        ("Привет, как дела".encode()[:-1], "", "cannot be told", "encoding"),
         ("Привет, как дела?".encode("cp1251"), "utf-8", "not utf-8", "encoding"),
         (random.Random(1).randbytes(4000), "", "binary data", None),
         (random.Random(1).randbytes(4000), "utf-8", "binary data", None),
         (pdf([SCAN]), "", "is a scan", None),
-        (encode(noise(0.1, seed=1), "wav"), "", "sound recording", "clip"),
-        (encode(noise(0.1, seed=1), "mp3"), "gbk", "sound recording", "clip"),
+        (sound_file(noise(0.1, 0.1)), "", "sound recording", "clip"),
+        (encode(noise(0.1, 0.1).repeat(2).reshape(-1, 2), "mp3"), "gbk", "sound recording", "clip"),
         (b"caff\0\1\0\0desc" + bytes(40), "", "sound recording", "clip"),
         (b"\0\0\0\x18ftypisom" + bytes(40), "", "video", "clip"),
     ],

@@ -5,10 +5,12 @@ import hashlib
 import io
 
 import numpy as np
+import pytest
 import soundfile
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
+from tests.fake_engine import FakeEngine
 from tests.ui.browser import CLIP, clone, speak, upload, visit
 from tests.ui.servers import studio
 
@@ -17,10 +19,9 @@ def test_presets_are_listed_filtered_and_previewed(page, url, tts):
     visit(page, url)
     voices = tts.speakable_voices()
     options = page.locator("#voice option")
-    expect(options).to_have_text([voice.label for voice in voices])
-    expect(page.locator("#speaker")).to_contain_text(voices[0].label)
+    expect(options).to_have_text(["Automatic", *(voice.label for voice in voices)])
     page.select_option("#voice-language", label="English")
-    expect(options).to_have_text([voice.label for voice in voices if voice.language == "en"])
+    expect(options).to_have_text(["Automatic", *(voice.label for voice in voices if voice.language == "en")])
 
     page.select_option("#voice", label="John (EN)")
     with page.expect_response("**/studio/preview?voice=John") as preview:
@@ -32,21 +33,36 @@ def test_presets_are_listed_filtered_and_previewed(page, url, tts):
     assert speak(page).request.post_data_json["voice"] == "John"
 
 
-def test_the_default_is_junhao_where_his_clip_can_be_had(page, tiny, home, shared_model):
+def test_the_voice_starts_on_automatic_which_follows_the_text(page, home, shared_model):
     clip = (shared_model / "clips" / "zh_1.wav").read_bytes()
     cache = home / "cache" / "presets"
     cache.mkdir(parents=True)
     (cache / hashlib.sha256(clip).hexdigest()).write_bytes(clip)
-    with NanoTTS(**tiny, threads=1) as tts, studio(tts) as server:
+    with NanoTTS(engine=(engine := FakeEngine())) as tts, studio(tts) as server:
         tts.warmup()
         visit(page, server.url)
-        expect(page.locator("#speaker")).to_contain_text("Junhao (ZH)")
-        assert speak(page, "你好。").request.post_data_json["voice"] == "Junhao"
+        speaker = page.locator("#speaker")
+        expect(speaker).to_have_text("Speaking as: Automatic")
+        expect(page.locator("#voice option:checked")).to_have_text("Automatic")
+        for text, voice in (("你好。", "Junhao"), ("Good morning.", "Linda")):
+            assert "voice" not in speak(page, text).request.post_data_json
+            assert engine.spoken[-1].voice.name == voice
+            expect(page.locator("#takes li").first).to_contain_text(f"{voice} · seed")
+
+        page.fill("#text textarea", "Ann: Good morning.\nBob: And to you.")
+        page.click("#cast-all")
+        expect(speaker).to_contain_text("Bob as")
+        expect(speaker).not_to_contain_text("Junhao")
+
+        page.fill("#text textarea", "")
+        page.select_option("#voice", "Junhao")
         page.select_option("#voice-language", label="English")
         expect(page.locator("#voice")).not_to_contain_text("(ZH)")
-        expect(page.locator("#speaker")).to_contain_text("(EN)")
+        expect(speaker).to_contain_text("(EN)")
         page.select_option("#voice-language", label="All")
-        expect(page.locator("#speaker")).to_contain_text("Junhao (ZH)")
+        expect(speaker).to_contain_text("Junhao (ZH)")
+        page.select_option("#voice", label="Automatic")
+        expect(speaker).to_have_text("Speaking as: Automatic")
 
 
 def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was_done_to_it(page, url):
@@ -74,6 +90,7 @@ def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was
     expect(page.locator("#use-clip")).not_to_be_checked()
 
 
+@pytest.mark.slow
 def test_a_recording_is_cloned_and_the_microphone_is_let_go(page, url):
     page.add_init_script("""
       const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
@@ -115,6 +132,7 @@ def test_a_voice_is_saved_replaced_and_removed_and_its_name_stays_text(page, url
     assert questions == ["confirm", "confirm"]
 
 
+@pytest.mark.slow
 def test_a_double_tap_saves_once_and_moves_nothing_on_a_phone(page, url, tts):
     page.set_viewport_size({"width": 360, "height": 700})
     saves = []
@@ -132,6 +150,7 @@ def test_a_double_tap_saves_once_and_moves_nothing_on_a_phone(page, url, tts):
     tts.voices.remove("Twice")
 
 
+@pytest.mark.slow
 def test_a_clip_that_comes_while_another_is_being_saved_is_kept(page, url, tts):
     held = []
     visit(page, url)
@@ -150,6 +169,7 @@ def test_a_clip_that_comes_while_another_is_being_saved_is_kept(page, url, tts):
     tts.voices.remove("First")
 
 
+@pytest.mark.slow
 def test_the_menu_follows_changes_made_elsewhere_and_a_name_that_it_does_not_show_is_asked_about(page, url, tts):
     questions = []
     page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
@@ -167,6 +187,7 @@ def test_the_menu_follows_changes_made_elsewhere_and_a_name_that_it_does_not_sho
     assert questions == ['There is already a voice named "Ava". Replace it?']
 
 
+@pytest.mark.slow
 def test_a_saved_voice_is_renamed_and_its_transcript_edited(page, url, tts):
     tts.voices.add("Me", CLIP, ref_text="Old words.")
     visit(page, url)

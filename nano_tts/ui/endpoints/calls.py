@@ -2,17 +2,17 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from nano_tts.errors import Overloaded
-from nano_tts.server.errors import explain
+from nano_tts.server import Hold, explain
 
+Key = tuple[bool, str]
+"""Whether a session is the owner's, and its name. So not even a name that is known opens it to a visitor."""
 UNHEARD_SECONDS = 60
 """How long a call is kept, and its work goes on, with nobody listening."""
-MAX_CALLS = 1024
 _MAX_ERROR_CHARACTERS = 2000  # An error may quote what was sent, and it is kept.
 _HEARTBEAT_SECONDS = 15
 # A client whose next call crosses with the end of its stream never hears of that call. So a burst keeps one stream.
@@ -40,6 +40,7 @@ class News:
 class _Call:
     task: asyncio.Task[Outcome]
     expiry: asyncio.TimerHandle
+    memory: Hold
     is_announced: bool = False
 
 
@@ -53,29 +54,28 @@ class _Session:
 class Calls:
     """No call waits here: each begins at once, and the engine's own admission lets it in or refuses it."""
 
-    def __init__(self) -> None:
-        self._sessions: dict[Hashable, _Session] = {}
-        self._keys: dict[str, Hashable] = {}
+    def __init__(self, unheard_seconds: float = UNHEARD_SECONDS) -> None:
+        self._unheard_seconds = unheard_seconds
+        self._sessions: dict[Key, _Session] = {}
+        self._keys: dict[str, Key] = {}
 
-    def begin(self, work: Callable[[], Awaitable[Outcome]], session_key: Hashable | None = None) -> str:
-        """The call's random id. With no `session_key`, that id is the key to listen with."""
-        if len(self._keys) >= MAX_CALLS:
-            raise Overloaded
+    def begin(self, work: Callable[[], Awaitable[Outcome]], memory: Hold, session_name: str | None = None) -> str:
+        """The call's random id. With no `session_name`, that id is the name. `memory` is released with the call."""
         event_id = secrets.token_hex(16)
-        key = self._keys[event_id] = session_key or event_id
+        key = self._keys[event_id] = memory.is_owner, session_name or event_id
         session = self._sessions.setdefault(key, _Session())
         # The task inherits the request's context, which names the visitor whose ZeroGPU quota is charged.
         task = asyncio.create_task(_run(work))
         task.add_done_callback(lambda _: session.changed.set())
-        expiry = asyncio.get_running_loop().call_later(UNHEARD_SECONDS, self._expire, event_id)
-        session.calls[event_id] = _Call(task, expiry)
+        expiry = asyncio.get_running_loop().call_later(self._unheard_seconds, self._expire, event_id)
+        session.calls[event_id] = _Call(task, expiry, memory)
         session.changed.set()
         return event_id
 
-    def can_listen(self, key: Hashable) -> bool:
+    def can_listen(self, key: Key) -> bool:
         return key in self._sessions and not self._sessions[key].has_listener
 
-    async def listen(self, key: Hashable, *, linger: bool = False) -> AsyncGenerator[News | None, None]:
+    async def listen(self, key: Key, *, linger: bool = False) -> AsyncGenerator[News | None, None]:
         """A session's news until all its calls have ended. Closing it cancels what is left.
 
         It gives None at once, and then whenever it has been quiet for a while.
@@ -97,17 +97,21 @@ class Calls:
                     return
         finally:
             for event_id in list(session.calls):
-                self.drop(event_id)
+                self._drop(event_id)
             del self._sessions[key]
 
-    def drop(self, event_id: str) -> None:
+    def cancel(self, event_id: str, *, owner: bool) -> None:
+        if event_id in self._keys and self._keys[event_id][0] == owner:
+            self._drop(event_id)
+
+    def _drop(self, event_id: str) -> None:
         """Forget a call, and cancel its work if that has not ended."""
-        if (key := self._keys.pop(event_id, None)) is None:
-            return
+        key = self._keys.pop(event_id)
         session = self._sessions[key]
         call = session.calls.pop(event_id)
         call.expiry.cancel()
         call.task.cancel()
+        call.memory.release()
         if not (session.calls or session.has_listener):
             del self._sessions[key]
 
@@ -117,13 +121,13 @@ class Calls:
                 call.is_announced = True
                 return News(event_id)
             if call.task.done():
-                self.drop(event_id)
+                self._drop(event_id)
                 return News(event_id, call.task.result())
         return None
 
     def _expire(self, event_id: str) -> None:
         if not self._sessions[self._keys[event_id]].has_listener:
-            self.drop(event_id)
+            self._drop(event_id)
 
 
 async def _run(work: Callable[[], Awaitable[Outcome]]) -> Outcome:

@@ -6,11 +6,9 @@ from urllib.parse import urljoin
 
 import gradio as gr
 from fastapi import APIRouter, Request, Response
-from gradio.events import api
 from gradio.routes import ORJSONResponse
 
-from nano_tts.server.access import is_from_our_page
-from nano_tts.server.routing import UNCACHED, ApiRoute, Json
+from nano_tts.server import UNCACHED, ApiRoute, Json, is_from_our_page
 from nano_tts.ui.endpoints.functions import ARGUMENTS, Functions
 from nano_tts.ui.endpoints.snippets import snippets
 
@@ -29,18 +27,18 @@ def declare(page: gr.Blocks) -> dict[int, str]:
     """List the endpoints in the page's config. It gives each one's name by its `fn_index`."""
     with page:
         return {
-            api(_signature_of(name), api_name=name, api_description=arguments.__doc__)["id"]: name
+            gr.api(_signature_of(name), api_name=name, api_description=arguments.__doc__)["id"]: name  # type: ignore[attr-defined]
             for name, arguments in ARGUMENTS.items()
         }
 
 
 def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:
     router = APIRouter(route_class=ApiRoute, include_in_schema=False)
-    access, settings = functions.gateway.access, functions.gateway.settings
+    api = functions.api
 
     @router.get("/config")
     async def config(request: Request) -> Response:
-        await access.admit_to_page(request)
+        await api.admit_to_page(request)
         # With no root, a client keeps to the address that it was given, which is right behind any proxy.
         return ORJSONResponse({name: value for name, value in page.config.items() if name != "root"})
 
@@ -48,7 +46,7 @@ def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:
     async def info(request: Request) -> Response:
         # This is the one refusal that gradio_client shows in full, so it is the place to say that a key is needed.
         is_client = "gradio_client/" in request.headers.get("user-agent", "")
-        await (access.admit if is_client else access.admit_to_page)(request)
+        await (api.admit if is_client else api.admit_to_page)(request)
         # The page knows its own address, even behind a proxy that does not tell us.
         referer = request.headers.get("referer") if is_from_our_page(request) else None
         root_url = urljoin(referer, ".") if referer else f"{functions.root_url(request)}/"
@@ -56,7 +54,7 @@ def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:
         for name in ARGUMENTS:
             endpoint = described["named_endpoints"][f"/{name}"]
             _label(endpoint, name)
-            endpoint["code_snippets"] = snippets(name, root_url, page.space_id, settings)
+            endpoint["code_snippets"] = snippets(name, root_url, page.space_id, api.settings)
         return Json(described, headers=UNCACHED)
 
     return router

@@ -2,23 +2,20 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Hashable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
-from starlette.datastructures import UploadFile
 
 from nano_tts.errors import InvalidRequest
-from nano_tts.server.errors import NotFound
-from nano_tts.server.routing import FORM_OVERHEAD_BYTES, UNCACHED, ApiRoute, Json, bounded, parse_object, read_json
-from nano_tts.server.schema import checked_clip
-from nano_tts.server.supervisor import LiveResponse
+from nano_tts.server import UNCACHED, ApiRoute, Json, NotFound, caller_of, parse_object, read_json
 from nano_tts.ui.endpoints.calls import UNHEARD_SECONDS, Calls, News, Outcome
 from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Client, Functions
 
+_CALL_BYTES = 2**18  # What a call counts for, beside its arguments.
 _MAX_CANCEL_BYTES = 2**12
 _MAX_SESSION_HASH_CHARACTERS = 200
 
@@ -28,7 +25,7 @@ class GradioRoutes:
 
     def __init__(self, functions: Functions, names: dict[int, str]) -> None:
         self._functions = functions
-        self._gateway = functions.gateway
+        self._api = functions.api
         self._names = names
         self._calls = Calls()
         self.router = router = APIRouter(prefix="/gradio_api", route_class=ApiRoute, include_in_schema=False)
@@ -44,24 +41,15 @@ class GradioRoutes:
         router.get("/call/{name}/{event_id}")(self._call_news)
 
     async def _upload(self, request: Request) -> Response:
-        await self._functions.admit(request)
-        settings = self._gateway.settings
-        max_bytes = settings.max_clip_bytes + FORM_OVERHEAD_BYTES
-        upload, declared = bounded(request, max_bytes), request.headers.get("content-length", "")
-        with self._functions.clips.adding(int(declared) if declared.isdecimal() else max_bytes) as path:
-            supervisor = self._gateway.supervisor
-            # It holds room from its first byte, so it may not take for ever.
-            async with supervisor.watch(), supervisor.sending(), upload.form(max_files=1, max_fields=0) as form:
-                if not isinstance(clip := form.get("files"), UploadFile):
-                    raise InvalidRequest("Send the clip as the multipart file named files.", param="files")
-                content = checked_clip(await clip.read(), settings, "files")
-            with path.open("wb") as file:
-                await asyncio.to_thread(file.write, content)
-        return Json([path.name])
+        owner, (clip, _) = await self._api.admit(request), await self._api.read_clip(request, "files")
+        with self._functions.clips.adding(owner=owner) as file:
+            file.reserve(len(clip))
+            await asyncio.to_thread(file.path.write_bytes, clip)
+        return Json([file.path.name])
 
     async def _file(self, request: Request, name: str) -> Response:
         await self._functions.admit(request)
-        if not (path := self._functions.results.find(name)):
+        if not (path := self._functions.results.find(name.removesuffix(".wav"))):
             raise NotFound(f"No result has this name. Each is kept for up to {RESULT_KEEP_SECONDS // 60} minutes.")
         return FileResponse(path, media_type="audio/wav", headers=UNCACHED)
 
@@ -73,58 +61,57 @@ class GradioRoutes:
         if not isinstance(session_hash, str) or not 0 < len(session_hash) <= _MAX_SESSION_HASH_CHARACTERS:
             raise InvalidRequest("session_hash should be a random string, such as a UUID.", param="session_hash")
         name = self._names[index]
-        return self._begin(name, _named(name, body), client, (client.role, session_hash))
+        return self._begin(request, name, _named(name, body), client, session_hash)
 
     async def _call_by_name(self, request: Request, name: str) -> Response:
         client, body = await self._read(request)
-        return self._begin(_known(name), body, client)
+        return self._begin(request, _known(name), body, client)
 
     async def _call_by_position(self, request: Request, name: str) -> Response:
         client, body = await self._read(request)
-        return self._begin(name, _named(_known(name), body), client)
+        return self._begin(request, name, _named(_known(name), body), client)
 
     async def _cancel(self, request: Request) -> Response:
-        await self._functions.admit(request)
-        self._calls.drop(str((await read_json(request, _MAX_CANCEL_BYTES)).get("event_id")))
+        owner, body = await self._api.admit(request), await read_json(request, _MAX_CANCEL_BYTES)
+        self._calls.cancel(str(body.get("event_id")), owner=owner)
         return Json({"success": True})
 
     async def _session_news(self, request: Request) -> Response:
-        # The client chooses its hash. With the role in the key, even a poor one keeps the owner's calls from visitors.
-        key = (await self._functions.admit(request)).role, request.query_params.get("session_hash")
-        return await self._stream(_session_events(self._calls.listen(key, linger=True)))
+        key = await self._api.admit(request), request.query_params.get("session_hash", "")
+        return await self._api.event_stream(_session_events(self._calls.listen(key, linger=True)))
 
     async def _call_news(self, request: Request, event_id: str) -> Response:
-        await self._functions.admit(request)
-        if not self._calls.can_listen(event_id):
+        if not self._calls.can_listen(key := (await self._api.admit(request), event_id)):
             raise NotFound(f"No call with this id is waiting. Ask for a result once, within {UNHEARD_SECONDS} seconds.")
-        return await self._stream(_call_events(self._calls.listen(event_id)))
+        return await self._api.event_stream(_call_events(self._calls.listen(key)))
 
     async def _read(self, request: Request) -> tuple[Client, dict[str, Any]]:
         client = await self._functions.admit(request)
         return client, parse_object(await self._functions.read_body(request), "The request body")
 
-    def _begin(self, name: str, values: dict[str, Any], client: Client, key: Hashable | None = None) -> Response:
-        return Json({"event_id": self._calls.begin(partial(self._run, name, values, client), key)})
+    def _begin(
+        self, request: Request, name: str, values: dict[str, Any], client: Client, session_hash: str | None = None
+    ) -> Response:
+        size_bytes = _CALL_BYTES + caller_of(request).memory.amount
+        caller_of(request).memory.release()  # What it sent now belongs to the call, which outlasts the request.
+        memory = self._api.account.hold("memory_bytes", size_bytes, owner=client.is_owner)
+        return Json({"event_id": self._calls.begin(partial(self._run, name, values, client), memory, session_hash)})
 
     async def _run(self, name: str, values: dict[str, Any], client: Client) -> Outcome:
-        async with self._gateway.supervisor.watch():
+        async with self._api.watch():
             if name == "voices":
                 return Outcome([[voice.name for voice in await self._functions.voices(values, client)]])
             result = await self._functions.speak(values, client)
         file_data = {
-            "path": result.path.name,
+            "path": result.name,
             "url": result.url,
-            "size": result.entry.size_bytes,
+            "size": result.wav.size_bytes,
             "orig_name": "speech.wav",
             "mime_type": "audio/wav",
             "is_stream": False,
             "meta": {"_type": "gradio.FileData"},
         }
-        return Outcome([file_data], result.entry.report.notices)
-
-    async def _stream(self, events: AsyncGenerator[bytes, None]) -> Response:
-        headers = {"content-type": "text/event-stream; charset=utf-8"}
-        return LiveResponse(await anext(events), events, headers, self._gateway.supervisor)
+        return Outcome([file_data], result.wav.notices)
 
 
 def _known(name: str) -> str:

@@ -14,8 +14,7 @@ from starlette.types import Message
 
 from nano_tts import __version__
 from nano_tts.errors import InvalidRequest
-from nano_tts.server.errors import explain
-from nano_tts.server.routing import ApiRoute, Json, parse_object
+from nano_tts.server import ApiRoute, Json, explain, parse_object
 from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Client, Functions
 
 _SESSION_HEADER = "mcp-session-id"
@@ -23,7 +22,7 @@ _MAX_INLINE_BYTES = 2**23
 _DESCRIPTIONS = {
     "speak": "Turn text into speech, in a listed voice or in a voice cloned from a short recording. It gives the URL "
     f"of a WAV file, which lasts up to {RESULT_KEEP_SECONDS // 60} minutes: pass that URL on to the user.",
-    "voices": "List the voices that speak can use, the default first, each with its name, language and gender.",
+    "voices": "List the voices that speak can use, each with its name, language and gender.",
 }
 _TYPES = {"speed": "number", "seed": "integer"}
 _CLIP_FORM = " Give the file's bytes in base64, or as a data URL. A path or an http URL is refused."
@@ -37,7 +36,7 @@ class McpTools:
 
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
-        self._gateway = functions.gateway
+        self._api = functions.api
         self._running: dict[tuple[str, str], asyncio.Timeout] = {}
         self._server: Server[Any, Request] = Server("Nano TTS", __version__)
         self._server.list_tools()(self._list_tools)  # type: ignore[no-untyped-call]
@@ -46,7 +45,7 @@ class McpTools:
             self._server,
             json_response=True,
             stateless=True,
-            max_request_body_size=self._gateway.settings.max_body_bytes,
+            max_request_body_size=self._api.settings.max_body_bytes,
         )
         self.lifespan = self._manager.run
         self.router = APIRouter(prefix="/gradio_api/mcp", route_class=ApiRoute, include_in_schema=False)
@@ -61,7 +60,7 @@ class McpTools:
         method, params = message.get("method"), message.get("params")
         if method == "notifications/cancelled" and isinstance(params, dict):
             self._cancel(_call_key(request, params.get("requestId")))
-        async with self._gateway.supervisor.watch(request.receive):
+        async with self._api.watch(request.receive):
             response = await self._answer(request, body)
         if method == "initialize":
             # The client sends it back, which lets a cancellation find that client's call and nobody else's.
@@ -87,7 +86,7 @@ class McpTools:
 
     async def _schema(self, request: Request) -> Response:
         """What "Use via API" and Hugging Face's own MCP server read."""
-        await self._gateway.access.admit_to_page(request)
+        await self._api.admit_to_page(request)
         # No file data, or the page would offer a tool that uploads files for a URL.
         meta = {"file_data_present": False, "mcp_type": "tool"}
         tools = (tool.model_dump(exclude_none=True) for tool in _tools(request))
@@ -118,11 +117,11 @@ class McpTools:
         if name != "speak":
             raise InvalidRequest(f"There is no such tool. The tools are: {', '.join(ARGUMENTS)}.")
         result = await self._functions.speak(values, client)
-        entry, settings = result.entry, self._gateway.settings
-        summary = f"It lasts {entry.report.audio_seconds:.1f} seconds. Its seed is {entry.seed}."
-        content: list[types.ContentBlock] = [_text(result.url), _text(" ".join([summary, *entry.report.notices]))]
+        wav, settings = result.wav, self._api.settings
+        summary = f"It lasts {wav.seconds:.1f} seconds. Its seed is {wav.seed}."
+        content: list[types.ContentBlock] = [_text(result.url), _text(" ".join([summary, *wav.notices]))]
         # Here the URL needs credentials, which a client sends to its server and not with a link that it follows.
-        if (settings.api_key or settings.auth) and (entry.size_bytes or 0) <= _MAX_INLINE_BYTES:
+        if (settings.api_key or settings.auth) and wav.size_bytes <= _MAX_INLINE_BYTES:
             data = base64.b64encode(await asyncio.to_thread(result.path.read_bytes)).decode()
             content.append(types.AudioContent(type="audio", data=data, mimeType="audio/wav"))
         return content

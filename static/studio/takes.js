@@ -20,7 +20,7 @@ export function bytesOf(takes) {
   return [...blobs].reduce((sum, blob) => sum + (blob?.size ?? 0), 0);
 }
 
-/** The take that is next to make room, if the shelf is nearly full. */
+/** The take that is next to make room, if the list is nearly full. */
 export function nextToGo() {
   const loose = state.takes.filter((take) => !take.isKept);
   return loose.length >= MAX_TAKES || bytesOf(state.takes) > 0.8 * BUDGET_BYTES ? loose.at(-1) : undefined;
@@ -80,6 +80,8 @@ export function reviseTake(original, edited, alongside) {
 }
 
 export function keepTake(take, isKept) {
+  // Else a browser that is short of disk may clear the site's storage. Plain HTTP has no such request.
+  if (isKept) navigator.storage?.persist().catch(() => {});
   take.isKept = isKept;
   touch("takes");
   if (isStored(take)) store({ put: [take] });
