@@ -1,75 +1,160 @@
-"""That the benchmark measures and reports. How fast anything is, is its business and not a test's."""
+"""That the benchmark's figures are true of engines whose behaviour is known. Speed itself is no test's business."""
 
+import itertools
 import json
-import subprocess
-import sys
-from pathlib import Path
+import re
+import time
+from dataclasses import replace
 
 import pytest
 
 from nano_tts import ModelUnavailable
-from nano_tts.audio import whisper
 from nano_tts.cli import main
+from nano_tts.listening import whisper
+from tests.fake_engine import FakeEngine
+
+pytestmark = pytest.mark.slow
 
 
-def test_it_reports_each_figure_beside_its_limit(tiny, home, capsys):
-    arguments = ["bench", "--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu", "--repeats", "1"]
-    assert main([*arguments, "--json"]) == 0
-    figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)["figures"]}
-    limits = {
-        "one frame": 0.31,
-        "first sound": 0.98,
-        "one frame, plain PyTorch": None,
-        "one frame, four streams at once": 0.25,
-        "one frame, eight streams at once": 0.15,
-        "first sound while three others play": 4,
-        "first sound, behind 4 streams": 1.5,
-        "first sound, behind 4 whole replies": 1.5,
-        "one frame, a long text unstreamed": 0.14,
-        "one frame, int8": 0.21,
-        "say, from process start to file": 40,
-        "first sound in a saved voice, restarted": 4,
-        "first sound from a new 10 s clip": 15,
-        "first sound from a new 10 s clip, int8": 11,
-        "peak memory, first run": 950,
-        "peak memory, second run": 600,
-        "peak memory, the server with its page": 750,
-        "mean KL from float32, int8": 0.01,
-    }
-    assert {name: figures[name]["limit"] for name in limits} == limits
-    assert all(figures[name]["value"] > 0 for name in limits)
-    assert figures["mean KL from float32, bfloat16"]["value"] == pytest.approx(0, abs=1e-12)
-    assert figures["the codec's error against its sound, int8"]["value"] < -45
-    assert figures["peak memory, second run"]["value"] < figures["peak memory, first run"]["value"] - 50
+@pytest.fixture
+def bench(tiny, home, capsys):
+    def run(*parts, engine=None):
+        flags = ["--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu", "--threads", "1"]
+        assert (
+            main(["bench", *flags, "--repeats", "1", "--json", *["--only"] * bool(parts), *parts], engine=engine) == 0
+        )
+        return {figure.pop("name"): figure for figure in json.loads(capsys.readouterr().out)["figures"]}
+
+    return run
+
+
+@pytest.fixture
+def needs_whisper():
+    try:
+        whisper.model_folder(whisper.DEFAULT_MODEL)
+    except ModelUnavailable as error:
+        pytest.skip(error.message)
+
+
+def milliseconds(figure):
+    """Its time, which must also be what its yardsticks come to."""
+    taken, yardstick = map(float, re.findall(r"([\d.]+) ms", figure["detail"]))
+    assert figure["value"] * yardstick == pytest.approx(taken, rel=0.02, abs=0.06)
+    return taken
+
+
+def test_the_usual_parts_on_the_real_engine(bench, home):
+    figures = bench()
+    timed = {name: milliseconds(figure) for name, figure in figures.items() if figure["unit"] == "yardsticks"}
+    assert list(timed) == [
+        "one frame",
+        "first sound",
+        "one frame, plain PyTorch",
+        "first sound, plain PyTorch",
+        "one frame, four streams at once",
+        "one frame, eight streams at once",
+        "first sound while three others play",
+        "one frame, a long text unstreamed",
+        "one frame, int8",
+        "say, from process start to file",
+        "first sound in a saved voice, restarted",
+        "first sound from a new 10 s clip",
+        "first sound from a new 10 s clip, int8",
+    ]
+    values = {name: figure["value"] for name, figure in figures.items()}
+    assert all(values[name] > 0 for name in timed)
+    assert all(values[f"first sound, behind 4 {holders}"] > 0 for holders in ("streams", "whole replies"))
+    # The tiny checkpoint is in bfloat16 already, so only int8 loses anything.
+    assert values["mean KL from float32, bfloat16"] == pytest.approx(0, abs=1e-12)
+    assert values["top-1 agreement with float32, bfloat16"] == 100
+    assert 1e-7 < values["mean KL from float32, int8"] < 0.01
+    assert 90 < values["top-1 agreement with float32, int8"] < 100
+    assert -140 < values["the codec's error against its sound, int8"] < -45
+    # Only the first run imports PyTorch, and only the server Gradio.
+    assert 30 < values["peak memory, second run"] < values["peak memory, first run"] - 50
+    assert values["peak memory, second run"] + 30 < values["peak memory, the server with its page"]
     assert not home.exists()
 
-    assert main([*arguments, "--only", "fidelity"]) == 0
-    assert "<= 0.01" in capsys.readouterr().out
+
+def test_a_frames_time_is_the_engines(bench):
+    """No load can make a frame quicker than the engine's step, or slower than the step's own clock says."""
+
+    class Clocked(FakeEngine):
+        def step(self, jobs):
+            ends.append(time.perf_counter())
+            return super().step(jobs)
+
+    ends = []
+    figures = bench("single", engine=Clocked(step_seconds=0.02))
+    ends.append(time.perf_counter())
+    assert 18 < milliseconds(figures["one frame"]) < 1000 * (ends[-1] - ends[0]) / 124
+    assert milliseconds(figures["first sound"]) >= 20
+
+
+def test_streams_of_an_engine_that_is_slower_than_real_time_run_dry(bench):
+    figures = bench("concurrent", engine=FakeEngine(step_seconds=0.09))
+    for word, count in (("four", 4), ("eight", 8)):
+        assert figures[f"of {word} streams, those that ran dry"]["value"] == count
+        assert milliseconds(figures[f"one frame, {word} streams at once"]) >= 90 / count - 0.1
+
+
+class Forgetful(FakeEngine):
+    """Each piece gets a new seed, as if it had been given another request's sound."""
+
+    seeds = itertools.count()
+
+    def step(self, jobs):
+        for job in jobs:
+            if job.piece not in self.spoken:
+                job.piece = replace(job.piece, seed=next(self.seeds))
+        return super().step(jobs)
+
+
+def test_the_load_finds_sound_that_is_not_a_clients_own_and_requests_that_fail(bench):
+    failing = FakeEngine()
+    failing.fail = lambda piece: RuntimeError() if piece.text.endswith("number seven.") else None
+    for engine, failed, mixed_up in ((failing, 1, 0), (Forgetful(), 0, 32)):
+        figures = bench("load", engine=engine)
+        assert figures["of 32 clients, those that failed"]["value"] == failed
+        assert figures["those that heard sound not their own"]["value"] == mixed_up
+
+
+def test_the_server_and_the_player(bench):
+    figures = bench("server", "player", engine=FakeEngine(step_seconds=0.02))
+    assert [name.partition(", ")[2] for name in figures] == [
+        *("HTTP, pcm", "HTTP, events", "HTTP, mp3", "WebSocket"),
+        *("AudioWorklet", "scheduled buffers"),
+    ]
+    assert float(re.search(r"[\d.]+", figures["added to first sound, WebSocket"]["detail"])[0]) >= 20
+    assert all(figure["value"] > 0 for name, figure in figures.items() if name.startswith("first byte"))
+
+
+def test_a_visitor_who_finishes_nothing_is_held_to_the_limits_and_the_owner_is_served(bench):
+    figures = bench("visitors")
+    assert 20 < figures["peak memory over idle"]["value"] < 500
+    disk = figures["peak of the temporary folder"]
+    assert 0 < disk["value"] <= int(re.search(r"limit is (\d+) MB", disk["detail"])[1])
+    assert [figure["value"] for name, figure in figures.items() if "owner's failures" in name] == [0] * 5
+    assert figures["a visitor asks after the owner's request"]["value"] == 404
+    assert figures["sound or a 429, behind 24 unread streams"]["detail"] in ("200", "429")
+    assert "200: 1" in figures["sound, once they have stalled for 3 s"]["detail"]
+    assert "429" in figures["unfinished bodies of 40 MB"]["detail"]
+
+
+def test_listening_is_measured(needs_whisper, bench):
+    figures = bench("listening", engine=FakeEngine())
+    assert figures["listening, added to a long text"]["value"] > 0
+    assert figures["listening alone, on one thread"]["value"] > 0
+
+
+def test_speech_detection_needs_no_weights_and_prints_a_table(home, capsys, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert main(["bench", "--only", "speech-detection"]) == 0
+    table = capsys.readouterr().out
+    assert re.search(r"speech alone that are changed +0 clips +of 3\n", table)
+    assert re.search(r"other sounds taken for speech +0 clips +of 24\n", table)
 
 
 def test_it_refuses_another_engine(capsys):
     assert main(["bench", "--engine", "piper"]) != 0
     assert "MOSS engine" in capsys.readouterr().err
-
-
-def test_it_reports_what_listening_costs(tiny, home, capsys):
-    try:
-        whisper.model_folder(whisper.DEFAULT_MODEL)
-    except ModelUnavailable as error:
-        pytest.skip(error.message)
-    arguments = ["bench", "--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu", "--repeats", "1"]
-    assert main([*arguments, "--only", "listening", "--json"]) == 0
-    figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)["figures"]}
-    assert figures["listening, added to a long text"]["limit"] == 0.08
-    assert figures["listening alone, on one thread"]["value"] > 0
-
-
-@pytest.mark.parametrize(
-    ("script", "size", "report"),
-    [("server_overhead", "--rounds=1", "WebSocket"), ("server_load", "--clients=3", "mixed up: 0")],
-)
-def test_the_servers_benchmarks_run(tiny, home, script, size, report):
-    path = Path(__file__).parents[1] / "benchmarks" / f"{script}.py"
-    command = [sys.executable, path, size, "--model", tiny["model"], "--codec", tiny["codec"], "--device", "cpu"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert report in result.stdout, result.stderr

@@ -5,19 +5,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from nano_tts.audio import FRAME_SECONDS, SAMPLE_RATE
-from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SHORT_FRAMES, SHORT_SENTENCE, Figure, Subject
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SHORT_FRAMES, SHORT_SENTENCE, Subject
 from nano_tts.bench.timing import timed
 from nano_tts.options import SpeechOptions
-from nano_tts.stream import SpeechStream
+from nano_tts.streaming import SpeechStream
 from nano_tts.tts import NanoTTS
 
 # Paragraphs, so that each sentence is a piece of its own.
 LONG_TEXT = "\n\n".join([LONG_SENTENCE] * 16)
-# Seats are lent only out of time to spare, and the default number of them is meant to leave none.
-CROWDED_SEATS = 4
-# By then every seat's holder is past its set-up.
+# A newcomer gets in only where there is time to spare, and the default number of streams is meant to leave none.
+CROWDED_STREAMS = 4
+# By then every stream is past its set-up.
 SETTLING_SECONDS = 3.0
-NEWCOMER_LIMIT_SECONDS = 1.5
 # The least that the page's player holds before it starts.
 PLAYER_BUFFER_SECONDS = 0.08
 
@@ -25,8 +25,8 @@ PLAYER_BUFFER_SECONDS = 0.08
 def listeners(subject: Subject) -> list[Figure]:
     with subject.warm_tts(max_streams=8) as tts, ThreadPoolExecutor(8) as pool:
         return [
-            *_streams(subject, tts, pool, "four", 4, 0.25),
-            *_streams(subject, tts, pool, "eight", 8, 0.15),
+            *_streams(subject, tts, pool, "four", 4),
+            *_streams(subject, tts, pool, "eight", 8),
             _newcomer(subject, tts, pool),
         ]
 
@@ -39,11 +39,11 @@ def unstreamed(subject: Subject) -> list[Figure]:
         return (time.perf_counter() - started_at) / len(speech.codes)
 
     with subject.warm_tts() as tts:
-        return [timed(subject, "one frame, a long text unstreamed", speak, 0.14, most_repeats=3)]
+        return [timed(subject, "one frame, a long text unstreamed", speak, most_repeats=3)]
 
 
 def crowded(subject: Subject) -> list[Figure]:
-    """A newcomer, when every seat is held by a long text that is being read as fast as it comes."""
+    """A newcomer, when `max_streams` long texts are being read as fast as they come."""
 
     def whole_reply(seed: int) -> float:
         started_at = time.perf_counter()
@@ -54,22 +54,21 @@ def crowded(subject: Subject) -> list[Figure]:
         return subject.first_sound_seconds(tts, seed=seed, ref_audio=subject.clip)
 
     figures = []
-    with subject.warm_tts(max_streams=CROWDED_SEATS) as tts, ThreadPoolExecutor(CROWDED_SEATS) as pool:
+    with subject.warm_tts(max_streams=CROWDED_STREAMS) as tts, ThreadPoolExecutor(CROWDED_STREAMS) as pool:
         for holders, realtime in (("streams", True), ("whole replies", False)):
             options = SpeechOptions.parse({"ref_audio": subject.clip, "seed": 0, "max_new_frames": FRAMES})
-            streams = [tts.start(LONG_TEXT, options, realtime=realtime) for _ in range(CROWDED_SEATS)]
+            streams = [tts.start(LONG_TEXT, options, realtime=realtime) for _ in range(CROWDED_STREAMS)]
             listeners = [pool.submit(listen, stream) for stream in streams]
             time.sleep(SETTLING_SECONDS)
             for name, measure in (("first sound", first_sound), ("a short reply", whole_reply)):
                 times = [measure(seed) for seed in range(subject.repeats)]
-                limit = NEWCOMER_LIMIT_SECONDS if measure is first_sound else None
                 detail = f"the worst; the median is {statistics.median(times):.2f} s"
-                figures.append(Figure(f"{name}, behind {CROWDED_SEATS} {holders}", max(times), "s", limit, detail))
+                figures.append(Figure(f"{name}, behind {CROWDED_STREAMS} {holders}", max(times), "s", detail))
             for stream in streams:
                 stream.close()
             ran_dry = [listener.result()[1] for listener in listeners]
             if realtime:
-                figures.append(Figure("of those streams, those that ran dry", sum(ran_dry), "streams", 0))
+                figures.append(Figure("of those streams, those that ran dry", sum(ran_dry), "streams"))
     return figures
 
 
@@ -84,9 +83,7 @@ def listen(stream: SpeechStream) -> tuple[float, bool]:
     return seconds, ran_dry
 
 
-def _streams(
-    subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor, word: str, count: int, limit: float
-) -> list[Figure]:
+def _streams(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor, word: str, count: int) -> list[Figure]:
     dry: list[int] = []
 
     def play(seed: int) -> tuple[float, bool]:
@@ -98,8 +95,8 @@ def _streams(
         dry.extend(ran_dry)
         return float((time.perf_counter() - started_at) * FRAME_SECONDS / sum(seconds))
 
-    frame = timed(subject, f"one frame, {word} streams at once", together, limit)
-    return [frame, Figure(f"of {word} streams, those that ran dry", sum(dry), "streams", 0, f"of {len(dry)} in all")]
+    frame = timed(subject, f"one frame, {word} streams at once", together)
+    return [frame, Figure(f"of {word} streams, those that ran dry", sum(dry), "streams", f"of {len(dry)} in all")]
 
 
 def _newcomer(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor) -> Figure:
@@ -108,7 +105,7 @@ def _newcomer(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor) -> Figur
         for stream in others:
             next(stream)
         playing = [pool.submit(list, stream) for stream in others]
-        # A different moment each time, from when the others have hardly any lead to when they are well ahead.
+        # A different moment each time, from when the others have hardly anything buffered to when they are well ahead.
         time.sleep(0.05 + 0.37 * (seed % 5))
         seconds = subject.first_sound_seconds(tts, seed=seed, ref_audio=subject.clip)
         for stream, future in zip(others, playing, strict=True):
@@ -116,4 +113,4 @@ def _newcomer(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor) -> Figur
             future.result()
         return seconds
 
-    return timed(subject, "first sound while three others play", join, 4.0, per_frame=False)
+    return timed(subject, "first sound while three others play", join, per_frame=False)

@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 from nano_tts.audio import Samples
-from nano_tts.bench.subject import LONG_SENTENCE, Figure, Subject
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import LONG_SENTENCE, Subject
 from nano_tts.engines.moss import samplings
 from nano_tts.model.prompt import Codes, Prompt, PromptRows
 from nano_tts.model.sampling import FREE, Sampling
@@ -45,11 +46,10 @@ def distances(subject: Subject) -> list[Figure]:
             logits = run_frames(backend, rows, choices)[1]
             error = error_decibels(sound, _decode(backend, codes))
         divergence, agreement = compare(exact[:, 1:], logits[:, 1:])
-        limit = 0.01 if precision == "int8" else None
-        figures.append(Figure(f"mean KL from float32, {precision}", divergence, "nats", limit))
+        figures.append(Figure(f"mean KL from float32, {precision}", divergence, "nats"))
         figures.append(Figure(f"top-1 agreement with float32, {precision}", 100 * agreement, "%"))
         if precision == "int8":
-            figures.append(Figure("the codec's error against its sound, int8", error, "dB", -45))
+            figures.append(Figure("the codec's error against its sound, int8", error, "dB"))
     return figures
 
 

@@ -6,11 +6,11 @@ import time
 
 from nano_tts.audio import SAMPLE_RATE
 from nano_tts.bench.batching import listen
-from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SENTENCE, Figure, Subject
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SENTENCE, Subject
 from nano_tts.errors import ModelUnavailable
 from nano_tts.listening import hear
 
-MAX_ADDED_RTF = 0.08
 _PIECES = 4
 
 
@@ -45,10 +45,8 @@ def cost(subject: Subject) -> list[Figure]:
         without, with_words = map(statistics.median, zip(*waits, strict=True))
         _, ran_dry = listen(tts.stream(text, word_timestamps=True, ref_audio=subject.clip, max_new_frames=FRAMES))
         return [
-            Figure("listening, added to a long text", heard - plain, "RTF", MAX_ADDED_RTF, f"{plain:.2f} without"),
+            Figure("listening, added to a long text", heard - plain, "RTF", f"{plain:.2f} without"),
             Figure("listening alone, on one thread", alone(), "RTF"),
-            Figure(
-                "first sound with word times", with_words / without, "times", None, f"{without * 1000:.0f} ms without"
-            ),
-            Figure("a stream with word times ran dry", int(ran_dry), "streams", 0),
+            Figure("first sound with word times", with_words / without, "times", f"{without * 1000:.0f} ms without"),
+            Figure("a stream with word times ran dry", int(ran_dry), "streams"),
         ]

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -13,8 +12,8 @@ from typing import TypeVar
 import httpx
 import psutil
 
-from nano_tts.bench.subject import LONG_SENTENCE, SENTENCE, Figure, Subject, empty_home
-from nano_tts.errors import ModelUnavailable
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import LONG_SENTENCE, SENTENCE, Subject, empty_home
 from nano_tts.voices import VoiceLibrary
 
 MEGABYTE = 1e6
@@ -23,13 +22,13 @@ _T = TypeVar("_T")
 
 
 def peak(subject: Subject) -> list[Figure]:
-    def figure(run: str, limit: float) -> Figure:
+    def figure(run: str) -> Figure:
         megabytes = _in_fresh_process(_peak, subject) / MEGABYTE
         detail = "loading, then up to 30 s of speech"
-        return Figure(f"peak memory, {run} run", megabytes, "MB", limit if subject.on_cpu else None, detail)
+        return Figure(f"peak memory, {run} run", megabytes, "MB", detail)
 
     with empty_home():
-        return [figure("first", 950), figure("second", 600), _server(subject)]
+        return [figure("first"), figure("second"), _server(subject)]
 
 
 def soak(subject: Subject) -> list[Figure]:
@@ -48,25 +47,13 @@ def _peak(subject: Subject) -> int:
 
 
 def _server(subject: Subject) -> Figure:
-    command = [*subject.command("serve"), "--host=127.0.0.1", "--port=0"]
     VoiceLibrary().add("Bench", subject.clip)
     request = {"input": LONG_SENTENCE, "voice": "Bench", "stream": True, "max_new_frames": LONG_FRAMES}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            address = next(
-                filter(None, (re.search(r"http://127[\d.]+:\d+", line) for line in server.stdout or ())), None
-            )
-            if not address:
-                raise ModelUnavailable("The server did not start. Run nano-tts serve to see why.")
-            with httpx.Client(base_url=address[0], timeout=600, trust_env=False) as client:
-                client.get("/").raise_for_status()
-                while client.get("/health").json()["status"] in ("idle", "loading"):
-                    time.sleep(0.2)
-                client.post("/v1/audio/speech", json=request | {"response_format": "pcm"}).raise_for_status()
-            megabytes = _peak_bytes(psutil.Process(server.pid)) / MEGABYTE
-        finally:
-            server.kill()
-    return Figure("peak memory, the server with its page", megabytes, "MB", 750 if subject.on_cpu else None)
+    with subject.serving() as (server, url), httpx.Client(base_url=url, timeout=600, trust_env=False) as client:
+        client.get("/").raise_for_status()
+        client.post("/v1/audio/speech", json=request | {"response_format": "pcm"}).raise_for_status()
+        megabytes = _peak_bytes(server) / MEGABYTE
+    return Figure("peak memory, the server with its page", megabytes, "MB")
 
 
 def _soak(subject: Subject) -> list[Figure]:
@@ -83,7 +70,7 @@ def _soak(subject: Subject) -> list[Figure]:
             list(pool.map(speak, numbers))
             resident.append(_resident_bytes() / MEGABYTE)
     detail = f"{resident[0]:.0f} MB, then {resident[1]:.0f} MB; 100 clips"
-    return [Figure("memory after 1,000 requests against 200", resident[1] / resident[0], "times", 1.1, detail)]
+    return [Figure("memory after 1,000 requests against 200", resident[1] / resident[0], "times", detail)]
 
 
 def _scaling(subject: Subject) -> list[Figure]:
@@ -97,8 +84,8 @@ def _scaling(subject: Subject) -> list[Figure]:
             seconds.append(time.perf_counter() - started_at)
     times, sizes = f"{seconds[0]:.1f} s and {seconds[1]:.1f} s", f"{resident[0]:.0f} MB and {resident[1]:.0f} MB"
     return [
-        Figure("time for 50,000 characters against 5,000", seconds[1] / seconds[0], "times", None, times),
-        Figure("memory for 50,000 characters against 5,000", resident[1] / resident[0], "times", 1.1, sizes),
+        Figure("time for 50,000 characters against 5,000", seconds[1] / seconds[0], "times", times),
+        Figure("memory for 50,000 characters against 5,000", resident[1] / resident[0], "times", sizes),
     ]
 
 

@@ -4,8 +4,9 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from nano_tts.audio import FRAME_SECONDS
-from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SENTENCE, Figure, Subject
+from nano_tts.audio import FRAME_SECONDS, SAMPLE_RATE
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import FRAMES, LONG_SENTENCE, SENTENCE, Subject
 from nano_tts.bench.timing import timed
 from nano_tts.engines.moss import samplings
 from nano_tts.model.prompt import Prompt
@@ -25,8 +26,8 @@ def single(subject: Subject) -> list[Figure]:
 
     with subject.warm_tts() as tts:
         return [
-            timed(subject, "one frame", partial(_frame_seconds, subject, tts), 0.31, 0.05 * FRAME_SECONDS),
-            timed(subject, "first sound", first_sound, 0.98, 0.040, per_frame=False),
+            timed(subject, "one frame", partial(_frame_seconds, subject, tts)),
+            timed(subject, "first sound", first_sound, per_frame=False),
         ]
 
 
@@ -34,12 +35,12 @@ def int8(subject: Subject) -> list[Figure]:
     if not subject.on_cpu:
         return []
     with subject.warm_tts(precision="int8") as tts:
-        return [timed(subject, "one frame, int8", partial(_frame_seconds, subject, tts), 0.21)]
+        return [timed(subject, "one frame, int8", partial(_frame_seconds, subject, tts))]
 
 
 def plain(subject: Subject) -> list[Figure]:
     """The reference modules, run eagerly in float32 under the same scheduler."""
-    backend = load_plain_backend(subject.files, replace(subject.target, precision="float32"), slots=1)
+    backend = load_plain_backend(subject.files, replace(subject.target, precision="float32"), 1, subject.threads)
     tokenizer, reference, defaults = Tokenizer(subject.files.tokenizer), subject.reference(), SpeechOptions.parse({})
     scheduler = Scheduler(backend, Prompt(backend.lm_config, tokenizer))
     voice, nq = VoiceSpec(reference.key, reference.samples), backend.lm_config.codebooks
@@ -47,7 +48,7 @@ def plain(subject: Subject) -> list[Figure]:
     def speak(seed: int, frames: int) -> tuple[float, float]:
         started_at = time.perf_counter()
         row = Row(RowSpec(tokenizer.encode(SENTENCE), voice, seed, nq, frames, *samplings(defaults)), backend.lm_config)
-        row.lead_seconds = 0
+        row.buffered_seconds = 0
         arrivals = [(time.perf_counter() - started_at, len(chunk.codes)) for chunk in scheduler.run(row)]
         return arrivals[0][0], (arrivals[-1][0] - arrivals[0][0]) / max(sum(count for _, count in arrivals[1:]), 1)
 
@@ -59,10 +60,8 @@ def plain(subject: Subject) -> list[Figure]:
 
 
 def _frame_seconds(subject: Subject, tts: NanoTTS, seed: int) -> float:
-    """The time for each frame after the first."""
+    """The time for each frame after the first chunk."""
     stream = subject.stream(tts, LONG_SENTENCE, seed=seed, frames=FRAMES)
-    for _ in stream:
-        pass
-    report = stream.report
-    frames = round(report.audio_seconds / FRAME_SECONDS)
-    return (report.elapsed_seconds - (report.first_sound_seconds or 0)) / max(frames - 1, 1)
+    (first_at, _), *rest = ((time.perf_counter(), len(chunk.samples)) for chunk in stream)
+    frames = sum(samples for _, samples in rest) / SAMPLE_RATE / FRAME_SECONDS
+    return (time.perf_counter() - first_at) / max(frames, 1)

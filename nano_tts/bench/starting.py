@@ -4,7 +4,8 @@ import subprocess
 import time
 
 from nano_tts import paths
-from nano_tts.bench.subject import SHORT_FRAMES, SHORT_SENTENCE, Figure, Subject
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import SHORT_FRAMES, SHORT_SENTENCE, Subject
 from nano_tts.bench.timing import timed
 from nano_tts.errors import SynthesisFailed
 from nano_tts.voices import VoiceLibrary
@@ -24,26 +25,26 @@ def restart(subject: Subject) -> list[Figure]:
         return time.perf_counter() - started_at
 
     def first_sound(seed: int) -> float:
-        with subject.settings.make_tts() as tts:
+        with subject.settings.make_tts(subject.loader) as tts:
             tts.warmup()
             return subject.first_sound_seconds(tts, seed=seed, voice=SAVED_VOICE)
 
     VoiceLibrary().add(SAVED_VOICE, subject.clip, replace=True)
     say(0)
     return [
-        timed(subject, "say, from process start to file", say, 40, per_frame=False),
-        timed(subject, "first sound in a saved voice, restarted", first_sound, 4, per_frame=False),
+        timed(subject, "say, from process start to file", say, per_frame=False),
+        timed(subject, "first sound in a saved voice, restarted", first_sound, per_frame=False),
     ]
 
 
 def new_clip(subject: Subject) -> list[Figure]:
-    def figure(name: str, precision: str | None, limit: float) -> Figure:
+    def figure(name: str, precision: str | None) -> Figure:
         def first_sound(number: int) -> float:
             clip = subject.wav(NEW_CLIP_SECONDS, shift=1 + number)
             return subject.first_sound_seconds(tts, seed=number, ref_audio=clip)
 
         with subject.warm_tts(precision=precision) as tts:
-            return timed(subject, name, first_sound, limit, per_frame=False)
+            return timed(subject, name, first_sound, per_frame=False)
 
     name = f"first sound from a new {NEW_CLIP_SECONDS} s clip"
-    return [figure(name, None, 15), *([figure(f"{name}, int8", "int8", 11)] if subject.on_cpu else [])]
+    return [figure(name, None), *([figure(f"{name}, int8", "int8")] if subject.on_cpu else [])]

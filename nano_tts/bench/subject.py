@@ -1,6 +1,8 @@
-"""What is being measured, and the form of a result."""
+"""What is being measured: the engine, its weights, and a voice."""
 
 import os
+import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -8,17 +10,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import numpy as np
+import psutil
 
 from nano_tts.audio import SAMPLE_RATE, Samples, encode
+from nano_tts.engines import EngineLoader
 from nano_tts.engines.moss_files import fetch_checkpoints
-from nano_tts.errors import InvalidRequest
+from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.model.files import ModelFiles
 from nano_tts.runtime.loading import Target
 from nano_tts.settings import Settings
-from nano_tts.stream import SpeechStream
+from nano_tts.streaming import SpeechStream
 from nano_tts.tts import NanoTTS
 from nano_tts.voices import Reference, VoiceLibrary
 
@@ -34,19 +39,9 @@ BUNDLED_VOICE, CLIP_SECONDS = "Linda", 4
 
 
 @dataclass(frozen=True)
-class Figure:
-    """`limit` is the most that `value` should be on two CPU cores, or on a GPU if that is the device."""
-
-    name: str
-    value: float
-    unit: str
-    limit: float | None = None
-    detail: str = ""
-
-
-@dataclass(frozen=True)
 class Subject:
     settings: Settings
+    loader: EngineLoader | None
     clip: Path | bytes
     repeats: int
     files: ModelFiles
@@ -54,14 +49,16 @@ class Subject:
     threads: int
 
     @classmethod
-    def new(cls, settings: Settings, clip: Path | None, repeats: int) -> "Subject":
+    def new(cls, settings: Settings, loader: EngineLoader | None, clip: Path | None, repeats: int) -> "Subject":
         config = settings.make_tts().config
         if config.engine not in ("auto", "moss"):
             raise InvalidRequest("The benchmark is of the MOSS engine. Leave out --engine and --api-base.")
         files, target = fetch_checkpoints(config.model, config.codec), Target.resolve(config.device, config.precision)
         library = VoiceLibrary()
         source = clip or _wav(library.reference(library.find(BUNDLED_VOICE, saved=False)).samples, CLIP_SECONDS)
-        return cls(settings.model_copy(update={"engine": "moss"}), source, repeats, files, target, config.threads)
+        # By their folders, since weights that were put in the user's home would not be found from an empty one.
+        engine = {"engine": "moss", "model": str(files.lm.config.parent), "codec": str(files.codec.config.parent)}
+        return cls(settings.model_copy(update=engine), loader, source, repeats, files, target, config.threads)
 
     @property
     def on_cpu(self) -> bool:
@@ -86,7 +83,7 @@ class Subject:
     def warm_tts(self, **settings: Any) -> NanoTTS:
         """An engine that has already spoken in the voice."""
         changes = {name: value for name, value in settings.items() if value is not None}
-        tts = self.settings.model_copy(update=changes).make_tts()
+        tts = self.settings.model_copy(update=changes).make_tts(self.loader)
         tts.warmup()
         list(self.stream(tts, SENTENCE, seed=0, frames=4))
         return tts
@@ -96,6 +93,24 @@ class Subject:
         values = {key: getattr(self.settings, key) for key in ("engine", "model", "codec", "device", "precision")}
         flags = [f"--{key}={value}" for key, value in values.items() if value] + [f"--threads={self.threads}"]
         return [sys.executable, "-m", "nano_tts", name, *flags, *["--no-cuda-graphs"] * self.settings.no_cuda_graphs]
+
+    @contextmanager
+    def serving(self, **variables: str) -> Iterator[tuple[psutil.Process, str]]:
+        """`nano-tts serve` as a process of its own on loopback, once it has loaded, and its address."""
+        import httpx  # Not in the processes whose memory is measured, nor for --help.
+
+        command, environment = [*self.command("serve"), "--host=127.0.0.1", "--port=0"], os.environ | variables
+        with subprocess.Popen(command, stdout=PIPE, stderr=DEVNULL, text=True, env=environment) as server:
+            try:
+                found = (re.search(r"http://127[\d.]+:\d+", line) for line in server.stdout or ())
+                if not (address := next(filter(None, found), None)):
+                    raise ModelUnavailable("The server did not start. Run nano-tts serve to see why.")
+                with httpx.Client(base_url=address[0], timeout=600, trust_env=False) as client:
+                    while client.get("/health").json()["status"] in ("idle", "loading"):
+                        time.sleep(0.2)
+                yield psutil.Process(server.pid), address[0]
+            finally:
+                server.kill()
 
 
 @contextmanager

@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable
 
 from nano_tts.audio import FRAME_SECONDS
-from nano_tts.bench.subject import Figure, Subject
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.subject import Subject
 
 
 def timed(
     subject: Subject,
     name: str,
     measure: Callable[[int], float],
-    cpu_yardsticks: float | None = None,
-    gpu_seconds: float | None = None,
     *,
     per_frame: bool = True,
     most_repeats: int | None = None,
@@ -31,9 +30,9 @@ def timed(
     rtf = f", RTF {seconds / FRAME_SECONDS:.2f}" if per_frame else ""
     if subject.on_cpu:
         detail = f"{seconds * 1000:.1f} ms{rtf}; yardstick {unit * 1000:.1f} ms; {min(ratios):.3g} to {max(ratios):.3g}"
-        return Figure(name, statistics.median(ratios), "yardsticks", cpu_yardsticks, detail)
+        return Figure(name, statistics.median(ratios), "yardsticks", detail)
     detail = f"{statistics.median(ratios):.3f} CPU yardsticks{rtf}"
-    return Figure(name, seconds * 1000, "ms", gpu_seconds and gpu_seconds * 1000, detail)
+    return Figure(name, seconds * 1000, "ms", detail)
 
 
 @functools.cache

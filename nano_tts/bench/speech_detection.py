@@ -1,20 +1,17 @@
 """How well speech is told from other sound in a clip, and what that costs.
 
-    python benchmarks/voice_activity.py [FOLDER]
-
-The speech is the bundled voices, which are Piper's, and any recordings in FOLDER. The other sounds are synthetic.
+The speech is the presets'. The other sounds are synthetic.
 """
 
-import argparse
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts import paths
 from nano_tts.audio import SAMPLE_RATE, Samples, encode, read_clip
+from nano_tts.bench.figure import Figure
+from nano_tts.bench.recordings import preset_recordings
 
 Wave = NDArray[np.float64]
 NOISE_SECONDS = 4
@@ -59,18 +56,13 @@ def wav(*waves: Wave | Samples) -> bytes:
     return encode(np.concatenate(waves).astype(np.float32)[:, None].repeat(2, axis=1), "wav")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?")
-    folder = parser.parse_args().folder
-    files = sorted([*paths.bundled("voices").glob("*.flac"), *(folder.iterdir() if folder else ())])
+def accuracy() -> list[Figure]:
+    files = [encode(samples, "wav") for samples in preset_recordings().values()]
     voices = [read_clip(file, listen=False).samples for file in files]
     changed = sum(not np.array_equal(read_clip(file).samples, each) for file, each in zip(files, voices, strict=True))
-    print(f"{changed} of {len(files)} clips of speech alone are changed by listening")
 
-    print(f"{'':8}{'taken for speech':>18}{'hides speech':>14}   cut before the speech, less its first sound (s)")
-    for name, make in NOISES.items():
-        mistaken, hidden, errors = 0, 0, []
+    mistaken, hidden, errors = 0, 0, []
+    for make in NOISES.values():
         for seed, voice in enumerate(voices):
             speech, noise = voice[: 6 * SAMPLE_RATE, 0] / 2, make(np.random.default_rng(seed))
             noise *= speech.std() / noise.std()
@@ -78,7 +70,6 @@ def main() -> None:
             hidden += not read_clip(wav(speech + np.resize(noise, len(speech)))).has_speech
             first_sound = NOISE_SECONDS + (np.abs(speech) > speech.std() / 10).argmax() / SAMPLE_RATE
             errors.append((read_clip(wav(noise, speech)).place.start or 0) - first_sound)
-        print(f"{name:8}{mistaken:18}{hidden:14}   {min(errors):+.2f} to {max(errors):+.2f}")
 
     clip = wav(np.resize(voices[0][:, 0], 10 * SAMPLE_RATE))
     seconds = np.zeros((30, 2))
@@ -87,8 +78,12 @@ def main() -> None:
         read_clip(clip, listen=bool(listen))
         seconds[repeat, listen] = time.thread_time() - began
     without, listening = np.median(seconds, axis=0) * 1000
-    print(f"Preparing a clip of 10 s takes {listening:.1f} ms of CPU time, and {without:.1f} ms without listening")
-
-
-if __name__ == "__main__":
-    main()
+    return [
+        Figure("clips of speech alone that are changed", changed, "clips", f"of {len(files)}"),
+        Figure("other sounds taken for speech", mistaken, "clips", f"of {len(errors)}"),
+        Figure("speech missed under an equally loud sound", hidden, "clips", f"of {len(errors)}"),
+        Figure(
+            "a clip's start after the speaker's, at most", max(errors), "s", f"at the earliest {min(errors):+.2f} s"
+        ),
+        Figure("CPU time added to a clip of 10 s", listening - without, "ms", f"{without:.1f} ms without"),
+    ]

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from corpus import Recording
 
 from nano_tts.audio import SAMPLE_RATE, Samples
+from nano_tts.bench.hearing.corpus import Recording
 
 Damage = Callable[[Recording, Recording, np.random.Generator], Samples]
 """Given a recording, and another in the same voice."""

@@ -1,8 +1,7 @@
-"""Piper's speech of our own sentences, with each word's times by wav2vec2's CTC alignment. Both are made once."""
+"""Piper's speech of our own sentences, with each word's times by wav2vec2's CTC alignment."""
 
-import hashlib
+import json
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from transformers import Wav2Vec2ForCTC
 
-from nano_tts import NanoTTS
 from nano_tts.audio import SAMPLE_RATE, Samples, resample
+from nano_tts.hub import locate
+from nano_tts.tts import NanoTTS
 
-CACHE = Path(tempfile.gettempdir()) / "nano-tts-listening"
 VOICES = ("Linda", "John", "Cori")
-VOICES_PER_TEXT = {"tuning": 1, "reported": 2}
+VOICES_PER_TEXT = 2
 ALIGNER = "facebook/wav2vec2-base-960h"
 ALIGNER_RATE, ALIGNER_FRAME_SECONDS = 16_000, 0.02
 
@@ -32,35 +33,17 @@ class Recording:
     times: NDArray[np.float64]
 
 
-def recordings(name: str) -> Iterator[Recording]:
-    CACHE.mkdir(exist_ok=True)
-    for index, text in enumerate(Path(__file__).with_name(f"{name}.txt").read_text("utf-8").splitlines()):
-        for turn in range(VOICES_PER_TEXT[name]):
-            voice = VOICES[(index + turn) % len(VOICES)]
-            path = CACHE / f"{hashlib.sha256(f'{voice} {text}'.encode()).hexdigest()[:16]}.npz"
-            if not path.exists():
-                spoken = " ".join(_piper().prepare(text))
-                mono = _piper().synthesize(text, voice=voice).samples[:, 0]
-                np.savez(draft := path.with_suffix(".new.npz"), spoken=spoken, mono=mono, times=_align(mono, spoken))
-                draft.replace(path)
-            with np.load(path) as saved:
-                yield Recording(str(saved["spoken"]), voice, np.stack([saved["mono"]] * 2, axis=1), saved["times"])
-
-
-@cache
-def _piper() -> NanoTTS:
-    return NanoTTS(engine="piper", threads=1)
+def recordings() -> Iterator[Recording]:
+    with NanoTTS(engine="piper", threads=1) as piper:
+        for index, text in enumerate(Path(__file__).with_name("texts.txt").read_text("utf-8").splitlines()):
+            for turn in range(VOICES_PER_TEXT):
+                spoken, voice = " ".join(piper.prepare(text)), VOICES[(index + turn) % len(VOICES)]
+                samples = piper.synthesize(text, voice=voice).samples
+                yield Recording(spoken, voice, samples, _align(samples[:, 0], spoken))
 
 
 @cache
 def _aligner() -> tuple[Any, dict[str, int]]:
-    import json
-
-    import torch
-    from transformers import Wav2Vec2ForCTC
-
-    from nano_tts.hub import locate
-
     torch.set_num_threads(1)
     vocabulary, *_ = (locate(ALIGNER, [name]) for name in ("vocab.json", "config.json", "model.safetensors"))
     return Wav2Vec2ForCTC.from_pretrained(vocabulary.parent), json.loads(vocabulary.read_bytes())
@@ -68,8 +51,6 @@ def _aligner() -> tuple[Any, dict[str, int]]:
 
 def _align(mono: Samples, spoken: str) -> NDArray[np.float64]:
     """From the first frame of each word's first letter to the last frame of its last, on the best CTC path."""
-    import torch
-
     model, vocabulary = _aligner()
     sound = resample(mono, SAMPLE_RATE, ALIGNER_RATE)
     with torch.inference_mode():

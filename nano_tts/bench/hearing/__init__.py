@@ -1,0 +1,1 @@
+"""How well Whisper times words and finds faults, measured on Piper's speech."""
