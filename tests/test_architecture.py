@@ -23,6 +23,7 @@ LAYERS = [
     "settings",
     "__init__",
     "tts",
+    "casting",
     "narration",
     "streaming",
     "rendering",
