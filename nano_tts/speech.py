@@ -4,14 +4,22 @@ import logging
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nano_tts.audio import SAMPLE_RATE, AudioFile, Samples
+from nano_tts.audio import SAMPLE_RATE, AudioFile, Samples, encode, format_for_path
 
 log = logging.getLogger(__name__)
+
+
+class Encoding(TypedDict, total=False):
+    """Each is the format's own by default. `channels=1` is the mean of both, and `bitrate` is in bits a second."""
+
+    sample_rate: int | None
+    channels: int | None
+    bitrate: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +95,27 @@ class Speech:
     def seconds(self) -> float:
         return len(self.samples) / self.sample_rate
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the take in the format that the extension names, such as wav, flac, mp3, opus or m4a.
+    def encode(self, format: str = "wav", **encoding: Unpack[Encoding]) -> bytes:
+        """A whole file: wav, flac, mp3, opus, aac, m4a, m4b, or bare pcm (16-bit), mulaw or alaw."""
+        return encode(self.samples, format, **encoding)
 
-        Returns where it is. If `path` is open in a player and cannot be replaced, that is a free name beside it,
-        and a warning is logged.
+    @overload
+    def save(self, path: str | os.PathLike[str], format: str | None = None, **encoding: Unpack[Encoding]) -> Path: ...
+    @overload
+    def save(self, path: BinaryIO, format: str | None = None, **encoding: Unpack[Encoding]) -> None: ...
+    def save(
+        self, path: str | os.PathLike[str] | BinaryIO, format: str | None = None, **encoding: Unpack[Encoding]
+    ) -> Path | None:
+        """Write the take, by default in the format that the extension names. An open file with none gets WAV.
+
+        Given a path, it returns where the take is. If that is open in a player and cannot be replaced, it is a free
+        name beside it, and a warning is logged.
         """
-        with AudioFile(path) as file:
+        if not isinstance(path, str | os.PathLike):
+            name = Path(str(getattr(path, "name", "")))
+            path.write(self.encode(format or (format_for_path(name) if name.suffix else "wav"), **encoding))
+            return None
+        with AudioFile(path, format, **encoding) as file:
             file.write(self.samples)
         for notice in file.output.notices:
             log.warning(notice)

@@ -106,8 +106,8 @@ def test_the_exported_names():
     ("kind", "names"),
     [
         (nano_tts.NanoTTS, "astream close load narrate prepare speakable_voices start status stream synthesize warmup"),
-        (nano_tts.SpeechStream, "close events join notices report script seed truncated voice words"),
-        (nano_tts.AsyncSpeechStream, "aclose close next_event notices report script seed truncated voice words"),
+        (nano_tts.SpeechStream, "close encode events join notices report script seed truncated voice words"),
+        (nano_tts.AsyncSpeechStream, "aclose close encode next_event notices report script seed truncated voice words"),
     ],
 )
 def test_the_public_methods(kind, names):

@@ -2,23 +2,22 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
 from typing import TypeVar
 
-from nano_tts.audio import FORMATS, SAMPLE_RATE, AudioFile, Encoder, Samples
+from nano_tts.audio import FORMATS, SAMPLE_RATE, AudioFile, Samples
 from nano_tts.audio.output.formats import checked_format
 from nano_tts.engines.job import Encoded
 from nano_tts.limits import Allowance
 from nano_tts.server.ledger import Entry
 from nano_tts.server.temp_files import TempFile
+from nano_tts.streaming.encoding import BLOCK_SAMPLES, AsyncEncoder
 
-_T = TypeVar("_T")
 _Part = TypeVar("_Part", bytes, Samples)
 # Just under the 1 MiB that WebSocket clients accept in one frame by default.
 MAX_BLOCK_BYTES = 1_000_000
-_MAX_BLOCK_SAMPLES = 2 * SAMPLE_RATE
 _USUAL_BYTES_PER_SECOND = SAMPLE_RATE * 2 * 2
 
 
@@ -72,13 +71,8 @@ async def encoded(
 
     Another server's bytes pass through as they are. A block is empty only for None, which stands for other news.
     """
-    is_light = FORMATS[delivery.format].codec is None and delivery.sample_rate <= SAMPLE_RATE
-
-    async def run(work: Callable[..., _T], *arguments: object, **options: object) -> _T:
-        return work(*arguments, **options) if is_light else await asyncio.to_thread(work, *arguments, **options)
-
-    # Neither is made before there is sound, so a request that waits in the queue holds no encoder and no file.
-    encoder: Encoder | None = None
+    # Neither is opened before there is sound, so a request that waits in the queue holds no codec and no file.
+    encoder = AsyncEncoder(delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels)
     spool: _Spool | None = None
     samples: Samples | None
     seconds = 0.0
@@ -91,22 +85,18 @@ async def encoded(
                 if sound.data:
                     yield sound.data
             elif delivery.streamed:
-                encoder = encoder or await run(
-                    Encoder, delivery.format, sample_rate=delivery.sample_rate, channels=delivery.channels
-                )
-                for samples in _cut(sound, _MAX_BLOCK_SAMPLES):
-                    for block in _cut(await run(encoder.encode, samples), MAX_BLOCK_BYTES):
+                async for data in encoder.encode(sound):
+                    for block in _cut(data, MAX_BLOCK_BYTES):
                         yield block
-                    await asyncio.sleep(0)  # A long pause is ready all at once, and a quick client never makes us wait.
             else:
                 allowance.spend(delivery.cost(len(sound) / SAMPLE_RATE))
                 seconds += len(sound) / SAMPLE_RATE
                 file.reserve(delivery.size(seconds))
                 spool = spool or _Spool(file, delivery)
-                for samples in _cut(sound, _MAX_BLOCK_SAMPLES):
+                for samples in _cut(sound, BLOCK_SAMPLES):
                     await file.write_with(spool.write, samples)
         sound = samples = None  # The last may be a long pause, and the client may be slow to read the reply.
-        if encoder and (block := await run(encoder.finish)):
+        if block := await encoder.finish():
             yield block
         if spool:
             await asyncio.to_thread(spool.finish)

@@ -3,15 +3,16 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from contextvars import copy_context
-from typing import Self, TypeVar
+from typing import Self, TypeVar, Unpack
 
 from nano_tts.serving import Session
 from nano_tts.serving.events import Done, Event
-from nano_tts.speech import Chunk
+from nano_tts.speech import Chunk, Encoding
+from nano_tts.streaming.encoding import AsyncEncoder
 from nano_tts.streaming.pipeline import Feed, Pipeline
 from nano_tts.streaming.request import SpeechRequest
 from nano_tts.streaming.stream import Stream, checked_part, checked_text, feed_from_thread, fill, while_open
@@ -69,6 +70,20 @@ class AsyncSpeechStream(Stream):
             self.close()
             raise
         return event
+
+    def encode(self, format: str = "wav", **encoding: Unpack[Encoding]) -> AsyncGenerator[bytes, None]:
+        """The sound as the server would stream it, in blocks of bytes. Closing them closes the stream."""
+        encoder = AsyncEncoder(format, **encoding)
+
+        async def blocks() -> AsyncGenerator[bytes, None]:
+            with closing(self):
+                async for chunk in self:
+                    async for block in encoder.encode(chunk.samples):
+                        yield block
+                if block := await encoder.finish():
+                    yield block
+
+        return blocks()
 
     def close(self) -> None:
         self._is_closed = True

@@ -1,15 +1,16 @@
 """The stream that a thread reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
+from nano_tts.audio import Encoder
 from nano_tts.errors import SynthesisFailed
 from nano_tts.serving.engine_thread import Signal
 from nano_tts.serving.events import Done, Event, PieceEnd
-from nano_tts.speech import Chunk, Speech, SpokenPiece
+from nano_tts.speech import Chunk, Encoding, Speech, SpokenPiece
 from nano_tts.streaming.pipeline import Pipeline
 from nano_tts.streaming.request import SpeechRequest
 from nano_tts.streaming.stream import Stream, checked_text, feed_from_thread, while_open
@@ -49,6 +50,18 @@ class SpeechStream(Stream):
             except BaseException:  # Such as Ctrl+C.
                 self.close()
                 raise
+
+    def encode(self, format: str = "wav", **encoding: Unpack[Encoding]) -> Generator[bytes, None, None]:
+        """The sound as the server would stream it, in blocks of bytes. Closing them closes the stream."""
+        encoder = Encoder(format, **encoding)
+
+        def blocks() -> Generator[bytes, None, None]:
+            with self:
+                yield from filter(None, (encoder.encode(chunk.samples) for chunk in self))
+                if block := encoder.finish():
+                    yield block
+
+        return blocks()
 
     def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""

@@ -1,6 +1,6 @@
 """Samples to bytes: as a stream, whole, or into a file. All three take the same path.
 
-With no `sample_rate` or `channels`, each gives the format's own.
+With no `sample_rate`, `channels` or `bitrate`, each gives the format's own.
 """
 
 import io
@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from nano_tts.audio.output.bitrates import checked_codec
 from nano_tts.audio.output.ffmpeg import CodecWriter, Mp4Writer
 from nano_tts.audio.output.formats import checked_format
 from nano_tts.audio.output.pcm import RawWriter, WavWriter, to_pcm
@@ -26,17 +27,19 @@ class FileEncoder:
         format: str,
         sample_rate: int | None,
         channels: int | None,
+        bitrate: int | None = None,
         contents: Contents | None = None,
     ) -> None:
         spec = checked_format(format, sample_rate, channels, to_file=file.seekable())
         sample_rate, channels = spec.layout(sample_rate, channels)
+        codec = checked_codec(format, sample_rate, channels, bitrate)
         self._mono = channels == 1
         self._resampler = Resampler(SAMPLE_RATE, sample_rate, channels)
         self._writer: RawWriter | CodecWriter
-        if spec.codec and spec.codec.container == "mp4":
-            self._writer = Mp4Writer(file, spec.codec, sample_rate, channels, contents or Contents())
-        elif spec.codec:
-            self._writer = CodecWriter(file, spec.codec, sample_rate, channels)
+        if codec and codec.container == "mp4":
+            self._writer = Mp4Writer(file, codec, sample_rate, channels, contents or Contents())
+        elif codec:
+            self._writer = CodecWriter(file, codec, sample_rate, channels)
         else:
             self._writer = WavWriter(file, sample_rate, channels) if format == "wav" else RawWriter(file)
 
@@ -70,9 +73,11 @@ class _Pipe(io.BytesIO):
 class Encoder:
     """Encodes a stream, handing out bytes as soon as the format allows. Its header leaves the length open."""
 
-    def __init__(self, format: str, *, sample_rate: int | None = None, channels: int | None = None) -> None:
+    def __init__(
+        self, format: str, *, sample_rate: int | None = None, channels: int | None = None, bitrate: int | None = None
+    ) -> None:
         self._pipe = _Pipe()
-        self._encoder = FileEncoder(self._pipe, format, sample_rate, channels)
+        self._encoder = FileEncoder(self._pipe, format, sample_rate, channels, bitrate)
 
     def encode(self, samples: Samples) -> bytes:
         """The bytes that are ready after these samples, [n, 2]. There may be none yet."""
@@ -85,10 +90,17 @@ class Encoder:
         return self._pipe.drain()
 
 
-def encode(samples: Samples, format: str, *, sample_rate: int | None = None, channels: int | None = None) -> bytes:
+def encode(
+    samples: Samples,
+    format: str,
+    *,
+    sample_rate: int | None = None,
+    channels: int | None = None,
+    bitrate: int | None = None,
+) -> bytes:
     """A whole file for [n, 2] samples, with true sizes in its header."""
     file = io.BytesIO()
-    encoder = FileEncoder(file, format, sample_rate, channels)
+    encoder = FileEncoder(file, format, sample_rate, channels, bitrate)
     encoder.write(samples)
     encoder.close()
     return file.getvalue()

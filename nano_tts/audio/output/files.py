@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import BinaryIO, Self
 
 from nano_tts.atomic import Output
+from nano_tts.audio.output.bitrates import checked_codec
 from nano_tts.audio.output.encoding import FileEncoder
 from nano_tts.audio.output.formats import checked_format, format_for_path
 from nano_tts.audio.output.tagging import TAGGED_AFTERWARDS, add_tags
@@ -28,11 +29,14 @@ class AudioFile:
         *,
         sample_rate: int | None = None,
         channels: int | None = None,
+        bitrate: int | None = None,
         tags: Tags | None = None,
     ) -> None:
         self.output = Output(Path(path))
-        self._settings = (format or format_for_path(path), sample_rate, channels)
-        checked_format(*self._settings, to_file=True)
+        format = format or format_for_path(path)
+        layout = checked_format(format, sample_rate, channels, to_file=True).layout(sample_rate, channels)
+        self._settings = (format, *layout, bitrate)
+        checked_codec(*self._settings)
         self._contents = Contents(tags or Tags())
         self._position = 0  # In samples.
 
