@@ -12,12 +12,10 @@ from nano_tts.audio.output.formats import checked_format
 from nano_tts.engines.job import Encoded
 from nano_tts.limits import Allowance
 from nano_tts.server.ledger import Entry
-from nano_tts.server.temp_files import TempFile
+from nano_tts.server.temp_files import BLOCK_BYTES, TempFile
 from nano_tts.streaming.encoding import BLOCK_SAMPLES, AsyncEncoder
 
 _Part = TypeVar("_Part", bytes, Samples)
-# Just under the 1 MiB that WebSocket clients accept in one frame by default.
-MAX_BLOCK_BYTES = 1_000_000
 _USUAL_BYTES_PER_SECOND = SAMPLE_RATE * 2 * 2
 
 
@@ -67,7 +65,7 @@ async def encoded(
     allowance: Allowance,
     file: TempFile,
 ) -> AsyncGenerator[bytes, None]:
-    """Blocks of at most `MAX_BLOCK_BYTES`. A whole reply is spent from `allowance`, and is first gathered in `file`.
+    """Blocks of at most `BLOCK_BYTES`. A whole reply is spent from `allowance`, and is first gathered in `file`.
 
     Another server's bytes pass through as they are. A block is empty only for None, which stands for other news.
     """
@@ -86,7 +84,7 @@ async def encoded(
                     yield sound.data
             elif delivery.streamed:
                 async for data in encoder.encode(sound):
-                    for block in _cut(data, MAX_BLOCK_BYTES):
+                    for block in _cut(data, BLOCK_BYTES):
                         yield block
             else:
                 allowance.spend(delivery.cost(len(sound) / SAMPLE_RATE))

@@ -14,18 +14,18 @@ from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.errors import NanoTTSError
 from nano_tts.listening import on_the_wire
 from nano_tts.server.api import Api
-from nano_tts.server.delivery import MAX_BLOCK_BYTES, Delivery, encoded, whole_allowance
+from nano_tts.server.delivery import Delivery, encoded, whole_allowance
 from nano_tts.server.errors import ClientGone, describe, explain
 from nano_tts.server.ledger import Entry
 from nano_tts.server.schema import SessionFields, growth_allowance
-from nano_tts.server.temp_files import TempFile
+from nano_tts.server.temp_files import BLOCK_BYTES, TempFile
 from nano_tts.serving import Report
 from nano_tts.serving.events import Done, SentenceEnd, SentenceStart
 from nano_tts.speech import Chunk
 from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
 
 Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
-_MAX_JSON_AUDIO_BYTES = MAX_BLOCK_BYTES // 2  # Base64 makes it a third longer.
+_MAX_JSON_AUDIO_BYTES = BLOCK_BYTES // 2  # Base64 makes it a third longer.
 
 
 @dataclass

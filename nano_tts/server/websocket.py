@@ -1,27 +1,22 @@
 """`/v1/audio/speech/stream`: the messages that a client sends, and the utterances that they add up to."""
 
 import asyncio
-import json
 from collections import deque
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
-from starlette.websockets import WebSocketState
+from fastapi import APIRouter, WebSocket
 
 from nano_tts.engines.piece import PreparedVoice
 from nano_tts.errors import InvalidRequest, NanoTTSError, Overloaded
 from nano_tts.server.account import Hold
 from nano_tts.server.api import Api
 from nano_tts.server.caller import caller_of
-from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, describe, explain
-from nano_tts.server.routing import parse_object, refuse_socket
+from nano_tts.server.channel import MAX_OPEN_UTTERANCES, Finished, JsonSocket
+from nano_tts.server.errors import describe
 from nano_tts.server.schema import SessionFields, check_length, read_options
 from nano_tts.server.utterance import SocketConfig, Utterance
 from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
-
-MAX_OPEN_UTTERANCES = 256
 
 
 def add_routes(router: APIRouter, api: Api) -> None:
@@ -29,25 +24,14 @@ def add_routes(router: APIRouter, api: Api) -> None:
 
     @router.websocket("/v1/audio/speech/stream")
     async def stream_speech(socket: WebSocket) -> None:
+        peers = groups[caller_of(socket).is_owner]
+        peers.connections.add(connection := _Connection(socket, api, peers))
         try:
-            owner = await api.admit(socket)
-        except NanoTTSError as error:
-            await refuse_socket(socket, error)
-            return
-        peers = groups[owner]
-        connection = _Connection(socket, api, peers, is_visitor=not owner)
-        code = status.WS_1001_GOING_AWAY
-        peers.connections.add(connection)
-        try:
-            await socket.accept()
-            with suppress(ShuttingDown):
-                async with api.watch():
-                    code = await connection.run()
+            await connection.serve()
         finally:
+            connection.config, connection.open = None, deque()
             peers.connections.remove(connection)
             peers.count_clips()
-        with suppress(WebSocketDisconnect, RuntimeError, OSError):  # The client may have left, or stopped reading.
-            await asyncio.wait_for(socket.close(code), timeout=1)
 
 
 class _Peers:
@@ -70,39 +54,27 @@ class _Peers:
             raise Overloaded(cure, param="ref_audio") from None
 
 
-class _Finished(Exception):
-    """The client has asked to close and has been sent all that it is due, or it has timed out."""
-
-
-class _Connection:
-    def __init__(self, socket: WebSocket, api: Api, peers: _Peers, *, is_visitor: bool) -> None:
-        self._socket = socket
-        self._api = api
+class _Connection(JsonSocket):
+    def __init__(self, socket: WebSocket, api: Api, peers: _Peers) -> None:
+        super().__init__(socket, api)
         self._settings = api.settings
         self._peers = peers
-        self._is_visitor = is_visitor
         self.config: SocketConfig | None = None
         self.open: deque[Utterance] = deque()  # Those whose session.done is still to be sent.
         self._opened = asyncio.Event()
         self._count = 0
         self._closes_after: int | None = None
-        self._connected_at = self._active_at = asyncio.get_running_loop().time()
 
-    async def run(self) -> int:
-        """Serve until the client closes, leaves or times out. Returns the code to close with."""
-        code = status.WS_1000_NORMAL_CLOSURE
-        try:
-            async with asyncio.TaskGroup() as group:
-                group.create_task(self._speak())
-                while True:
-                    await self._take_message()
-        except* _Finished:
-            pass
-        except* ClientGone:
-            code = status.WS_1001_GOING_AWAY
-        finally:
-            self.config, self.open = None, deque()
-        return code
+    @property
+    def is_busy(self) -> bool:
+        return any(utterance.is_busy for utterance in self.open)
+
+    @property
+    def awaited(self) -> str | None:
+        return None if self.config else "session.config"
+
+    async def begin(self) -> None:
+        self.tasks.create_task(self._speak())
 
     async def _speak(self) -> None:
         while True:
@@ -110,55 +82,18 @@ class _Connection:
                 self._opened.clear()
                 await self._opened.wait()
             done = await self.open[0].speak()
-            await self._send(done)
+            await self.send(done)
             if self.open.popleft().index == self._closes_after:
-                raise _Finished
+                raise Finished
 
-    async def _take_message(self) -> None:
-        """A message can hold a clip, so nothing of it outlives this call."""
-        data = await self._receive()
-        try:
-            if len(data) > self._settings.max_body_bytes:
-                raise TooLarge("The message is too large. Send a smaller clip, or less text.")
-            caller_of(self._socket).count_values(data)
-            await self._handle(parse_object(data, "The message"))
-        except _Finished:
-            raise
-        except Exception as error:
-            await self._complain(explain(error))
-
-    async def _receive(self) -> str | bytes:
-        """The next message. Time spent speaking does not count as idle."""
-        loop, settings = asyncio.get_running_loop(), self._settings
-        receiving = asyncio.ensure_future(self._socket.receive())
-        self._active_at = loop.time()
-        try:
-            while not receiving.done():
-                if any(utterance.is_busy for utterance in self.open):
-                    self._active_at = loop.time()
-                seconds = settings.silence_seconds(is_configured=bool(self.config))
-                deadline = (self._active_at if self.config else self._connected_at) + seconds
-                if deadline <= loop.time():
-                    reason = "The session was idle for" if self.config else "No session.config came in"
-                    await self._complain(InvalidRequest(f"{reason} {seconds:g} s."))
-                    raise _Finished
-                await asyncio.wait([receiving], timeout=deadline - loop.time())
-        finally:
-            receiving.cancel()
-        message = receiving.result()
-        if message["type"] == "websocket.disconnect":
-            raise ClientGone
-        data: str | bytes = message.get("text") or message.get("bytes") or ""
-        return data
-
-    async def _handle(self, message: dict[str, Any]) -> None:
+    async def handle(self, message: dict[str, Any]) -> None:
         match message.get("type"), self.config:
             case "session.config", _:
                 await self._configure(message)
             case "session.close", _:
                 ended = [utterance.index for utterance in self.open if utterance.is_ended]
                 if not ended:
-                    raise _Finished
+                    raise Finished
                 # Go on listening, for a cancel or a disconnect.
                 self._closes_after = ended[-1] if self._closes_after is None else self._closes_after
             case "input.text" | "input.done" | "input.cancel", None:
@@ -181,8 +116,8 @@ class _Connection:
         if not self.open or self.open[-1].is_ended:
             if len(self.open) >= MAX_OPEN_UTTERANCES:
                 raise Overloaded("Too many utterances are waiting. Wait for a session.done.")
-            temp_file = partial(self._api.temp_file, self._socket)
-            self.open.append(Utterance(self._count, config, self._api, self._send, temp_file))
+            temp_file = partial(self.api.temp_file, self.socket)
+            self.open.append(Utterance(self._count, config, self.api, self.send, temp_file))
             self._count += 1
             self._opened.set()
         return self.open[-1]
@@ -197,27 +132,16 @@ class _Connection:
             raise InvalidRequest(cure, param="word_timestamps")
         request = SpeechRequest(
             options,
-            is_visitor=self._is_visitor,
+            is_visitor=not self.caller.is_owner,
             granularity=fields.split_granularity,
             drawn_seed=self.config.request.drawn_seed if self.config else None,
             channels=delivery.channels,
         )
         # An utterance with no text checks the voice or clip now, and settles it and the seed for every sentence.
-        async with AsyncSpeechStream(self._api.tts.pipeline, request, ()) as trial:
+        async with AsyncSpeechStream(self.api.tts.pipeline, request, ()) as trial:
             request = trial.script.settled(request)
         self._peers.count_clips(self, request.voice)
         self.config = SocketConfig(request, fields, delivery)
 
-    async def _complain(self, error: NanoTTSError) -> None:
-        await self._send({**describe(error), "type": "error"})
-
-    async def _send(self, message: bytes | dict[str, Any]) -> None:
-        """Send audio or an event, or raise `ClientGone`."""
-        socket = self._socket
-        if WebSocketState.DISCONNECTED in (socket.client_state, socket.application_state):
-            raise ClientGone
-        try:
-            await (socket.send_bytes(message) if isinstance(message, bytes) else socket.send_text(json.dumps(message)))
-        except (OSError, WebSocketDisconnect):
-            raise ClientGone from None
-        self._active_at = asyncio.get_running_loop().time()
+    async def complain(self, error: NanoTTSError) -> None:
+        await self.send({**describe(error), "type": "error"})
