@@ -13,14 +13,22 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGE_BLOCK_BYTES = 2**22
 
 
-def free_port(host: str, port: int) -> int:
-    """`port`, or any if it is 0. Gradio and Ray would take seconds to find one unusable, and not say why."""
+def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
+    """A listening socket, on any free port if `port` is 0. `flag` is named as the cure if it cannot be had."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            return int(probe.getsockname()[1])
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         reason = (error.strerror or str(error)).partition(" (while")[0]
-        raise InvalidRequest(f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host.") from None
+        raise InvalidRequest(f"Cannot listen on {host}:{port}: {reason}. Choose another {flag} or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Its connections inherit that.
+    return listener
+
+
+def free_port(host: str, port: int) -> int:
+    """`port`, or any if it is 0. Ray would take seconds to find one unusable, and not say why."""
+    with listen(host, port) as probe:
+        return int(probe.getsockname()[1])
 
 
 def log_to_stderr() -> None:
