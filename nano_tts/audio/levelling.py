@@ -1,4 +1,4 @@
-"""Loudness and true peak as ITU-R BS.1770 defines them, and the levelling of speech to a target."""
+"""Loudness and true peak as ITU-R BS.1770 defines them, and the levelling of speech to a target, whole or live."""
 
 from functools import cache
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from nano_tts.audio.samples import SAMPLE_RATE, Samples
+from nano_tts.audio.samples import FRAME_SECONDS, SAMPLE_RATE, Samples
 
 # Half a decibel under the -1 dBFS that is promised, since resampling and lossy codecs move peaks.
 CEILING_DB = -1.5
@@ -27,27 +27,34 @@ _FFT_STEP = 6 * _HOP  # The 3,968 samples that are left over let the filter's re
 
 _OVERSAMPLING = 4
 _INTERPOLATOR_TAPS = 24
+_QUICK_TAPS = 8  # NumPy unrolls a filter this short, and takes a third of the time for each tap.
 _CELL = SAMPLE_RATE // 1000  # The limiter sets one gain a millisecond.
 _REACH_CELLS = 10  # It ramps over twice this, longer than a period of any voice, so that it does not distort.
 _TOLERANCE_LU = 0.1
 _MAX_ROUNDS = 8
 _MAX_LIMITING_DB = 12.0
 
+_LIVE_HOP = round(FRAME_SECONDS * SAMPLE_RATE)  # So that none of a frame waits to be measured.
+_LIVE_HOPS_PER_BLOCK = 5
+_LIVE_FFT_SIZE = 2**13
+_LOOKAHEAD = (2 * _REACH_CELLS + 4) * _CELL  # All that the limiter's gain for a sample depends on, to either side.
+_SPEECH_LUFS = -50.0  # What is fainter, before a piece's first word, is not taken for a quiet voice.
+
 _Values = NDArray[np.float64]
 
 
-def integrated_loudness(samples: Samples) -> float:
-    """In LUFS, of [n, channels] with one or two channels, or -inf for silence. Under 0.4 s counts as one block."""
-    energies = _hop_energies(samples)
+def integrated_loudness(samples: Samples, *, channels: int = 2) -> float:
+    """In LUFS, of [n, 1] or [n, 2], or -inf for silence. Under 0.4 s counts as one block.
+
+    `channels` is how many it will be heard in: a meter reads the same sound 3 LU lower in one than in two.
+    """
+    energies = _hop_energies(_mixed(samples, channels))
     if len(samples) < _HOPS_PER_BLOCK * _HOP:
         powers = np.array([energies.sum() / max(len(samples), 1)])
     else:
         blocks = sliding_window_view(energies[: len(samples) // _HOP], _HOPS_PER_BLOCK)
         powers = blocks.sum(axis=1) / (_HOPS_PER_BLOCK * _HOP)
-    powers = powers[powers > 10 ** ((_ABSOLUTE_GATE_LUFS - _OFFSET_LU) / 10)]
-    if not len(powers):
-        return -np.inf
-    return float(_OFFSET_LU + 10 * np.log10(powers[powers > powers.mean() * 10 ** (_RELATIVE_GATE_LU / 10)].mean()))
+    return _lufs(_gated(powers))
 
 
 def true_peak_db(samples: Samples) -> float:
@@ -59,15 +66,10 @@ def true_peak_db(samples: Samples) -> float:
 def level(samples: Samples, target_lufs: float, *, channels: int = 2) -> Samples:
     """One piece, [n, 2], at the target loudness, with peaks under `CEILING_DB`. Silence is returned as it is.
 
-    `channels` is how many the file will have: a meter reads the same sound 3 LU lower in one than in two.
     The gain is constant, except around peaks that would pass the ceiling. A target so loud that it would take more
     than 12 dB of further gain to make up for those is not reached.
     """
-
-    def loudness(sound: Samples) -> float:
-        return integrated_loudness(sound.mean(axis=1, keepdims=True) if channels == 1 else sound)
-
-    measured = loudness(samples)
+    measured = integrated_loudness(samples, channels=channels)
     if measured == -np.inf:
         return samples
     peaks = _cell_peaks(samples)
@@ -78,12 +80,91 @@ def level(samples: Samples, target_lufs: float, *, channels: int = 2) -> Samples
         step_db = min(shortfall_lu / slope, max_gain_db - gain_db)
         gain_db += step_db
         levelled = _limited(samples, peaks, 10 ** (gain_db / 20))
-        previous_lu, shortfall_lu = shortfall_lu, target_lufs - loudness(levelled)
+        previous_lu, shortfall_lu = shortfall_lu, target_lufs - integrated_loudness(levelled, channels=channels)
         if abs(shortfall_lu) < _TOLERANCE_LU or gain_db >= max_gain_db:
             break
         # The more is limited, the less loudness a decibel of gain buys.
         slope = float(np.clip((previous_lu - shortfall_lu) / step_db, 0.1, 1)) if step_db else 1.0
     return levelled
+
+
+def limit(samples: Samples, gain_db: float, ceiling_db: float) -> Samples:
+    """[n, channels] with a constant gain, which dips smoothly around each true peak that would pass the ceiling."""
+    return _limited(samples, _cell_peaks(samples), 10 ** (gain_db / 20), ceiling_db)
+
+
+class Leveller:
+    """Levels one piece as it arrives, and holds back 24 ms for its peaks. The chunks' sizes change no sample.
+
+    The gain follows the piece's loudness so far. That is little to go on at first, so it begins from `expected_lufs`,
+    which counts for as much as the piece's own speech does after `trust_seconds`.
+
+    Attributes:
+        estimated_lufs: The loudness for which the latest gain was set.
+    """
+
+    def __init__(self, target_lufs: float, expected_lufs: float, trust_seconds: float, *, channels: int = 2) -> None:
+        self.estimated_lufs = self._expected_lufs = expected_lufs
+        self._target_lufs, self._trust_seconds, self._channels = target_lufs, trust_seconds, channels
+        self._samples = np.zeros((_LIVE_FFT_SIZE - _LIVE_HOP, 2), np.float32)  # The filter's history, then the rest.
+        self._hop_powers: list[float] = []
+        self._cell_gains = np.zeros(0)
+        self._held = 0
+
+    def process(self, samples: Samples) -> Samples:
+        """The output that is settled so far."""
+        self._samples, parts = np.concatenate([self._samples, samples]), [samples[:0]]
+        while len(self._samples) >= _LIVE_FFT_SIZE:
+            window, self._samples = self._samples[:_LIVE_FFT_SIZE], self._samples[_LIVE_HOP:]
+            self._measure(window)
+            parts.append(self._levelled(window))
+        settled = np.concatenate(parts)
+        self._held += len(samples) - len(settled)
+        return settled
+
+    def finish(self) -> Samples:
+        """What is still held."""
+        held = self._held
+        return self.process(np.zeros((_LIVE_HOP + _LOOKAHEAD, 2), np.float32))[:held]
+
+    def _measure(self, window: Samples) -> None:
+        weighted = _k_weighted(_mixed(window, self._channels).T.astype(np.float64, order="C"))
+        power = float(np.square(weighted[:, -_LIVE_HOP:]).sum()) / _LIVE_HOP
+        if not self._hop_powers and power < _power(_SPEECH_LUFS):
+            return
+        self._hop_powers.append(power)
+        hops = min(len(self._hop_powers), _LIVE_HOPS_PER_BLOCK)
+        blocks = _gated(np.convolve(self._hop_powers, np.full(hops, 1 / hops), "valid"))
+        heard_seconds = (len(blocks) + hops - 1) * FRAME_SECONDS
+        share = 1 / (1 + (self._trust_seconds / heard_seconds) ** 2)
+        self.estimated_lufs = share * _lufs(blocks) + (1 - share) * self._expected_lufs
+
+    def _levelled(self, window: Samples) -> Samples:
+        """The hop that ends `_LOOKAHEAD` before the end of `window`, but for what comes before the piece's start."""
+        gain = 10 ** (min(self._target_lufs - self.estimated_lufs, MAX_GAIN_DB) / 20)
+        is_first, kept_cells = not len(self._cell_gains), 2 * _LOOKAHEAD // _CELL
+        earlier = np.full(kept_cells, gain) if is_first else self._cell_gains[-kept_cells:]
+        self._cell_gains = np.concatenate([earlier, np.linspace(earlier[-1], gain, _LIVE_HOP // _CELL)])
+        sound = window[-_LIVE_HOP - 2 * _LOOKAHEAD :]
+        return _limited(sound, _cell_peaks(sound), self._cell_gains)[(1 + is_first) * _LOOKAHEAD : -_LOOKAHEAD]
+
+
+def _mixed(samples: Samples, channels: int) -> Samples:
+    return (samples[:, :1] + samples[:, -1:]) / 2 if channels == 1 else samples
+
+
+def _power(lufs: float) -> float:
+    return 10 ** ((lufs - _OFFSET_LU) / 10)
+
+
+def _gated(powers: _Values) -> _Values:
+    """The blocks that count: not silence, nor what is far quieter than the rest."""
+    powers = powers[powers > _power(_ABSOLUTE_GATE_LUFS)]
+    return powers[powers > powers.mean() * 10 ** (_RELATIVE_GATE_LU / 10)] if len(powers) else powers
+
+
+def _lufs(powers: _Values) -> float:
+    return float(_OFFSET_LU + 10 * np.log10(powers.mean())) if len(powers) else -np.inf
 
 
 def _hop_energies(samples: Samples) -> _Values:
@@ -95,14 +176,19 @@ def _hop_energies(samples: Samples) -> _Values:
         known = samples[max(0, start - history) : start + _FFT_STEP].T
         first = max(0, history - start)
         block[:, first : first + known.shape[1]] = known
-        weighted = np.fft.irfft(np.fft.rfft(block) * _k_response())[:, history:]
+        weighted = _k_weighted(block)[:, history:]
         energies.append(np.square(weighted).sum(axis=0).reshape(-1, _HOP).sum(axis=1))
     return np.concatenate(energies)
 
 
+def _k_weighted(block: _Values) -> _Values:
+    """Of [channels, n]. The end wraps round into the start, which is therefore not to be used."""
+    return np.fft.irfft(np.fft.rfft(block) * _k_response(block.shape[1]))
+
+
 @cache
-def _k_response() -> NDArray[np.complex128]:
-    shelf, high_pass = (np.fft.rfft(top, _FFT_SIZE) / np.fft.rfft(bottom, _FFT_SIZE) for top, bottom in _K_WEIGHTING)
+def _k_response(size: int) -> NDArray[np.complex128]:
+    shelf, high_pass = (np.fft.rfft(top, size) / np.fft.rfft(bottom, size) for top, bottom in _K_WEIGHTING)
     return np.asarray(shelf * high_pass)
 
 
@@ -116,16 +202,19 @@ def _cell_peaks(samples: Samples) -> Samples:
         padded = np.pad(channel, (half - 1, half))
         for phase in range(1, _OVERSAMPLING):
             offsets = np.arange(1 - half, half + 1) - phase / _OVERSAMPLING
-            taps = np.sinc(offsets) * np.cos(np.pi * offsets / _INTERPOLATOR_TAPS) ** 2
-            np.maximum(highest, np.abs(np.correlate(padded, taps.astype(np.float32))), out=highest)
+            taps = (np.sinc(offsets) * np.cos(np.pi * offsets / _INTERPOLATOR_TAPS) ** 2).astype(np.float32)
+            between = np.zeros_like(highest)
+            for tap in range(0, _INTERPOLATOR_TAPS, _QUICK_TAPS):
+                between += np.correlate(padded[tap : tap + len(samples) + _QUICK_TAPS - 1], taps[tap:][:_QUICK_TAPS])
+            np.maximum(highest, np.abs(between, out=between), out=highest)
     return np.asarray(peaks.reshape(-1, _CELL).max(axis=1))
 
 
-def _limited(samples: Samples, peaks: Samples, gain: float) -> Samples:
-    """`samples` times `gain`, which dips smoothly around each peak that would pass the ceiling."""
-    allowed = np.minimum(gain, 10 ** (CEILING_DB / 20) / np.maximum(peaks, 1e-9, dtype=np.float64))
-    if allowed.min() == gain:
-        return samples * np.float32(gain)
+def _limited(samples: Samples, peaks: Samples, gain: float | _Values, ceiling_db: float = CEILING_DB) -> Samples:
+    """`samples` times `gain`, or each cell's own, which dips smoothly around each peak that would pass the ceiling."""
+    allowed = np.minimum(gain, 10 ** (ceiling_db / 20) / np.maximum(peaks, 1e-9, dtype=np.float64))
+    if allowed.min() == np.max(gain):
+        return samples * np.float32(allowed[0])
     # Every value that is averaged is a minimum over a span that holds the peak and both its neighbours,
     # so neither the average nor the line between two averages is too high there.
     span = _REACH_CELLS + 1
