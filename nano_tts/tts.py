@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,8 +16,9 @@ from nano_tts.options import SpeechOptions, takes_options
 from nano_tts.serving import Host, Load, Status
 from nano_tts.speech import Speech
 from nano_tts.streaming import AsyncSpeechStream, Pipeline, SpeechRequest, SpeechStream
-from nano_tts.streaming.stream import checked_text
-from nano_tts.text import Notice, Piece, warm_up
+from nano_tts.streaming.asynchronous import AnyText, in_daemon_thread
+from nano_tts.streaming.feeding import checked_text
+from nano_tts.text import Flush, Notice, Piece, warm_up
 from nano_tts.voices import Voice, VoiceLibrary
 
 
@@ -102,12 +103,22 @@ class NanoTTS:
         return self.start(text, SpeechOptions.parse(options), realtime=False).join()
 
     @takes_options
-    def stream(self, text: str | Iterable[str], **options: Any) -> SpeechStream:
-        """Speak `text`, which may be an iterable that is still being written, and yield sound as it is made."""
+    async def asynthesize(self, text: str, **options: Any) -> Speech:
+        """`synthesize` for an event loop, which it does not block. Cancelling it cancels the work."""
+        return await AsyncSpeechStream(
+            self.pipeline, SpeechRequest(SpeechOptions.parse(options), realtime=False), text
+        ).join()
+
+    @takes_options
+    def stream(self, text: str | Iterable[str | Flush], **options: Any) -> SpeechStream:
+        """Speak `text`, which may be an iterable that is still being written, and yield sound as it is made.
+
+        An iterable's sentence is spoken once the next begins, or no more comes for a moment, or it yields `FLUSH`.
+        """
         return self.start(text, SpeechOptions.parse(options))
 
     @takes_options
-    def astream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncSpeechStream:
+    def astream(self, text: AnyText, **options: Any) -> AsyncSpeechStream:
         """`stream` for `async for`. It also takes an async iterable of text."""
         return AsyncSpeechStream(self.pipeline, SpeechRequest(SpeechOptions.parse(options)), text)
 
@@ -167,7 +178,7 @@ class NanoTTS:
         )
 
     @takes_options
-    def prepare(self, text: str | Iterable[str], **options: Any) -> list[str]:
+    def prepare(self, text: str | Iterable[str | Flush], **options: Any) -> list[str]:
         """Exactly the pieces that would be spoken. It loads no weights, and logs any notice about the text."""
         checked = checked_text(text)
         planned = list(self.pipeline.planner(SpeechRequest(SpeechOptions.parse(options)), checked).plan(checked))
@@ -178,7 +189,7 @@ class NanoTTS:
 
     def start(
         self,
-        text: str | Iterable[str],
+        text: str | Iterable[str | Flush],
         options: SpeechOptions,
         *,
         realtime: bool = True,
@@ -210,3 +221,9 @@ class NanoTTS:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await in_daemon_thread(self.close)  # It waits for the engine's step.

@@ -89,6 +89,7 @@ def test_the_exported_names():
         "SynthesisFailed": 500,
     }
     assert set(nano_tts.__all__) == {
+        "FLUSH",
         "NanoTTS",
         "Speech",
         "SpeechStream",
@@ -105,9 +106,15 @@ def test_the_exported_names():
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (nano_tts.NanoTTS, "astream close load narrate prepare speakable_voices start status stream synthesize warmup"),
+        (
+            nano_tts.NanoTTS,
+            "astream asynthesize close load narrate prepare speakable_voices start status stream synthesize warmup",
+        ),
         (nano_tts.SpeechStream, "close encode events join notices report script seed truncated voice words"),
-        (nano_tts.AsyncSpeechStream, "aclose close encode next_event notices report script seed truncated voice words"),
+        (
+            nano_tts.AsyncSpeechStream,
+            "aclose close encode join next_event notices report script seed truncated voice words",
+        ),
     ],
 )
 def test_the_public_methods(kind, names):

@@ -23,6 +23,7 @@ from nano_tts.serving import Report
 from nano_tts.serving.events import Done, SentenceEnd, SentenceStart
 from nano_tts.speech import Chunk
 from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
+from nano_tts.text import FLUSH, Flush
 
 Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
 _MAX_JSON_AUDIO_BYTES = BLOCK_BYTES // 2  # Base64 makes it a third longer.
@@ -51,10 +52,10 @@ class Utterance:
         self._api = api
         self._send, self._temp_file = send, temp_file
         self._growth = growth_allowance(0, api.settings)
-        self._parts: asyncio.Queue[str | None] = asyncio.Queue()
+        self._parts: asyncio.Queue[str | Flush | None] = asyncio.Queue()
         self._stream: AsyncSpeechStream | None = None
         self._awaits_text = False
-        self._sentences = 0
+        self._sentences = self._flushed_at = 0
         self._in_sentence = False
 
     @property
@@ -65,7 +66,13 @@ class Utterance:
     def write(self, text: str) -> None:
         self._growth.spend(len(text))
         self.characters += len(text)
-        self._parts.put_nowait(text)
+        if text:
+            self._parts.put_nowait(text)
+
+    def flush(self) -> None:
+        if self._flushed_at != self.characters:  # So that the limit on its text bounds its queue.
+            self._flushed_at = self.characters
+            self._parts.put_nowait(FLUSH)
 
     def end(self) -> None:
         self.is_ended = True
@@ -99,7 +106,7 @@ class Utterance:
         done = {"type": "session.done", "utterance_index": self.index, "total_sentences": self._sentences}
         return done | ({"cancelled": True} if self.is_cancelled else {})
 
-    async def _text(self) -> AsyncIterator[str]:
+    async def _text(self) -> AsyncIterator[str | Flush]:
         while True:
             self._awaits_text = self._parts.empty()
             if (part := await self._parts.get()) is None:

@@ -96,20 +96,23 @@ class _Connection(JsonSocket):
                     raise Finished
                 # Go on listening, for a cancel or a disconnect.
                 self._closes_after = ended[-1] if self._closes_after is None else self._closes_after
-            case "input.text" | "input.done" | "input.cancel", None:
+            case "input.text" | "input.flush" | "input.done" | "input.cancel", None:
                 raise InvalidRequest("Send session.config first.", param="type")
             case "input.text", SocketConfig() as config:
                 if not isinstance(text := message.get("text"), str):
                     raise InvalidRequest("input.text needs text, a string.", param="text")
                 check_length(sum(utterance.characters for utterance in self.open) + len(text), self._settings)
                 self._being_written(config).write(text)
+            case "input.flush", _:
+                if self.open and not self.open[-1].is_ended:
+                    self.open[-1].flush()
             case "input.done", SocketConfig() as config:
                 self._being_written(config).end()
             case "input.cancel", _:
                 for utterance in self.open:
                     utterance.cancel()
             case _:
-                kinds = "session.config, input.text, input.done, input.cancel or session.close"
+                kinds = "session.config, input.text, input.flush, input.done, input.cancel or session.close"
                 raise InvalidRequest(f"Unknown message type. It should be {kinds}.", param="type")
 
     def _being_written(self, config: SocketConfig) -> Utterance:

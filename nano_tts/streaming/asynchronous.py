@@ -1,24 +1,24 @@
 """The stream that an event loop reads. While it plays, it has no thread of its own."""
 
 import asyncio
-import threading
-from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, suppress
-from contextvars import copy_context
+from contextlib import closing
 from typing import Self, TypeVar, Unpack
 
 from nano_tts.serving import Session
 from nano_tts.serving.events import Done, Event
-from nano_tts.speech import Chunk, Encoding
+from nano_tts.speech import Chunk, Encoding, Speech
 from nano_tts.streaming.encoding import AsyncEncoder
-from nano_tts.streaming.pipeline import Feed, Pipeline
+from nano_tts.streaming.feeding import checked_text, feed_on_loop, feed_on_threads, from_any_thread, start_daemon
+from nano_tts.streaming.pipeline import Pipeline
 from nano_tts.streaming.request import SpeechRequest
-from nano_tts.streaming.stream import Stream, checked_part, checked_text, feed_from_thread, fill, while_open
+from nano_tts.streaming.stream import Stream
+from nano_tts.text import Flush
 
 _T = TypeVar("_T")
-AnyText = str | Iterable[str] | AsyncIterable[str]
+AnyText = str | Iterable[str | Flush] | AsyncIterable[str | Flush]
+_CheckedText = str | Iterator[str | Flush] | AsyncIterator[str | Flush]
 
 
 class AsyncSpeechStream(Stream):
@@ -27,7 +27,7 @@ class AsyncSpeechStream(Stream):
     def __init__(self, pipeline: Pipeline, request: SpeechRequest, text: AnyText) -> None:
         super().__init__(pipeline)
         source = aiter(text) if isinstance(text, AsyncIterable) else checked_text(text)
-        self._unstarted: tuple[SpeechRequest, str | Iterator[str] | AsyncIterator[str]] | None = request, source
+        self._unstarted: tuple[SpeechRequest, _CheckedText] | None = request, source
         self._is_closed = False
         self._arrived = asyncio.Event()
 
@@ -85,6 +85,14 @@ class AsyncSpeechStream(Stream):
 
         return blocks()
 
+    async def join(self) -> Speech:
+        """Wait for all that is still to come, and return it as one take."""
+        async with self:
+            offset, events = self.report.audio_seconds, []
+            while not isinstance(event := await self.next_event(), Done):
+                events.append(event)
+        return await asyncio.to_thread(self._joined, offset, events)
+
     def close(self) -> None:
         self._is_closed = True
         super().close()
@@ -92,55 +100,19 @@ class AsyncSpeechStream(Stream):
     async def aclose(self) -> None:
         self.close()
 
-    async def _start(
-        self, session: Session, request: SpeechRequest, text: str | Iterator[str] | AsyncIterator[str]
-    ) -> None:
-        loop, written = asyncio.get_running_loop(), deque[str | Done]()
-        session.on_event = _from_any_thread(loop, self._arrived.set)
-        parts = _drained(written) if isinstance(text, AsyncIterator) else while_open(text, session)
-        if not (feed := await _in_daemon_thread(lambda: self._open(session, request, parts))):
+    async def _start(self, session: Session, request: SpeechRequest, text: _CheckedText) -> None:
+        loop = asyncio.get_running_loop()
+        session.on_event = from_any_thread(loop, self._arrived.set)
+        if not (feed := await in_daemon_thread(lambda: self._open(session, request, text))):
             return
         if isinstance(text, str | AsyncIterator):
-            self._feeding = loop.create_task(_feed(session, feed, None if isinstance(text, str) else text, written))
+            source = None if isinstance(text, str) else text
+            self._feeding = loop.create_task(feed_on_loop(session, feed, self._writing, source))
         else:
-            feed_from_thread(session, feed)
+            feed_on_threads(session, feed, self._writing, text)
 
 
-async def _feed(session: Session, feed: Feed, source: AsyncIterator[str] | None, written: deque[str | Done]) -> None:
-    room, task = asyncio.Event(), asyncio.current_task()
-    assert task
-    session.on_room = _from_any_thread(task.get_loop(), lambda: task.cancel() if session.is_over else room.set())
-    try:
-        while not session.is_over:
-            if not session.has_room:
-                await room.wait()
-                room.clear()
-            elif isinstance(item := await asyncio.to_thread(fill, session, feed), Done):
-                return
-            elif item is None and source and not session.is_over:  # Once it is over, the text may be another's.
-                part = await anext(source, Done())
-                written.append(part if isinstance(part, Done) else checked_part(part))
-    except Exception as error:
-        session.add(error)
-    except BaseException:  # Its source was cancelled, as when the listener interrupts an LLM.
-        session.cancel()
-        raise
-
-
-def _drained(written: deque[str | Done]) -> Iterator[str | None]:
-    while not isinstance(part := written.popleft() if written else None, Done):
-        yield part
-
-
-def _from_any_thread(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> Callable[[], None]:
-    def call() -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(callback)
-
-    return call
-
-
-async def _in_daemon_thread(function: Callable[[], _T]) -> _T:
+async def in_daemon_thread(function: Callable[[], _T]) -> _T:
     """For what may wait on a download. In a shared pool it would block streams that play, and hold up the exit."""
     result: Future[_T] = Future()
 
@@ -151,5 +123,5 @@ async def _in_daemon_thread(function: Callable[[], _T]) -> _T:
             except BaseException as error:
                 result.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(run,), name="nano-tts-open", daemon=True).start()
+    start_daemon("nano-tts-open", run)
     return await asyncio.wrap_future(result)

@@ -1,31 +1,29 @@
 """The stream that a thread reads."""
 
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import replace
 from typing import Self, Unpack
 
-import numpy as np
-
 from nano_tts.audio import Encoder
-from nano_tts.errors import SynthesisFailed
 from nano_tts.serving.engine_thread import Signal
-from nano_tts.serving.events import Done, Event, PieceEnd
-from nano_tts.speech import Chunk, Encoding, Speech, SpokenPiece
+from nano_tts.serving.events import Done, Event
+from nano_tts.speech import Chunk, Encoding, Speech
+from nano_tts.streaming.feeding import checked_text, feed_on_threads
 from nano_tts.streaming.pipeline import Pipeline
 from nano_tts.streaming.request import SpeechRequest
-from nano_tts.streaming.stream import Stream, checked_text, feed_from_thread, while_open
+from nano_tts.streaming.stream import Stream
+from nano_tts.text import Flush
 
 
 class SpeechStream(Stream):
     """An iterator of `Chunk`s. `close()` cancels the work, from any thread, and so does dropping the stream."""
 
-    def __init__(self, pipeline: Pipeline, request: SpeechRequest, text: str | Iterable[str]) -> None:
+    def __init__(self, pipeline: Pipeline, request: SpeechRequest, text: str | Iterable[str | Flush]) -> None:
         super().__init__(pipeline)
         checked, self._arrived = checked_text(text), Signal()
         session = self._admit(request)
         self._poll, session.on_event = session.poll, self._arrived.set
-        if feed := self._open(session, request, while_open(checked, session)):
-            feed_from_thread(session, feed)
+        if feed := self._open(session, request, checked):
+            feed_on_threads(session, feed, self._writing, None if isinstance(checked, str) else checked)
 
     def __iter__(self) -> Self:
         return self
@@ -65,18 +63,4 @@ class SpeechStream(Stream):
 
     def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
-        offset, events = self.report.audio_seconds, list(self.events())
-        parts = [event.samples for event in events if isinstance(event, Chunk)]
-        if not parts or self.report.outcome == "cancelled":
-            raise SynthesisFailed("The request was cancelled before it finished.")
-        codes = [part for event in events if isinstance(event, PieceEnd) for part in event.job.codes]
-        pieces = [_since(offset, each) for each in events if isinstance(each, SpokenPiece) and each.end > offset - 1e-6]
-        whole_codes = np.concatenate(codes) if codes else None
-        return Speech(np.concatenate(parts), self.seed, self.truncated, self.notices, whole_codes, segments=pieces)
-
-
-def _since(seconds: float, piece: SpokenPiece) -> SpokenPiece:
-    """Timed from `seconds`, without what was said before."""
-    piece = piece.shifted(-seconds)
-    words = tuple(replace(word, start=max(word.start, 0)) for word in piece.words if word.end >= 0)
-    return replace(piece, start=max(piece.start, 0), words=words)
+        return self._joined(self.report.audio_seconds, list(self.events()))

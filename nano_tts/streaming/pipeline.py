@@ -1,6 +1,6 @@
 """Joins the parts for one request: its script, a session, and the rendering stages that its options call for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,13 +10,12 @@ from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import NanoTTSError
 from nano_tts.rendering import Aligner, Renderer, Workers, WorkPart, with_spoken_pieces
 from nano_tts.serving import Host, Session
+from nano_tts.streaming.feeding import Feed
 from nano_tts.streaming.request import SpeechRequest, Text
-from nano_tts.streaming.script import Item, Script
+from nano_tts.streaming.script import Script
 from nano_tts.text import Planner, TypedPlanner, estimate_tokens
 from nano_tts.voices.voice import is_default
 
-Feed = Iterator[Item | None]
-"""Each step moves an item of a script to its session, and gives that item."""
 _UNSTREAMED_LOOKAHEAD = 32
 # A stream of whole pieces must see a long turn coming from behind several short ones.
 _RENDERED_LOOKAHEAD = 8

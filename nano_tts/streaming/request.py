@@ -8,9 +8,9 @@ from nano_tts.engines.piece import PreparedVoice, Relay
 from nano_tts.limits import Allowance
 from nano_tts.options import SpeechOptions
 from nano_tts.rendering import WorkPart
-from nano_tts.text import Granularity, Piece, Planner, TypedPlanner
+from nano_tts.text import Granularity, Part, Piece, Planner, TypedPlanner
 
-Text = str | Iterable[str | None]
+Text = str | Iterable[Part]
 """A whole text, or the parts of one that is still being written, where None stands for a wait."""
 
 

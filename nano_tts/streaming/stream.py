@@ -1,19 +1,19 @@
 """What the blocking and the async stream share: all but their ways of waiting."""
 
-import threading
 import weakref
-from collections.abc import Iterable, Iterator
-from contextvars import copy_context
+from dataclasses import replace
+
+import numpy as np
 
 from nano_tts.engines.piece import PieceSpec
-from nano_tts.errors import InvalidRequest
+from nano_tts.errors import SynthesisFailed
 from nano_tts.serving import Report, Session
-from nano_tts.serving.engine_thread import Signal
-from nano_tts.serving.events import Done
-from nano_tts.speech import Word
-from nano_tts.streaming.pipeline import Feed, Pipeline
-from nano_tts.streaming.request import SpeechRequest, Text
-from nano_tts.streaming.script import Item, Script
+from nano_tts.serving.events import Event, PieceEnd
+from nano_tts.speech import Chunk, Speech, SpokenPiece, Word
+from nano_tts.streaming.feeding import Feed, Writing
+from nano_tts.streaming.pipeline import Pipeline
+from nano_tts.streaming.request import SpeechRequest
+from nano_tts.streaming.script import Script
 
 
 class Stream:
@@ -22,6 +22,7 @@ class Stream:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._session: Session | None = None
+        self._writing = Writing()
         self._opened: tuple[Script, Report] | None = None
 
     @property
@@ -69,11 +70,11 @@ class Stream:
         weakref.finalize(self, session.cancel)
         return session
 
-    def _open(self, session: Session, request: SpeechRequest, text: Text) -> Feed | None:
+    def _open(self, session: Session, request: SpeechRequest, text: object) -> Feed | None:
         """It may load the engine, and raises what is wrong with a whole text's start. Returns what is left to feed."""
         end_task = session.begin_task()  # Decoding a clip cannot be interrupted.
         try:
-            script, feed = self._pipeline.open(session, request, text)
+            script, feed = self._pipeline.open(session, request, text if isinstance(text, str) else self._writing)
             self._opened = script, session.report
             is_fed = isinstance(text, str) and not any(
                 isinstance(item, PieceSpec) and item.is_followed for item in feed
@@ -93,58 +94,19 @@ class Stream:
             raise RuntimeError("The stream has not started. Use `async with`, or read a chunk first.")
         return self._opened
 
-
-def fill(session: Session, feed: Feed) -> Item | None:
-    """Feed the session while it has room, and return the last item: `Done` at the end, or None for want of text."""
-    try:
-        while (item := next(feed)) and not isinstance(item, Done) and session.has_room and not session.is_over:
-            pass
-    except Exception as error:
-        session.add(error)
-        return Done()
-    except BaseException:
-        session.cancel()
-        raise
-    return item
+    def _joined(self, offset: float, events: list[Event]) -> Speech:
+        """`events` are all from `offset` seconds to the end."""
+        parts = [event.samples for event in events if isinstance(event, Chunk)]
+        if not parts or self.report.outcome == "cancelled":
+            raise SynthesisFailed("The request was cancelled before it finished.")
+        codes = [part for event in events if isinstance(event, PieceEnd) for part in event.job.codes]
+        pieces = [_since(offset, each) for each in events if isinstance(each, SpokenPiece) and each.end > offset - 1e-6]
+        whole_codes = np.concatenate(codes) if codes else None
+        return Speech(np.concatenate(parts), self.seed, self.truncated, self.notices, whole_codes, segments=pieces)
 
 
-def feed_from_thread(session: Session, feed: Feed) -> None:
-    """Normalising takes time, and an iterable can block for any length of it. Neither may hold up ready sound."""
-    room = Signal()
-    session.on_room = room.set
-
-    def run() -> None:
-        while not session.is_over:
-            if not session.has_room:
-                room.wait()
-            elif isinstance(fill(session, feed), Done):
-                return
-
-    threading.Thread(target=copy_context().run, args=(run,), name="nano-tts-text", daemon=True).start()
-
-
-def checked_text(text: str | Iterable[object]) -> str | Iterator[str]:
-    if not isinstance(text, Iterable) or isinstance(text, bytes | bytearray):
-        raise _not_text(text)
-    return text if isinstance(text, str) else map(checked_part, text)
-
-
-def checked_part(part: object) -> str:
-    """An LLM's first and last deltas have no content."""
-    if not isinstance(part, str | None):
-        raise _not_text(part)
-    return part or ""
-
-
-def while_open(text: str | Iterator[str], session: Session) -> Text:
-    """Once the session is over it takes no more of the parts, since they may be another's."""
-
-    def parts(rest: Iterator[str]) -> Iterator[str]:
-        while not session.is_over and (part := next(rest, None)) is not None:
-            yield part
-
-    return text if isinstance(text, str) else filter(None, parts(text))
-
-
-def _not_text(value: object) -> InvalidRequest:
-    return InvalidRequest(f"The text should be a string, or strings, not {type(value).__name__}.", param="input")
+def _since(seconds: float, piece: SpokenPiece) -> SpokenPiece:
+    """Timed from `seconds`, without what was said before."""
+    piece = piece.shifted(-seconds)
+    words = tuple(replace(word, start=max(word.start, 0)) for word in piece.words if word.end >= 0)
+    return replace(piece, start=max(piece.start, 0), words=words)

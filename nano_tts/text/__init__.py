@@ -10,12 +10,16 @@ from nano_tts.text.normalizing.pronunciations import parse_pronunciations, read_
 from nano_tts.text.planner import NothingToSay, Notice, Planner, warm_up
 from nano_tts.text.splitting.pieces import Piece
 from nano_tts.text.splitting.sentences import Granularity, sentences
+from nano_tts.text.splitting.splitter import FLUSH, Flush, Part
 from nano_tts.text.splitting.tokens import estimate_tokens
 
 __all__ = [
+    "FLUSH",
+    "Flush",
     "Granularity",
     "NothingToSay",
     "Notice",
+    "Part",
     "Pause",
     "Piece",
     "Planner",

@@ -13,6 +13,7 @@ from nano_tts.text.markup.turns import Turns
 from nano_tts.text.planner import Notice, completed
 from nano_tts.text.splitting.pieces import Piece
 from nano_tts.text.splitting.sentences import Sentence, sentences
+from nano_tts.text.splitting.splitter import Part
 
 _MAX_SOURCE_CHARACTERS = 4000  # A longer piece is a whole text, which no caption shows.
 
@@ -28,7 +29,7 @@ class TypedPlanner:
         self._position = 0
         self._notices: list[str] = []
 
-    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | Notice | None]:
+    def plan(self, text: str | Iterable[Part]) -> Iterator[Piece | Pause | Notice | None]:
         if not isinstance(text, str):
             written = sentences(text, "sentence", self._cast)
             items = (item for each in written for item in (self._read(each, False) if each else [None]))

@@ -22,7 +22,7 @@ from nano_tts.text.normalizing.normalizer import normalize_sentence
 from nano_tts.text.normalizing.pronunciations import Pronunciations
 from nano_tts.text.splitting.pieces import Piece, divided, none_short, packed
 from nano_tts.text.splitting.sentences import Sentence
-from nano_tts.text.splitting.splitter import Stretch, stretches, well_formed
+from nano_tts.text.splitting.splitter import Part, Stretch, stretches, well_formed
 from nano_tts.text.splitting.tokens import MAX_TOKENS, CountTokens, estimate_tokens
 
 _MAX_PIECE_CHARACTERS = 4000  # Longer text is over any budget, and is not worth counting.
@@ -82,7 +82,7 @@ class Planner:
         self._unspoken = ""
         self._notices: list[str] = []
 
-    def plan(self, text: str | Iterable[str | None]) -> Iterator[Piece | Pause | Notice | None]:
+    def plan(self, text: str | Iterable[Part]) -> Iterator[Piece | Pause | Notice | None]:
         """The pieces, pauses and notices, in order, or `NothingToSay`.
 
         An iterable is text still being written: each sentence comes out once its end is certain, and each None, which
@@ -105,7 +105,7 @@ class Planner:
         items = self._whole(sentence.text, sentence.stretches, end)
         return completed(items, self._notices, needs_words=sentence.has_words)
 
-    def _written(self, parts: Iterable[str | None]) -> Iterator[Piece | Pause | None]:
+    def _written(self, parts: Iterable[Part]) -> Iterator[Piece | Pause | None]:
         for stretch in stretches(parts):
             yield from [None] if stretch is None else map(_trimmed, self._pieces(self._read(stretch)))
 

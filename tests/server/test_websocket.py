@@ -79,6 +79,17 @@ def test_the_first_sentence_sounds_while_text_is_still_coming(socket):
     assert texts(say(socket, "another.")[0]) == ["And then another."]
 
 
+def test_a_complete_sentence_sounds_once_its_writer_is_idle_and_a_flush_speaks_anything(socket):
+    configure(socket)
+    send(socket, "input.flush")  # With no utterance, it begins none.
+    send(socket, "input.text", text="Let me check that for you.")
+    assert texts([read_sentence(socket, receive(socket))]) == ["Let me check that for you."]
+    send(socket, "input.text", text="Your order number is 3.")
+    send(socket, "input.flush")
+    assert texts([read_sentence(socket, receive(socket))]) == ["Your order number is 3."]
+    assert say(socket, "It shipped.")[1] == {"type": "session.done", "utterance_index": 0, "total_sentences": 3}
+
+
 def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts, spoken):
     # Each sentence is 4 MB, so a client that reads nothing holds the sender up within the first few.
     with (
@@ -131,6 +142,14 @@ def test_granularity(socket, granularity, count):
     assert say(socket, "When the morning came, we all went home. Good.")[1]["total_sentences"] == count
 
 
+def test_a_flush_speaks_even_where_text_is_not_split(socket):
+    configure(socket, split_granularity="none")
+    send(socket, "input.text", text="One. Two. ")
+    send(socket, "input.flush")
+    assert texts([read_sentence(socket, receive(socket))]) == ["One. Two."]
+    assert texts(say(socket, "Three. Four.")[0]) == ["Three. Four."]
+
+
 def test_by_default_a_sentence_is_one_wav_file(socket):
     send(socket, "session.config", max_new_frames=5)
     (sentence,), _ = say(socket, "Hello.")
@@ -170,7 +189,9 @@ def test_cancel_ends_every_open_utterance_and_the_next_one_works(client, socket)
 
 
 @settings(max_examples=25)
-@given(st.lists(st.sampled_from(["input.text", "input.text", "input.done", "input.cancel"]), max_size=12))
+@given(
+    st.lists(st.sampled_from(["input.text", "input.text", "input.flush", "input.done", "input.cancel"]), max_size=12)
+)
 def test_any_order_of_messages_gives_well_formed_utterances(client, kinds):
     with client.socket() as socket:
         configure(socket, max_new_frames=2)

@@ -57,7 +57,7 @@ class HiddenSpans:
         self._missing = 0  # Characters to wait for,
         self._awaited: re.Pattern[str] | None = None  # or the end of a block.
         self._text = ""
-        self._is_final = False
+        self._is_final = self._is_flushing = False
         self._is_at_start = True
         self._has_words = False
         self._before = "\n"  # The end of what has been shown.
@@ -74,6 +74,17 @@ class HiddenSpans:
         self._held_end = recent[-_LOOK_BEHIND:]
         if self._awaited.search(recent) if self._awaited else self._missing <= 0:
             yield from self._read()
+
+    @property
+    def undecided(self) -> str:
+        """What is held back, unless that is a block which waits for its end."""
+        return "" if self._awaited else "".join(self._held)
+
+    def flush(self) -> Iterator[Run]:
+        """Decide as if the text ended here, but leave a block open: it may be a model's thoughts."""
+        self._is_flushing = True
+        yield from () if self._awaited else self._read()
+        self._is_flushing = False
 
     def finish(self) -> Iterator[Run]:
         self._is_final = True
@@ -116,7 +127,7 @@ class HiddenSpans:
         """The match, once no more text can lengthen it, and the character after it."""
         found = pattern.match(self._text, at)
         assert found
-        if found.end() == len(self._text) and not self._is_final:
+        if found.end() == len(self._text) and not (self._is_final or self._is_flushing):
             raise _Undecided
         return found, self._text[found.end() : found.end() + 1]
 

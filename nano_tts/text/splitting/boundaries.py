@@ -36,6 +36,7 @@ _COMMON_NOUNS = word_set("Seite Kapitel Zimmer Preis Termin Platz Stock Tag")
 
 _ENDING = re.compile(rf"([{STOPS}]+)([{re.escape(CLOSERS)}]*)(?:{CITATION}|{NOTE_NUMBER})*$")
 _LAST_WORD = re.compile(rf"(?:[^\W{CJK}]|['.°/@]|(?<=\.)-|-(?=\w\b))*$")
+_WORD_WITH_DOT = re.compile(r"([^\s(\"*]+)\.$")
 _NEXT_WORD = re.compile(r"[\s\"'(\[*_¿¡]*(\w*)(.?)", re.DOTALL)
 _DOTTED = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
 _NAME_WITH_MARK = re.compile(r"(?:[a-z] [A-Z]\w+|\b(?:Yahoo|Jeopardy|Wham|Panic|Yum))$")
@@ -110,6 +111,16 @@ def ends_at_space(before: str, ahead: str, *, follows_question: bool) -> bool | 
             return None if any(opener.startswith(next_word) for opener in _OPENERS) else False
         return next_word in _OPENERS and (len(next_word) > 1 or following[2] != ".")
     return True
+
+
+def seems_complete(text: str) -> bool:
+    """Whether text that has stopped here ends as a sentence does, and not with a number, an initial or a title."""
+    if _CJK_ENDING.search(text[-12:]):
+        return True
+    last = _WORD_WITH_DOT.search(text[-24:])
+    if last and (last[1][-1].isdigit() or len(last[1]) == 1 or last[1] in BEFORE_NUMBERS - {"No", "no"}):
+        return False
+    return ends_at_space(text, "Smith ", follows_question=False) is True
 
 
 def asks_yes_or_no(sentence: str) -> bool:

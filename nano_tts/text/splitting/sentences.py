@@ -10,7 +10,7 @@ from nano_tts.text.markup.escapes import as_harmless
 from nano_tts.text.markup.markdown import strip_markup
 from nano_tts.text.markup.pauses import has_tag, without_tags
 from nano_tts.text.markup.turns import Turns
-from nano_tts.text.splitting.splitter import Stretch, stretches
+from nano_tts.text.splitting.splitter import Flush, Part, Stretch, stretches
 
 Granularity = Literal["sentence", "clause", "none"]
 
@@ -25,7 +25,7 @@ class Sentence:
 
 
 def sentences(
-    parts: Iterable[str | None], granularity: Granularity = "sentence", cast: Mapping[str, str] | None = None
+    parts: Iterable[Part], granularity: Granularity = "sentence", cast: Mapping[str, str] | None = None
 ) -> Iterator[Sentence | None]:
     """Each sentence once its end is certain, and None for each None among the parts.
 
@@ -36,6 +36,8 @@ def sentences(
     held: list[Stretch] = []
     shown: list[str] = []
     has_words = is_wanted = False
+    if granularity == "none":
+        parts = (part for part in parts if part is not Flush.IF_COMPLETE)
     for stretch in stretches(parts, clauses=granularity == "clause"):
         if stretch is None:
             yield None
@@ -46,7 +48,7 @@ def sentences(
         is_wanted = is_wanted or any(map(has_tag, said)) or bool(stretch.notices)
         if shown or has_words or is_wanted or len(said) > 1 or granularity == "none":
             shown.append(stretch.text)
-        if has_words and granularity != "none":
+        if (has_words and granularity != "none") or (stretch.is_flushed and (has_words or is_wanted)):
             yield Sentence("".join(shown).strip(), held, has_words)
             held, shown, has_words, is_wanted = [], [], False, False
     if has_words or is_wanted:

@@ -6,11 +6,12 @@ Every decision looks at a bounded stretch of text, so time is linear.
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from itertools import zip_longest
 from string import digits
 
-from nano_tts.text.characters import CLOSERS, STAND_INS, SUPERSCRIPTS, fold_character, is_cjk, is_combining
+from nano_tts.text.characters import CLOSERS, STAND_INS, SUPERSCRIPTS, fold, fold_character, is_cjk, is_combining
 from nano_tts.text.markup.escapes import with_emphasis_marks
 from nano_tts.text.markup.hidden import HiddenSpans, Run
 from nano_tts.text.markup.markdown import FENCE
@@ -36,6 +37,19 @@ _PART = re.compile("(?P<word>[A-Za-zÀ-ÖØ-öø-ÿĀ-ıĹ-ľŁ-ňŌ-žΑ-ΡΣ-�
 _ITEM_NUMBER = re.compile(r"[\s#>*•]*(?:\d{1,3}|[a-h])\.\)?\**")
 
 
+class Flush(Enum):
+    """Among the parts of a text, it ends a sentence without waiting to see what follows. The text goes on."""
+
+    ALWAYS = auto()
+    IF_COMPLETE = auto()  # Only if what is pending ends as a sentence does.
+
+
+FLUSH = Flush.ALWAYS
+"""Yield it among the parts of a text to have all that is pending spoken at once."""
+Part = str | Flush | None
+"""Of a text that is still being written. None says that no more has been written yet."""
+
+
 @dataclass(frozen=True)
 class Stretch:
     """A stretch of the input as typed. Joined, the stretches are the input."""
@@ -45,6 +59,7 @@ class Stretch:
     line: int  # The typed line that it starts on.
     ends_block: bool = False  # It ends a title, an item or a paragraph, with or without punctuation.
     notices: tuple[str, ...] = ()  # Each is given once in a text.
+    is_flushed: bool = False  # It ends at a flush, and may be empty.
 
 
 class _Layout:
@@ -103,6 +118,16 @@ class _Scanner:
 
     def feed(self, text: str) -> Iterator[Stretch]:
         return self._take(self._hidden.feed(text))
+
+    def flush(self, how: Flush) -> Iterator[Stretch]:
+        if how is Flush.IF_COMPLETE:
+            pending = (self._plain + with_emphasis_marks(fold(self._hidden.undecided)))[-_LOOK_BEHIND:]
+            if _OPEN_TAG.search(pending) or not boundaries.seems_complete(pending.rstrip()):
+                return
+        yield from self._take(self._hidden.flush())
+        yield from self._scan(is_final=True)
+        stretch = self._cut(ends_block=False) if self._plain else self._stretch(0, ends_block=False)
+        yield replace(stretch, is_flushed=True)
 
     def finish(self) -> Iterator[Stretch]:
         yield from self._take(self._hidden.finish())
@@ -232,14 +257,17 @@ class _Scanner:
         return stretch
 
 
-def stretches(parts: Iterable[str | None], *, clauses: bool = False) -> Iterator[Stretch | None]:
+def stretches(parts: Iterable[Part], *, clauses: bool = False) -> Iterator[Stretch | None]:
     """Each sentence of the parts, reading no further than is needed to be sure of its end.
 
-    A part that is None says that no more has been written yet. It is passed on, so that nobody has to block.
+    A part that is None is passed on, so that nobody has to block.
     """
     scanner = _Scanner(clauses=clauses)
     for part in parts:
-        yield from [None] if part is None else scanner.feed(well_formed(part))
+        if isinstance(part, str):
+            yield from scanner.feed(well_formed(part))
+        else:
+            yield from scanner.flush(part) if part else [None]
     yield from scanner.finish()
 
 
