@@ -110,10 +110,13 @@ def test_the_exported_names():
             nano_tts.NanoTTS,
             "astream asynthesize close load narrate prepare speakable_voices start status stream synthesize warmup",
         ),
-        (nano_tts.SpeechStream, "close encode events join notices report script seed truncated voice words"),
+        (
+            nano_tts.SpeechStream,
+            "close encode events heard join notices report script seed truncated voice words",
+        ),
         (
             nano_tts.AsyncSpeechStream,
-            "aclose close encode join next_event notices report script seed truncated voice words",
+            "aclose close encode heard join next_event notices report script seed truncated voice words",
         ),
     ],
 )

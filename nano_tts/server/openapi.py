@@ -23,7 +23,7 @@ _INTRODUCTION = """Speech for OpenAI and vLLM-Omni clients. Unknown fields are i
 Errors are `{"error": {"message", "type", "param", "code"}}`. A key goes in `Authorization: Bearer KEY`."""
 _WEBSOCKET = """Speech for text that is still being written. Send `session.config` with the fields below, any number of
 `input.text` (`text`), then `input.done`. `input.flush` speaks what is pending at once. `input.cancel` drops all that is
-unspoken, and `session.close` ends it.
+unspoken, and with `played_ms`, its `session.done` has the text that was `heard`. `session.close` ends the session.
 
 For each sentence come `audio.start`, binary frames and `audio.done`; then `session.done`, and the socket stays open for
 the next utterance. A bad message gets `error`, and the session goes on."""

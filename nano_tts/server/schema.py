@@ -121,6 +121,11 @@ class SessionFields(AudioFields):
         return Delivery(*self._output(asks_to_stream=self.stream_audio), streamed=self.stream_audio)
 
 
+class CancelFields(Fields):
+    played_ms: float | None = Field(None, ge=0, allow_inf_nan=False, description="How much the client has played.")
+    utterance_index: int | None = Field(None, description="The utterance that it was playing.")
+
+
 def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
     """The `SpeechOptions` in a body. Unknown fields are ignored, and a clip is only ever inline data."""
     values = {name: body.get(name) for name in SpeechOptions.model_fields}

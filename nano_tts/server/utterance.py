@@ -4,13 +4,11 @@ import asyncio
 import base64
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-import numpy as np
-
-from nano_tts.audio import SAMPLE_RATE, Samples
+from nano_tts.audio import Samples
 from nano_tts.errors import NanoTTSError
 from nano_tts.listening import on_the_wire
 from nano_tts.server.api import Api
@@ -23,6 +21,7 @@ from nano_tts.serving import Report
 from nano_tts.serving.events import Done, SentenceEnd, SentenceStart
 from nano_tts.speech import Chunk
 from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
+from nano_tts.streaming.timeline import Timeline
 from nano_tts.text import FLUSH, Flush
 
 Send = Callable[[bytes | dict[str, Any]], Awaitable[None]]
@@ -38,24 +37,42 @@ class SocketConfig:
     delivery: Delivery
 
 
+@dataclass
+class Sent:
+    """What an utterance has sent. It outlasts the utterance, since the client is still playing it then."""
+
+    index: int
+    sentences: int = 0
+    characters: int = 0
+    timeline: Timeline = field(default_factory=lambda: Timeline([]))
+
+    async def done(self, *, is_cancelled: bool, played_ms: float | None) -> dict[str, Any]:
+        """Its `session.done`."""
+        done = {"type": "session.done", "utterance_index": self.index, "total_sentences": self.sentences}
+        if played_ms is not None:
+            done["heard"] = await asyncio.to_thread(self.timeline.heard, played_ms / 1000)
+        return done | ({"cancelled": True} if is_cancelled else {})
+
+
 class Utterance:
     """Text is written to it at any time. It is spoken once those before it have been."""
 
     def __init__(
         self, index: int, config: SocketConfig, api: Api, send: Send, temp_file: Callable[[], TempFile]
     ) -> None:
-        self.index = index
+        self.index, self.sent = index, Sent(index)
         self.config = config
         self.characters = 0
         self.is_ended = False
         self.is_cancelled = False
+        self.played_ms: float | None = None
         self._api = api
         self._send, self._temp_file = send, temp_file
         self._growth = growth_allowance(0, api.settings)
         self._parts: asyncio.Queue[str | Flush | None] = asyncio.Queue()
         self._stream: AsyncSpeechStream | None = None
         self._awaits_text = False
-        self._sentences = self._flushed_at = 0
+        self._flushed_at = 0
         self._in_sentence = False
 
     @property
@@ -66,6 +83,7 @@ class Utterance:
     def write(self, text: str) -> None:
         self._growth.spend(len(text))
         self.characters += len(text)
+        self.sent.characters += len(text)
         if text:
             self._parts.put_nowait(text)
 
@@ -86,12 +104,13 @@ class Utterance:
         if self._stream:
             self._stream.close()
 
-    async def speak(self) -> dict[str, Any]:
-        """Send its sentences. Returns its `session.done`, once its text has ended."""
+    async def speak(self) -> None:
+        """Send its sentences, and wait until its text has ended."""
         try:
             if not self.is_cancelled:
                 request = replace(self.config.request, growth=self._growth)
                 self._stream = AsyncSpeechStream(self._api.tts.pipeline, request, self._text())
+                self.sent.timeline = self._stream.timeline
                 async with self._stream as stream:
                     while not isinstance(event := await stream.next_event(), Done):
                         if isinstance(event, SentenceStart):
@@ -103,8 +122,6 @@ class Utterance:
         self._awaits_text = True
         while not self.is_ended:  # What is left of an utterance that failed as a whole must not begin another.
             await self._parts.get()
-        done = {"type": "session.done", "utterance_index": self.index, "total_sentences": self._sentences}
-        return done | ({"cancelled": True} if self.is_cancelled else {})
 
     async def _text(self) -> AsyncIterator[str | Flush]:
         while True:
@@ -115,9 +132,9 @@ class Utterance:
             yield part
 
     async def _send_sentence(self, start: SentenceStart, stream: AsyncSpeechStream) -> None:
-        delivery, index = self.config.delivery, {"sentence_index": self._sentences}
-        start.report.notices += [] if self._sentences else self.config.fields.notices
-        self._sentences += 1
+        delivery, index = self.config.delivery, {"sentence_index": self.sent.sentences}
+        start.report.notices += [] if self.sent.sentences else self.config.fields.notices
+        self.sent.sentences += 1
         self._in_sentence = True
         layout = {"format": delivery.format, "sample_rate": delivery.sample_rate, "channels": delivery.channels}
         has_words = self.config.request.options.word_timestamps
@@ -140,8 +157,7 @@ class Utterance:
                                 await self._send(block)
                             sent_bytes += len(block)
                     if has_words:
-                        lead_in_seconds = self.config.fields.lead_in_ms / 1000
-                        await self._send_event("audio.chunk", index | chunks.of_words(start.report, lead_in_seconds))
+                        await self._send_event("audio.chunk", index | chunks.of_words(start.report))
             except ClientGone:
                 raise
             except NanoTTSError as error:
@@ -152,20 +168,13 @@ class Utterance:
         self._in_sentence = False
 
     async def _samples(self, stream: AsyncSpeechStream) -> AsyncIterator[Samples]:
-        config = self.config
-        lead_in_ms = config.fields.lead_in_ms
         while not isinstance(event := await stream.next_event(), Done):
             if isinstance(event, Chunk):
-                if lead_in_ms:
-                    yield _silence(lead_in_ms)
-                lead_in_ms = 0
                 yield event.samples
             elif isinstance(event, SentenceEnd):
-                config.request = stream.script.settled(config.request)
+                self.config.request = stream.script.settled(self.config.request)
                 if event.error:
                     raise event.error
-                if config.fields.trailing_ms:
-                    yield _silence(config.fields.trailing_ms)
                 return
         raise _Cancelled
 
@@ -187,11 +196,11 @@ class _JsonChunks:
             self._sent_bytes += len(audio)
             yield self._chunk(start_ms, audio, None)
 
-    def of_words(self, report: Report, lead_in_seconds: float) -> dict[str, Any]:
+    def of_words(self, report: Report) -> dict[str, Any]:
         """Null says that listening failed, and an empty list that there was nothing to hear."""
         if report.words is None:
             return self._chunk(0, b"", None if report.pieces_spoken else [])
-        return self._chunk(0, b"", on_the_wire(word.shifted(lead_in_seconds) for word in report.words))
+        return self._chunk(0, b"", on_the_wire(report.words))
 
     @property
     def _sent_ms(self) -> int:
@@ -210,7 +219,3 @@ class _JsonChunks:
 
 class _Cancelled(BaseException):
     """Unwinds a sentence that is not wanted any more. It is no failure, so the ledger lets it pass."""
-
-
-def _silence(milliseconds: int) -> Samples:
-    return np.zeros((SAMPLE_RATE * milliseconds // 1000, 2), np.float32)

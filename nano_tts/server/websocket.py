@@ -14,8 +14,8 @@ from nano_tts.server.api import Api
 from nano_tts.server.caller import caller_of
 from nano_tts.server.channel import MAX_OPEN_UTTERANCES, Finished, JsonSocket
 from nano_tts.server.errors import describe
-from nano_tts.server.schema import SessionFields, check_length, read_options
-from nano_tts.server.utterance import SocketConfig, Utterance
+from nano_tts.server.schema import CancelFields, SessionFields, check_length, read_options
+from nano_tts.server.utterance import Sent, SocketConfig, Utterance
 from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
 
 
@@ -61,6 +61,7 @@ class _Connection(JsonSocket):
         self._peers = peers
         self.config: SocketConfig | None = None
         self.open: deque[Utterance] = deque()  # Those whose session.done is still to be sent.
+        self._sent: deque[Sent] = deque(maxlen=MAX_OPEN_UTTERANCES)  # The latest of those before them.
         self._opened = asyncio.Event()
         self._count = 0
         self._closes_after: int | None = None
@@ -81,10 +82,19 @@ class _Connection(JsonSocket):
             while not self.open:
                 self._opened.clear()
                 await self._opened.wait()
-            done = await self.open[0].speak()
-            await self.send(done)
+            await (utterance := self.open[0]).speak()
+            self._remember(utterance.sent)
+            await self.send(
+                await utterance.sent.done(is_cancelled=utterance.is_cancelled, played_ms=utterance.played_ms)
+            )
             if self.open.popleft().index == self._closes_after:
                 raise Finished
+            del utterance  # Its clip is no longer counted.
+
+    def _remember(self, sent: Sent) -> None:
+        self._sent.append(sent)
+        while sum(each.characters for each in self._sent) > self._settings.max_characters:
+            self._sent.popleft()
 
     async def handle(self, message: dict[str, Any]) -> None:
         match message.get("type"), self.config:
@@ -109,11 +119,27 @@ class _Connection(JsonSocket):
             case "input.done", SocketConfig() as config:
                 self._being_written(config).end()
             case "input.cancel", _:
-                for utterance in self.open:
-                    utterance.cancel()
+                await self._cancel(message)
             case _:
                 kinds = "session.config, input.text, input.flush, input.done, input.cancel or session.close"
                 raise InvalidRequest(f"Unknown message type. It should be {kinds}.", param="type")
+
+    async def _cancel(self, message: dict[str, Any]) -> None:
+        """The speech stops even if the message's fields are wrong."""
+        for utterance in self.open:
+            utterance.cancel()
+        fields = CancelFields.parse(message)
+        if fields.played_ms is None:
+            return
+        if (index := fields.utterance_index) is None:
+            index = self.open[0].index if self.open else self._count - 1
+        if sent := next((each for each in self._sent if each.index == index), None):
+            await self.send(await sent.done(is_cancelled=True, played_ms=fields.played_ms))
+        elif playing := next((each for each in self.open if each.index == index), None):
+            playing.played_ms = fields.played_ms
+        else:
+            cure = "There is no such utterance to tell what was heard of. Name one of the latest in utterance_index."
+            raise InvalidRequest(cure, param="utterance_index")
 
     def _being_written(self, config: SocketConfig) -> Utterance:
         if not self.open or self.open[-1].is_ended:
@@ -137,6 +163,7 @@ class _Connection(JsonSocket):
             options,
             is_visitor=not self.caller.is_owner,
             granularity=fields.split_granularity,
+            padding_seconds=(fields.lead_in_ms / 1000, fields.trailing_ms / 1000),
             drawn_seed=self.config.request.drawn_seed if self.config else None,
             channels=delivery.channels,
         )

@@ -9,6 +9,13 @@ from nano_tts.speech import Chunk, SpokenPiece
 
 
 @dataclass(frozen=True)
+class PieceStart:
+    """The first sound of `job` comes next."""
+
+    job: Job
+
+
+@dataclass(frozen=True)
 class PieceEnd:
     """The sound of `job`, which has just been given, runs from `start` to `end` seconds."""
 
@@ -34,6 +41,6 @@ class Done:
     """All has been given, or the session was cancelled."""
 
 
-Event = Chunk | Encoded | PieceEnd | SpokenPiece | SentenceStart | SentenceEnd | Done
+Event = Chunk | Encoded | PieceStart | PieceEnd | SpokenPiece | SentenceStart | SentenceEnd | Done
 Events = Iterator[Event | None]
 """It never blocks: None says that the next event is not ready."""

@@ -12,7 +12,7 @@ from nano_tts.engines import Engine
 from nano_tts.engines.job import MAX_UNREAD_SECONDS, Encoded, Job, JobGroup, seconds_of
 from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import NanoTTSError, SynthesisFailed
-from nano_tts.serving.events import Done, Event, Events, PieceEnd, SentenceEnd, SentenceStart
+from nano_tts.serving.events import Done, Event, Events, PieceEnd, PieceStart, SentenceEnd, SentenceStart
 from nano_tts.serving.report import Outcome, Report
 from nano_tts.speech import Chunk
 from nano_tts.text import Notice, Pause
@@ -202,8 +202,10 @@ class Session:
             report.truncated |= job.truncated
             report.characters_spoken = max(report.characters_spoken, piece.span[0] + job.characters_spoken)
             if job.unread:
-                yield from self._play_pauses(after or job)
-                start = report.audio_seconds if start is None else start
+                if start is None:
+                    yield from self._play_pauses(after or job)
+                    start = report.audio_seconds
+                    yield PieceStart(job)
                 self._count(seconds := seconds_of(sound := job.unread.popleft()))
                 job.read_seconds += seconds
                 if piece.options.by_sentence:

@@ -31,10 +31,12 @@ class Writing:
     """A text that is still being written, as an iterable that never blocks: None stands for a wait.
 
     Attributes:
+        typed: All of its parts so far.
         on_written, on_wanted: Called when a part has come, and when it has been planned. Only then is the next taken.
     """
 
     def __init__(self) -> None:
+        self.typed: list[str] = []
         self.on_wanted: Callable[[], object] = lambda: None
         self.on_written: Callable[[], object] = lambda: None
         self._parts: deque[str | Flush | Exception | Done] = deque()
@@ -65,6 +67,8 @@ class Writing:
                 return
             if isinstance(part, Exception):
                 raise part
+            if isinstance(part, str):
+                self.typed.append(part)
             yield part
             self._idle_at = time.monotonic() + IDLE_SECONDS
             self.on_wanted()

@@ -23,6 +23,7 @@ class SpeechRequest:
         is_visitor: Hides the saved voices, and gives way to the owner.
         pack: False keeps each sentence a piece of its own.
         granularity: Marks off each sentence or clause, and speaks it as if it were a whole text.
+        padding_seconds: Silence before and after each of those.
         growth: What the pronunciations may add to the text.
         voice: Its voice, if that was prepared earlier.
         drawn_seed: The one that was drawn for it earlier, if the user gave none.
@@ -39,6 +40,7 @@ class SpeechRequest:
     is_visitor: bool = False
     pack: bool = True
     granularity: Granularity | None = None
+    padding_seconds: tuple[float, float] = (0, 0)
     growth: Allowance | None = None
     voice: PreparedVoice | None = None
     drawn_seed: int | None = None

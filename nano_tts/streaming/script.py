@@ -67,6 +67,7 @@ class Script:
         if not (granularity := self.request.granularity):
             yield from self._voiced(planner.plan(text))
         notices = self.notices
+        lead_in, trailing = ([Pause(each, explicit=True)] if each else [] for each in self.request.padding_seconds)
         for sentence in sentences(text, granularity, self.request.options.cast) if granularity else ():
             if sentence is None:
                 yield None
@@ -74,7 +75,9 @@ class Script:
             yield SentenceStart(sentence.text, Report(notices=notices))
             notices = []
             try:
+                yield from lead_in
                 yield from self._voiced(planner.plan_sentence(sentence))
+                yield from trailing
             except Exception as error:
                 yield error
             yield SentenceEnd()

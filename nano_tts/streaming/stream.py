@@ -14,6 +14,7 @@ from nano_tts.streaming.feeding import Feed, Writing
 from nano_tts.streaming.pipeline import Pipeline
 from nano_tts.streaming.request import SpeechRequest
 from nano_tts.streaming.script import Script
+from nano_tts.streaming.timeline import Timeline
 
 
 class Stream:
@@ -23,6 +24,7 @@ class Stream:
         self._pipeline = pipeline
         self._session: Session | None = None
         self._writing = Writing()
+        self.timeline = Timeline(self._writing.typed)
         self._opened: tuple[Script, Report] | None = None
 
     @property
@@ -57,6 +59,13 @@ class Stream:
         """With `word_timestamps`, the words so far. Each piece's come a moment after its sound, and all by the end."""
         return list(self.report.words or ())
 
+    def heard(self, seconds: float) -> str:
+        """The start of the text, exactly as typed, that has been said once so many `seconds` of sound have played.
+
+        It works during the stream and after it. Within a sentence it is an estimate, unless `word_timestamps` is on.
+        """
+        return self.timeline.heard(seconds)
+
     def close(self) -> None:
         """Cancel what is left. It does not block. Whoever is reading comes to the end."""
         if self._session:
@@ -72,10 +81,12 @@ class Stream:
 
     def _open(self, session: Session, request: SpeechRequest, text: object) -> Feed | None:
         """It may load the engine, and raises what is wrong with a whole text's start. Returns what is left to feed."""
+        if isinstance(text, str):
+            self.timeline.typed.append(text)
         end_task = session.begin_task()  # Decoding a clip cannot be interrupted.
         try:
             script, feed = self._pipeline.open(session, request, text if isinstance(text, str) else self._writing)
-            self._opened = script, session.report
+            self._opened, session.events = (script, session.report), self.timeline.follow(session.events)
             is_fed = isinstance(text, str) and not any(
                 isinstance(item, PieceSpec) and item.is_followed for item in feed
             )

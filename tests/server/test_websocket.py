@@ -96,7 +96,7 @@ def test_later_sentences_are_made_while_one_is_being_sent_but_only_a_few(tts, sp
         serving(tts, stall_timeout=2) as client,
         client.socket(compression=None, max_queue=1, close_timeout=0.1) as socket,
     ):
-        configure(socket, max_new_frames=1, stream_audio=False, lead_in_ms=10_000, trailing_ms=10_000)
+        configure(socket, max_new_frames=1, stream_audio=False, sample_rate=192_000, lead_in_ms=2500, trailing_ms=2500)
         send(socket, "input.text", text="Here is one. " * 100)
         wait_until(lambda: spoken)
         client.wait_until_idle()  # Which it is once the client has been dropped.
@@ -186,6 +186,35 @@ def test_cancel_ends_every_open_utterance_and_the_next_one_works(client, socket)
     configure(socket)
     sentences, done = say(socket, "Fresh.")
     assert (texts(sentences), done["utterance_index"]) == (["Fresh."], 2)
+
+
+@pytest.mark.parametrize("format", ["pcm", "opus"])
+def test_a_cancel_tells_what_was_heard_even_of_an_utterance_that_was_sent_whole(socket, format):
+    configure(socket, max_new_frames=None, response_format=format, lead_in_ms=1000, trailing_ms=500)
+    first, second = "It costs **$5** today.", " We can send it to you by noon."
+    send(socket, "input.text", text=first + second + " And then")
+    read_sentence(socket, receive(socket)), read_sentence(socket, receive(socket))
+    first_ms = 1000 + 80 * (len("It costs five dollars today.") // 4) + 500
+    send(socket, "input.cancel", played_ms=first_ms + 1000)
+    assert receive(socket) == {
+        "type": "session.done",
+        "utterance_index": 0,
+        "total_sentences": 2,
+        "cancelled": True,
+        "heard": first,
+    }
+    say(socket, "Goodbye for now. 👋")
+    for fields, index, heard in [
+        ({"played_ms": 999}, 1, ""),
+        ({"played_ms": 60_000}, 1, "Goodbye for now. 👋"),
+        ({"played_ms": first_ms + 1270, "utterance_index": 0}, 0, first + " We can send it"),
+    ]:
+        send(socket, "input.cancel", **fields)
+        done = receive(socket)
+        assert (done["type"], done["utterance_index"], done["heard"]) == ("session.done", index, heard)
+    for fields in ({"played_ms": -1}, {"played_ms": 1, "utterance_index": 7}):
+        send(socket, "input.cancel", **fields)
+        assert receive(socket)["param"] == [*fields][-1]
 
 
 @settings(max_examples=25)

@@ -56,7 +56,7 @@ def divided(sentence: Piece, count_tokens: CountTokens) -> Iterator[Piece]:
     words, source = sentence.words, sentence.source
     if sentence.language:
         words, source = _with_gap(words), _with_gap(source)
-    alignment = _Alignment(words, source)
+    alignment = Alignment(words, source)
     counted = (lambda part: count_tokens(with_final_mark(part))) if sentence.language else count_tokens
     # A full stop inside a number that has been spelled out would make two numbers of it.
     spans = [span for span in divide(words, counted, alignment.is_between_typed) if has_speech(words[slice(*span)])]
@@ -123,7 +123,7 @@ def _with_gap(sentence: str) -> str:
     return sentence if _UNSPACED.match(sentence.rstrip('"')[-1:]) else sentence + " "
 
 
-class _Alignment:
+class Alignment:
     """Relates places in normalised text to its source. It compares the two only if it is asked."""
 
     def __init__(self, text: str, source: str) -> None:
