@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from nano_tts.text.markup.escapes import escape
+from nano_tts.text.markup.speakers import unspoken_label
 
 _ORNAMENT = re.compile(r"[\s*#~•·∗⁂⁎＊※§◆◇♦❖❦❧☙✦✧✱✻★☆●○■□_=—–-]+")
 _ENDS_SENTENCE = re.compile(r"(?:[.!?…:。！？]|—(?=[\"'”’»]))[\"'”’»)\]」』）*_]*\s*$")
@@ -34,6 +35,7 @@ class Block:
     plain_text: str
     title: str = ""
     level: int = 0  # From 1, for a heading or an entry.
+    speaker: str = ""  # The label of the speech that it is in, in a play.
 
 
 @dataclass
@@ -46,6 +48,10 @@ class Draft:
     language: str | None = None
     cover: bytes | None = None
     notices: list[str] = field(default_factory=list)
+    voice: str | None = None
+    cast: dict[str, str] = field(default_factory=dict)
+    pronunciations: dict[str, str] = field(default_factory=dict)
+    cover_name: str | None = None
 
 
 SCENE_BREAK = Block(Kind.BREAK, "* * *\n\n", "")
@@ -72,7 +78,12 @@ def opening(words: str) -> Block:
 
 def speaker(name: str) -> Block:
     """In the form that a cast knows."""
-    return opening(f"{one_line(name).rstrip('.:： ')}: ")
+    name = one_line(name).rstrip(".:： ")
+    return replace(opening(f"{name}: "), speaker=name)
+
+
+def spoken_by(label: Block, speech: list[Block]) -> list[Block]:
+    return [replace(block, speaker=label.speaker) if block.text and block != SCENE_BREAK else block for block in speech]
 
 
 def is_speech(name: str, words: str) -> bool:
@@ -97,10 +108,26 @@ def escaped(block: Block, *, is_markdown: bool) -> Block:
         mark, _, words = text.partition(" ")
         text = f"{mark} {escape(words)}"
     elif block.kind is Kind.PARAGRAPH and not is_markdown:
-        text = escape(text)
+        text = _with_speaker(escape(text), block.speaker) if block.speaker else escape(text)
     return replace(
         block, text=re.sub(rf"{_SHOWN}\\?(?=[\[<])", r"\\", text), plain_text=block.plain_text.replace(_SHOWN, "")
     )
+
+
+def _with_speaker(text: str, name: str) -> str:
+    """A label holds for one line, or if it stands on its own, for one paragraph."""
+    label = f"{escape(name)}: "
+    start, words = (label, text[len(label) :]) if text.startswith(label) else (unspoken_label(name), text)
+    return f"{start.rstrip()}\n{words}" if "\n" in words.strip() else start + words
+
+
+def whole_number(text: str | None, default: int) -> int:
+    return int(text) if text and re.fullmatch(r"\d{1,9}", text) else default
+
+
+def last_start(pattern: str, text: str) -> int:
+    """Where it last matches, in any case, or -1."""
+    return max((found.start() for found in re.finditer(pattern, text, re.IGNORECASE)), default=-1)
 
 
 def one_line(text: str) -> str:

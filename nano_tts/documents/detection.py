@@ -83,6 +83,11 @@ def is_html(data: bytes) -> bool:
     )
 
 
+def picture_extension(data: bytes) -> str | None:
+    """For the two kinds of picture that can be a cover."""
+    return ".jpg" if data.startswith(b"\xff\xd8\xff") else ".png" if data.startswith(b"\x89PNG\r\n\x1a\n") else None
+
+
 def unreadable(what: str, cure: str = _CURE) -> InvalidRequest:
     message = f"This file is {what}, which cannot be read aloud. {cure}"
     return InvalidRequest(message, param="clip" if cure == _SOUND else None)

@@ -12,7 +12,8 @@ from nano_tts.text import sentences
 from nano_tts.text.characters import has_speech, is_cjk
 from nano_tts.text.languages.abbreviations import LEADING
 from nano_tts.text.markup.escapes import escape
-from nano_tts.text.rules import after, before, word_set
+from nano_tts.text.markup.speakers import may_be_name
+from nano_tts.text.rules import after, before
 
 # Cues that share a sentence are spoken from the first one's start, so these bound how far the voice can drift.
 _MAX_GAP_SECONDS = 2.0
@@ -27,11 +28,6 @@ _LABEL = re.compile(
     r"|(?P<name>[^\W\d][\w .'’#-]{0,30}?)(?: ?[\[(][^\[\]()\n]{1,40}[\])])?(?::|：(?=.)))(?:\s|(?<=：)|$)",
     re.MULTILINE,
 )
-_NO_NAMES = word_set("""
-    note tip hint warning caution danger important attention remember reminder example step part chapter lesson rule
-    question answer problem solution result update breaking news first second third next then finally ps
-    hinweis achtung tipp schritt remarque étape nota consejo paso aviso atención atenção attenzione внимание шаг 注意
-""")
 _DESCRIPTION = re.compile(
     rf"(?<![\w\]])\[{_OURS}[^\[\]]{{2,120}}\](?![(\[:])|(?<![\w\]])\([^()]{{2,120}}\)|[（【][^（）【】]{{1,60}}[）】]"
     r"|^\*[^*\n]{2,60}\*$",
@@ -99,10 +95,7 @@ def _turns(cue: Cue, names: Counter[str]) -> Iterator[Cue]:
 def _as_name(words: str, names: Counter[str]) -> str | None:
     if re.fullmatch(r"(?i)speaker[ _]?\w{1,3}", words):
         return words
-    parts = words.split()
-    if len(parts) > 3 or parts[0].lower() in _NO_NAMES or parts[0][0].islower() or parts[-1][0].islower():
-        return None
-    return words if (words.isupper() and len(words) > 1) or names[words] > 1 else None
+    return words if may_be_name(words) and ((words.isupper() and len(words) > 1) or names[words] > 1) else None
 
 
 def _unless_sound(found: re.Match[str]) -> str:

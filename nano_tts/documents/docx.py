@@ -17,7 +17,9 @@ from nano_tts.documents.blocks import (
     opening,
     paragraph,
     speaker,
+    spoken_by,
     superscript,
+    whole_number,
 )
 from nano_tts.documents.equations import equation
 from nano_tts.documents.trees import Element, find_all, first_text, name_of, parse_xml
@@ -115,14 +117,14 @@ class _Body:
             next(filter(None, (_value(holder, "pPr", "numPr", name) for holder in holders)), "0")
             for name in ("numId", "ilvl")
         )
-        return self._numbering.next(list_key, _integer(level, 0))
+        return self._numbering.next(list_key, whole_number(level, 0))
 
     def _row(self, row: Element) -> Iterator[Block]:
         cells = [[block for block in self.blocks(cell) if block.text] for cell in row]
         cells = [cell for cell in cells if cell]
         texts = ["".join(block.plain_text for block in cell).strip() for cell in cells]
         if len(cells) == 2 and cells[0][0].kind is Kind.PARAGRAPH and is_speech(*texts):
-            yield from [speaker(texts[0]), *cells[1]]
+            yield from [label := speaker(texts[0]), *spoken_by(label, cells[1])]
         elif len(cells) > 1 and all(len(cell) == 1 for cell in cells):
             yield paragraph(", ".join(texts))
         else:  # The table lays out the page.
@@ -197,12 +199,12 @@ class _Numbering:
         levels = _by_level([*scheme.iterfind("{*}lvl"), *own.iterfind("{*}lvlOverride/{*}lvl")])
         if level not in levels:
             return ""
-        starts = {depth: _integer(_value(each, "start"), 1) for depth, each in levels.items()}
+        starts = {depth: whole_number(_value(each, "start"), 1) for depth, each in levels.items()}
         counts = {depth: count for depth, count in self._counts[scheme].items() if depth <= level}
         counts = {depth: start for depth, start in starts.items() if depth < level} | counts
         counts[level] = counts[level] + 1 if level in counts else starts[level]
         if level in overrides and (key, level) not in self._begun:
-            counts[level] = _integer(_value(overrides[level], "startOverride"), counts[level])
+            counts[level] = whole_number(_value(overrides[level], "startOverride"), counts[level])
         self._begun.add((key, level))
         self._counts[scheme] = counts
 
@@ -219,11 +221,7 @@ class _Numbering:
 
 
 def _by_level(elements: Iterable[Element]) -> dict[int, Element]:
-    return {_integer(_attribute(element, "ilvl"), 0): element for element in elements}
-
-
-def _integer(text: str | None, default: int) -> int:
-    return int(text) if text and re.fullmatch(r"\d{1,9}", text) else default
+    return {whole_number(_attribute(element, "ilvl"), 0): element for element in elements}
 
 
 def _is_contents(element: Element) -> bool:

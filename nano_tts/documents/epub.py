@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from nano_tts.documents import limits
 from nano_tts.documents.archive import Archive, resolve
 from nano_tts.documents.blocks import Block, Draft, entry
-from nano_tts.documents.detection import damaged, protected
+from nano_tts.documents.detection import damaged, picture_extension, protected
 from nano_tts.documents.html import decode_html, drawn_blocks, html_blocks
 from nano_tts.documents.notes import Notes
 from nano_tts.documents.styles import StyleSheets
 from nano_tts.documents.trees import Element, find_all, first_text, name_of, parse_html, parse_xml, roles_of, text_of
 from nano_tts.errors import InvalidRequest
 
-_PICTURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
 _MAX_FALLBACKS = 10  # They may form a ring.
 _SVG = "image/svg+xml"
 _Entries = dict[str, dict[str, list[Block]]]  # By part, and by the id that they point to there, or "" for its top.
@@ -152,7 +151,7 @@ class _Book:
         for part in (self._parts_with("properties", "cover-image") + named)[:2]:
             if part in self._archive and self._archive.size_bytes(part) <= limits.MAX_COVER_BYTES:
                 picture = self._archive.read(part)
-                if picture.startswith(_PICTURES):
+                if picture_extension(picture):
                     return picture
         return None
 

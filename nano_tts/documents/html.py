@@ -17,7 +17,9 @@ from nano_tts.documents.blocks import (
     opening,
     paragraph,
     speaker,
+    spoken_by,
     superscript,
+    whole_number,
 )
 from nano_tts.documents.equations import equation
 from nano_tts.documents.joining import INITIAL, ONE_LETTER_WORDS
@@ -32,6 +34,7 @@ from nano_tts.text.normalizing.spelling import ROMAN
 from nano_tts.text.rules import word_set
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_CELLS = ("td", "th", "dt")
 _SILENT_TAGS = word_set("""
     audio button canvas del dialog iframe nav noframes noscript object rp rt script select style
     svg template textarea title video
@@ -114,6 +117,7 @@ class _Walk:
         self._parts: list[str] = []  # Of the block being read.
         self._number = ""  # Of a list item whose first paragraph is still to come.
         self._counts: list[int] = []  # The number of the next item, for each list that is open.
+        self._speech: tuple[Element, Block] | None = None  # The cell after a speaker's, and its label.
         self._level = 0
         self._in_pre = self._in_link = self._in_verse = False
         self._has_link = self._has_words = False
@@ -144,12 +148,17 @@ class _Walk:
             element = next(filter(text_of, forms), element)
         elif not (self._level or self._has_words) and _names_speaker(element, tag):
             self.blocks.append(speaker(text_of(element)))
+            self._speech = (element.getnext(), self.blocks[-1]) if tag in _CELLS else None
             element.tail = (element.tail or "").lstrip(".:： ")
             self._place_inner_entries(element)
             return
         elif tag in ("td", "th") and self._parts and has_speech("".join(self._parts[-3:])):
             self._parts[-1] = self._parts[-1].rstrip() + ", " * bool(text_of(element))
+        speech, count = self._speech, len(self.blocks)
         self._visit_inside(element, tag)
+        if speech and speech[0] is element:
+            self.end_block()
+            self.blocks[count:] = spoken_by(speech[1], self.blocks[count:])
 
     def end_block(self) -> None:
         text, unlinked = "".join(self._parts), "".join(self._unlinked)
@@ -175,9 +184,9 @@ class _Walk:
         self._in_pre |= tag == "pre"
         self._in_link |= tag == "a" and element.get("href", "").startswith("#")
         if tag == "ol":
-            self._counts.append(_count(element.get("start", ""), 1))
+            self._counts.append(whole_number(element.get("start", ""), 1))
         elif tag == "li" and self._counts and name_of(element.getparent()) == "ol":
-            self._counts[-1] = _count(element.get("value", ""), self._counts[-1])
+            self._counts[-1] = whole_number(element.get("value", ""), self._counts[-1])
             self._number = f"{self._counts[-1]}. "
             self._counts[-1] += 1
         start = len(self._parts)
@@ -247,10 +256,6 @@ def _is_silent(element: Element, tag: str) -> bool:
     return bool(is_marked) or (tag == "a" and is_note_link(element))
 
 
-def _count(text: str, default: int) -> int:
-    return int(text) if text.isdecimal() and len(text) < 10 else default
-
-
 def _is_no_word(text: str) -> bool:
     return (initial := INITIAL.fullmatch(text)) is not None and initial[1] not in ONE_LETTER_WORDS
 
@@ -258,7 +263,7 @@ def _is_no_word(text: str) -> bool:
 def _names_speaker(element: Element, tag: str) -> bool:
     """Elsewhere than in a cell, a `persona` is one who is only mentioned."""
     is_marked = _SPEAKER.search(element.get("class", "")) is not None
-    if tag not in ("td", "th", "dt"):
+    if tag not in _CELLS:
         return is_marked and is_speech(text_of(element), ".")
     if (words := element.getnext()) is None or (tag != "dt" and len(element.getparent()) != 2):
         return False

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
-from nano_tts.documents.blocks import STANZA_END, Block, Kind, paragraph
+from nano_tts.documents.blocks import STANZA_END, Block, Kind, paragraph, spoken_by
 from nano_tts.text.characters import is_cjk
 from nano_tts.text.languages.vocabulary import COMMON_WORDS
 
@@ -32,6 +32,7 @@ def _with_openings(blocks: list[Block], vocabulary: Callable[[], Counter[str]]) 
     for block in blocks:
         if held and block.text and block.kind not in (Kind.HEADING, Kind.BREAK) and not block.text.endswith(": "):
             start = _before(held.text, block.text, vocabulary)
+            block = replace(block, speaker=held.speaker or block.speaker)
             block, held = replace(block, text=start + block.text, plain_text=start + block.plain_text), None
         elif held and block.text:
             yield paragraph(held.text.strip())
@@ -58,14 +59,14 @@ def _before(start: str, rest: str, vocabulary: Callable[[], Counter[str]]) -> st
 
 
 def _with_whole_verse(blocks: Iterator[Block]) -> Iterator[Block]:
-    lines: list[str] = []
+    lines: list[Block] = []
     for block in [*blocks, STANZA_END]:
         is_line = block.kind is Kind.VERSE and block != STANZA_END
-        if lines and not (is_line and _runs_on(lines[-1], block.text)):
-            yield paragraph(_unbroken("\n".join(lines)))
+        if lines and not (is_line and _runs_on(lines[-1].text.strip(), block.text)):
+            yield from spoken_by(lines[0], [paragraph(_unbroken("\n".join(line.text.strip() for line in lines)))])
             lines = []
         if is_line:
-            lines.append(block.text.strip())
+            lines.append(block)
         elif block != STANZA_END:
             yield block
 

@@ -11,6 +11,7 @@ from nano_tts.documents.blocks import Block, ends_sentence, heading, paragraph
 from nano_tts.documents.columns import Line, in_reading_order, without_line_numbers
 from nano_tts.documents.labels import read_label
 from nano_tts.text.characters import has_speech, is_cjk
+from nano_tts.text.markup.speakers import label_of
 from nano_tts.text.normalizing.spelling import ROMAN
 
 _HEADING_SCALE = 1.15  # Type this much larger than the body's is a heading's.
@@ -181,6 +182,8 @@ def _starts_paragraph(lines: list[Line], index: int, style: _Style) -> bool:
         return not is_below
     is_short = _has_room(lines, index - 1, line)
     if not has_speech(above.text) or not has_speech(line.text) or (read_label(above.text) and not _runs_on(line)):
+        return True
+    if label_of(line.text) and (is_short or ends_sentence(above.text) or label_of(above.text)):
         return True
     if not ends_sentence(above.text):
         return is_short and (read_label(line.text) is not None or (not is_below and not _runs_on(line)))

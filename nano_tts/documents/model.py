@@ -1,10 +1,12 @@
 """What every format is read into."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.markup.escapes import unescape
+from nano_tts.text.markup.speakers import TAG, label_of, name_key, unspoken_label
 
 _RANGE = re.compile(r"(\d{1,9})|(\d{1,9})?\s*[-–]\s*(\d{1,9})?")
 
@@ -51,11 +53,16 @@ class Document:
     language: str | None = None  # As the file declares it, which is often its template's and not its text's.
     cover: bytes | None = field(default=None, repr=False)  # JPEG or PNG
     notices: tuple[str, ...] = ()  # What could not be read, or had to be guessed.
+    # From a script's front matter.
+    voice: str | None = None
+    cast: Mapping[str, str] = field(default_factory=dict)
+    pronunciations: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cover_name: str | None = None  # A file beside the script, until `read_document` has read it.
 
     @property
     def text(self) -> str:
         """All that is to be spoken."""
-        return "".join(chapter.text for chapter in self.chapters) or "\n\n".join(map(_tagged, self.cues))
+        return "".join(chapter.text for chapter in self.chapters) or "\n\n".join(_tagged(self.cues))
 
     @property
     def plain_text(self) -> str:
@@ -63,6 +70,20 @@ class Document:
         return "".join(chapter.plain_text for chapter in self.chapters) or "\n\n".join(
             cue.plain_text for cue in self.cues
         )
+
+    def speech_options(
+        self, voice: str | None, cast: Mapping[str, str] | None, pronunciations: Mapping[str, str] | None
+    ) -> dict[str, object]:
+        """These three options, with the document's own wherever they are silent."""
+        return {
+            "voice": voice or self.voice,
+            "cast": self.recast(cast) or None,
+            "pronunciations": {**self.pronunciations, **(pronunciations or {})} or None,
+        }
+
+    def recast(self, changes: Mapping[str, str] | None) -> dict[str, str]:
+        changed = set(map(name_key, changes or ()))
+        return {name: voice for name, voice in self.cast.items() if name_key(name) not in changed} | dict(changes or {})
 
     def pick(self, numbers: str) -> tuple[Chapter, ...]:
         """The chapters that a list such as "2-5", "1,3" or "7-" names, in reading order."""
@@ -85,6 +106,9 @@ class Document:
         return tuple(self.chapters[number - 1] for number in sorted(picked))
 
 
-def _tagged(cue: Cue) -> str:
-    """With its speaker in a form that a cast can use, and that is never spoken."""
-    return f"<v {re.sub('[<>]', '', cue.speaker)}>{cue.text}" if cue.speaker else cue.text
+def _tagged(cues: tuple[Cue, ...]) -> Iterator[str]:
+    """With the last speaker to be named, in a form that a cast can use, and that is never spoken."""
+    speaker = None
+    for cue in cues:
+        speaker = cue.speaker or (None if label_of(cue.plain_text) or TAG.search(cue.text) else speaker)
+        yield unspoken_label(speaker) + cue.text if speaker else cue.text

@@ -75,4 +75,5 @@ def _finished(format: str, draft: Draft, notices: Sequence[str] = ()) -> Documen
         raise InvalidRequest(
             f"This {format.upper()} file has no text. If its pages are pictures, run OCR on them first."
         )
-    return Document(format, chapters, (), title, author, language, draft.cover, (*notices, *draft.notices))
+    script = draft.voice, draft.cast, draft.pronunciations, draft.cover_name
+    return Document(format, chapters, (), title, author, language, draft.cover, (*notices, *draft.notices), *script)

@@ -7,53 +7,29 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from nano_tts.documents.blocks import Block, Draft, Kind, as_code, ends_sentence, one_line
+from nano_tts.documents.blocks import Block, Draft, Kind, as_code, ends_sentence, entry, last_start, one_line
+from nano_tts.documents.front_matter import read_front_matter
 from nano_tts.documents.labels import WRAPPED_CHARACTERS, read_label
 from nano_tts.text.characters import CJK
 from nano_tts.text.markup.escapes import escape
 from nano_tts.text.markup.hidden import shown
 from nano_tts.text.markup.markdown import FENCE, HEADING, strip_markup
 
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w#\"'])(.{0,20000}?\n)(?:---|\.\.\.)[ \t]*(?:\n+|\Z)", re.DOTALL)
-_YAML_KEY = re.compile(r"^[\"']?([\w-]+)[\"']?:(?: |$)", re.MULTILINE)
+_CHAPTER_MARK = re.compile(r"<!-- chapter: (.*) -->\s*")
 _UNSPOKEN = re.compile(r"\s*(?:<!--.*?-->|<(style|script)\b.*?</\1>)", re.IGNORECASE | re.DOTALL)
 _CLOSERS = {"<!--": "-->", "<style": "</style>", "<script": "</script>"}
 _MAX_UNDERLINED_CHARACTERS = 100
 
 
 def read_plain(text: str) -> Draft:
-    draft = Draft([])
-    if (front := _FRONT_MATTER.match(text)) and _is_metadata(front[1]):
-        text = text[front.end() :]
-        _read_metadata(front[1], draft)
-    draft.blocks = list(_blocks(text))
+    draft, body = read_front_matter(text)
+    draft.blocks = list(_blocks(body))
     return draft
 
 
-def _is_metadata(source: str) -> bool:
-    """A scene between two rules, with lines such as "Alice: Hello", is valid YAML too."""
-    keys = _YAML_KEY.findall(source)
-    return any(key[0].islower() or key.lower() in ("title", "author", "date") for key in keys)
-
-
-def _read_metadata(source: str, draft: Draft) -> None:
-    import yaml
-
-    try:
-        # This loader makes only strings, lists and dicts, so that "lang: no" is Norwegian and not False.
-        loaded = yaml.load(source, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        loaded = dict(re.findall(r"^(\w+): +(.+)", source, re.MULTILINE))  # As in "title: Dune: A Novel".
-    fields = {str(key).lower(): value for key, value in loaded.items()} if isinstance(loaded, dict) else {}
-    draft.title = _names(fields.get("title"))
-    draft.author = _names(fields.get("author") or fields.get("authors"))
-    draft.language = _names(fields.get("lang") or fields.get("language"))
-
-
-def _names(value: object) -> str | None:
-    listed = value if isinstance(value, list) else [value]
-    items = (item.get("name") if isinstance(item, dict) else item for item in listed)
-    return ", ".join(item for item in items if isinstance(item, str))
+def chapter_mark(title: str) -> str:
+    """A line that begins a chapter, whatever its headings are, and is not spoken."""
+    return f"<!-- chapter: {re.sub('--+>', '—', title)} -->\n\n"
 
 
 def _blocks(text: str) -> Iterator[Block]:
@@ -63,24 +39,28 @@ def _blocks(text: str) -> Iterator[Block]:
     has_marks = re.search(r"(?m)^(?:#{1,6} |```)", text) is not None
     for token in _parsed(text):
         start, end = token.map or (0, 0)
-        if token.type == "html_block" and (hidden := _UNSPOKEN.match(source := "".join(lines[start:end]))):
+        if token.type == "html_block" and (mark := _CHAPTER_MARK.fullmatch(lines[start])):
+            yield from [*_paragraphs(lines[done:start]), entry(mark[1], 1)]
+            done = _next_with_text(lines, end)
+        elif token.type == "html_block" and (hidden := _UNSPOKEN.match(source := "".join(lines[start:end]))):
             lines[start:end] = [source[hidden.end() :], *[""] * (end - start - 1)]
         elif token.type == "code_block" and has_marks:
             lines[start:end] = map(as_code, lines[start:end])
         elif token.type == "fence" or (token.type == "heading_open" and _is_heading(token, lines[start:end])):
             yield from _paragraphs(lines[done:start])
-            done = next((index for index in range(end, len(lines)) if lines[index].strip()), len(lines))
+            done = _next_with_text(lines, end)
             own, blank = lines[start:end], "".join(lines[end:done])
             yield _code(own, blank) if token.type == "fence" else _heading(own, blank, int(token.tag[1]))
     yield from _paragraphs(lines[done:])
 
 
+def _next_with_text(lines: list[str], start: int) -> int:
+    return next((index for index in range(start, len(lines)) if lines[index].strip()), len(lines))
+
+
 def _parsed(text: str) -> list[Token]:
     """Only the blocks' line numbers are used, so the parser gets a copy, changed where we part from CommonMark."""
-    last = {
-        opener: max((found.start() for found in re.finditer(closer, text, re.IGNORECASE)), default=-1)
-        for opener, closer in _CLOSERS.items()
-    }
+    last = {opener: last_start(closer, text) for opener, closer in _CLOSERS.items()}
 
     def html(found: re.Match[str]) -> str:
         """Other HTML, and what is never closed, would take in the headings after it."""

@@ -1,10 +1,11 @@
 """Documents from files."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from nano_tts.documents import limits
-from nano_tts.documents.detection import container_format, is_html
+from nano_tts.documents.detection import container_format, is_html, picture_extension
 from nano_tts.documents.isolation import parse_isolated
 from nano_tts.documents.model import Document
 from nano_tts.documents.parsing import decode_plain, parse_document
@@ -17,7 +18,14 @@ def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None =
     data = source if isinstance(source, bytes) else _read_bytes(source)
     # What needs a native parser gets a process, so that no file can take the caller's memory or crash it.
     parse = parse_isolated if container_format(data) or is_html(data) else parse_document
-    return parse(data, encoding)
+    document = parse(data, encoding)
+    if isinstance(source, bytes) or not document.cover_name:
+        return document
+    try:
+        return replace(document, cover=_read_cover(Path(source).parent, document.cover_name), cover_name=None)
+    except InvalidRequest as error:
+        # A blog's front matter has covers too, and its post can still be spoken.
+        return replace(document, notices=(*document.notices, f"The cover is left out. {error.message}"))
 
 
 def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = None, tell: Tell = warn) -> str:
@@ -30,6 +38,21 @@ def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = Non
         what = "a PDF" if container == "pdf" else "an EPUB, a DOCX or a ZIP archive"
         raise InvalidRequest(f"This file is {what}, but only plain text is read this way. Give it with --file.")
     return decode_plain(data, encoding, tell)
+
+
+def _read_cover(folder: Path, name: str) -> bytes:
+    """A script may be a stranger's, so neither a path nor a link leads out of its folder."""
+    path = folder / name.removeprefix("./")
+    try:
+        is_beside = path.parent == folder and path.resolve().parent == folder.resolve() and path.is_file()
+    except (OSError, RuntimeError):  # The name is too long, or the links form a ring.
+        is_beside = False
+    if not is_beside:
+        raise InvalidRequest(f"There is no file {name!r} in the script's own folder.")
+    limits.check_size(path.stat().st_size, limits.MAX_COVER_BYTES, repr(name), "Scale it down.")
+    if not picture_extension(picture := _read_bytes(path)):
+        raise InvalidRequest(f"{name!r} is not a JPEG or a PNG.")
+    return picture
 
 
 def _read_bytes(path: str | os.PathLike[str]) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from lxml import etree
 
 from nano_tts.documents import limits
-from nano_tts.documents.blocks import one_line
+from nano_tts.documents.blocks import last_start, one_line
 from nano_tts.documents.detection import damaged
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.rules import word_set
@@ -82,7 +82,7 @@ def first_text(root: Element, name: str) -> str | None:
 def _without_unclosed(text: str) -> str:
     """A comment or script that is never closed would hide the rest of the page, so it is not opened."""
     for opener, closer in _RAW.items():
-        end = max((found.end() for found in re.finditer(closer, text, re.IGNORECASE)), default=0)
+        end = last_start(closer, text) + 1
         text = text[:end] + re.sub(opener, "", text[end:], flags=re.IGNORECASE)
     return text
 

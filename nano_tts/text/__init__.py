@@ -5,6 +5,7 @@ from nano_tts.text.decoding import decode_text
 from nano_tts.text.languages.names import check_language
 from nano_tts.text.languages.tracking import detect_language
 from nano_tts.text.markup.pauses import Pause, tagged_seconds
+from nano_tts.text.markup.speakers import OWN_VOICE, speakers_in
 from nano_tts.text.markup.turns import Turn, turns_in
 from nano_tts.text.normalizing.pronunciations import parse_pronunciations, read_pronunciations
 from nano_tts.text.planner import NothingToSay, Notice, Planner, warm_up
@@ -15,6 +16,7 @@ from nano_tts.text.splitting.tokens import estimate_tokens
 
 __all__ = [
     "FLUSH",
+    "OWN_VOICE",
     "Flush",
     "Granularity",
     "NothingToSay",
@@ -32,6 +34,7 @@ __all__ = [
     "parse_pronunciations",
     "read_pronunciations",
     "sentences",
+    "speakers_in",
     "tagged_seconds",
     "turns_in",
     "warm_up",

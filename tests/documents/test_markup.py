@@ -45,7 +45,10 @@ from tests.text.spoken import pieces, said
         ),
         ('<p class="verse">We wait</p><p class="verse">For it</p><p>He said.</p>', ["We wait For it", "He said."]),
         # Plays.
-        ("<table><tr><td>Mrs. Hay<td><p>Go.<p>Now!<tr><td><td>Exit.</table>", ["Mrs. Hay: Go.", "Now!", "Exit."]),
+        (
+            "<table><tr><td>Mrs. Hay<td><p>Go.<p>Now!<tr><td><td>Exit.</table>",
+            ["Mrs. Hay: Go.", "<v Mrs. Hay>Now!", "Exit."],
+        ),
         ('<p><b class="speaker">Nora</b>. Go</p><p class="speaker">PIET.</p><p>No.</p>', ["Nora: Go", "PIET: No."]),
         # Notes.
         ('A<a id="r" href="#n">1</a>.<ol><li id="n"><p>No<p>No <a href="#r">↩</a></ol>', ["A."]),

@@ -113,10 +113,11 @@ def test_a_cast_gives_each_labelled_line_its_voice():
     cast = {"Ann": "Linda", "Bo": "John", "小明": "Cori"}
     assert voices(text, cast=cast) == [
         ("Linda", "Hi."),
-        ("John", "Hello. Ann: no. Note: it is late."),
+        ("John", "Hello. Ann: no."),
+        (None, "Note: it is late."),
         ("Cori", "你好。"),
     ]
-    assert [piece.turn.line for piece in pieces(iter(text), cast=cast)] == [1, 2, 2, 2, 4]
+    assert [piece.turn.line for piece in pieces(iter(text), cast=cast) if piece.turn] == [1, 2, 2, 4]
     assert voices("Ann: Hi.") == [(None, "Ann: Hi.")]
 
 

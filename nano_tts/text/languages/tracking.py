@@ -13,11 +13,19 @@ _TEXT_HEAD_START = 4.5
 _VOICE_HEAD_START = 1.5
 _UNREAD_HANDICAP = 2.0  # Norwegian is far less likely here than Danish.
 _MEMORY = 0.7  # How much of the earlier text's weight is left after each sentence.
+_SAMPLES, _SAMPLE_CHARACTERS = 9, 400
 
 
 def detect_language(text: str, previous: str = "en") -> str:
     """The code of the text's language, or "und" for an unknown one. Where it could be any, it is `previous`."""
     return LanguageTracker(voice_language=previous).detect(text)
+
+
+def main_language(text: str) -> str:
+    """By samples from all through it, so that neither a title page nor an edit decides."""
+    starts = range(0, len(text), max(len(text) // _SAMPLES + 1, _SAMPLE_CHARACTERS))
+    found = [detect_language(text[start : start + _SAMPLE_CHARACTERS]) for start in starts]
+    return max(found, key=found.count, default="en")
 
 
 class LanguageTracker:

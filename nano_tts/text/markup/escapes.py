@@ -36,31 +36,31 @@ _MARKUP = re.compile(
 )
 
 
-def _literal(marks: str) -> str:
+def literal(marks: str) -> str:
     """A pattern for the stand-in of any of these."""
     return f"[{''.join(_STAND_IN[mark] for mark in marks)}]"
 
 
-_LESS, _PIPE, _OPEN, _CLOSE = map(_literal, "<|[]")
-_INSIDE_ANGLES = rf"((?:(?!{_literal('<>')})[^<>]){{1,300}}?)"
+_LESS, _PIPE, _OPEN, _CLOSE = map(literal, "<|[]")
+_INSIDE_ANGLES = rf"((?:(?!{literal('<>')})[^<>]){{1,300}}?)"
 # What is left could still be taken for markup, here or by another server, but would then lose no word.
 _HARMLESS = Rules(
     # Angle brackets around words have no sound. Those in "a <b and c> d" are signs.
     (rf"{_LESS}!--{_INSIDE_ANGLES}-->", r" \1 "),
     (
         rf"{_LESS}{{1,3}}(?![a-z]\w{{0,2}} (?:and|or) )(?:/|{_PIPE})?{_INSIDE_ANGLES}(?<! ){_PIPE}?"
-        rf"(?:>|{_literal('>')})+",
+        rf"(?:>|{literal('>')})+",
         r" \1 ",
     ),
     (rf"{_LESS}(?:!-*|[/?])", " "),
     # A space breaks up a tag, an entity, a checkbox or a link.
-    (rf"{_literal('<&')}|{_OPEN}(?=[ xX]\])|(?:{_OPEN}[^\[\]]{{0,300}}\]|{_CLOSE})(?=[(\[])", r"\g<0> "),
-    (rf"(?<=\]){_literal('([:')}", r" \g<0>"),
+    (rf"{literal('<&')}|{_OPEN}(?=[ xX]\])|(?:{_OPEN}[^\[\]]{{0,300}}\]|{_CLOSE})(?=[(\[])", r"\g<0> "),
+    (rf"(?<=\]){literal('([:')}", r" \g<0>"),
     # A number keeps its sign. Other marks that could begin a block are dropped.
-    (rf"({_literal('#+')}) (?=\d)", r"\1"),
-    (rf"{_literal('`')}|{_literal('~')}{{2,}}|{_literal('#')}{{1,6}}(?= |[{CJK}])|{_literal('-+')}(?=--|\+\+)", ""),
+    (rf"({literal('#+')}) (?=\d)", r"\1"),
+    (rf"{literal('`')}|{literal('~')}{{2,}}|{literal('#')}{{1,6}}(?= |[{CJK}])|{literal('-+')}(?=--|\+\+)", ""),
 )
-_BRACKET_PAIR = re.compile(rf"(?<!\]){_OPEN}((?:(?!{_literal('[]')})[^\[\]])*){_CLOSE}(?![(\[:])")
+_BRACKET_PAIR = re.compile(rf"(?<!\]){_OPEN}((?:(?!{literal('[]')})[^\[\]])*){_CLOSE}(?![(\[:])")
 
 
 def escape(text: str) -> str:

@@ -1,40 +1,52 @@
-"""Who speaks: voice tags, and the labels that begin the lines of a script."""
+"""Which voice speaks each part of a text."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from nano_tts.text.characters import fold
+from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.markup.escapes import as_written, with_emphasis_marks
 from nano_tts.text.markup.hidden import shown
+from nano_tts.text.markup.speakers import FIRST_PERSON, OWN_VOICE, TAG, UNKNOWN, label_of, label_pattern, name_key
+from nano_tts.text.rules import any_of
 
-_TAG = (
-    r"\[\s?voice(?:\s?[:=]\s*|\s+)(?P<bracketed>[^\[\]\s][^\[\]\n]{0,199})\](?!\()"
-    r"|<voice\s+name\s?=\s?(?P<quote>[\"'])(?P<named>[^<>\n]{1,200}?)(?P=quote)\s?>"
-    r"|(?P<closing></voice\s?>)"
-    r"|^<v (?P<speaker>[^<>\n]{1,100})>"  # WebVTT's. A speaker whom the cast lacks has the request's voice.
-)
 _MAY_HAVE_TAG = re.compile(r"[\[<［＜]\W{0,3}(?i:voice)")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_ENDS_SENTENCE = re.compile(r"[.!?…。！？؟][\W_]*$|[—\"”)\]]\s*$")
+_NARRATOR = "narrator"
 
 
 @dataclass(frozen=True)
 class Turn:
-    """A voice that the text asks for, and the line on which it does."""
+    """A voice that the text asks for, the line on which it does, and the member of the cast whose voice it is."""
 
     voice: str
     line: int = field(compare=False)
+    speaker: str | None = None
+
+
+@dataclass
+class _Speech:
+    """What follows a label, up to the end of its line or paragraph."""
+
+    depth: int  # Of its turn, among those that are open.
+    has_words: bool = False
+    fills_paragraph: bool = False
 
 
 class Turns:
-    """Is shown all of a text, a stretch at a time. `cast` gives the voice for each label, such as `Alice:`."""
+    """Is shown all of a text, a stretch at a time. `cast` gives the voice for each name in a label or a tag."""
 
     def __init__(self, cast: Mapping[str, str] | None = None) -> None:
-        self._cast = {_plain(label): voice for label, voice in (cast or {}).items()}
-        labels = "|".join(re.escape(label).replace(r"\ ", " +") for label in self._cast)
-        label = rf"|^ *[*_]{{0,2}}(?P<label>{labels})[*_]{{0,2}} ?[:：](?:[*_]{{1,2}}(?=\s|$))?" if labels else ""
-        self._pattern = re.compile(_TAG + label, re.IGNORECASE | re.MULTILINE)
+        self._cast = {name_key(name): (name, voice) for name, voice in (cast or {}).items()}
+        self._voices = {name_key(voice) for _, voice in self._cast.values()} - {OWN_VOICE}
+        names = any_of([*self._cast, _NARRATOR] if cast else [])
+        self._label = label_pattern(names.replace(r"\ ", r"[^\S\n]+").replace("'", "['’]"))
         self._open: list[Turn | None] = [None]  # None is the request's own voice.
-        self._starts_line = True
+        self._speech: _Speech | None = None
+        self._line_end = ""  # The end of the line so far,
+        self._follows_sentence = True  # and whether the one before it ended a sentence.
+        self._is_wrapped = False  # A speech has run on over a line break, so that others may.
 
     def split(self, text: str, typed: str = "", line: int = 1) -> Iterator[tuple[Turn | None, str]]:
         """The text without its tags and labels, and who speaks each part.
@@ -42,38 +54,86 @@ class Turns:
         Lines are counted in `typed`, which begins on `line` and still has its hidden spans.
         """
         start = counted = 0
-        marks = list(self._pattern.finditer(with_emphasis_marks(text)))
-        typed = fold(typed) if marks else ""
-        for mark in marks:
-            label = mark.groupdict().get("label")
-            is_mid_line = not (mark.start() or self._starts_line)
-            if (label and _plain(label) not in self._cast) or ((label or mark["speaker"]) and is_mid_line):
+        folded = None
+        for begin, end, mark in self._marks(with_emphasis_marks(text)):
+            if mark or begin > start:
+                yield self._open[-1], text[start:begin]
+            start = end
+            if not mark:
+                self._end_speech()
                 continue
-            yield self._open[-1], text[start : mark.start()]
-            if (found := typed.find(mark[0].strip(), counted)) >= 0:
-                line, counted = line + typed.count("\n", counted, found), found + 1
-            start = mark.end()
+            folded = fold(typed) if folded is None else folded
+            if (found := folded.find(mark[0].strip(), counted)) >= 0:
+                line, counted = line + folded.count("\n", counted, found), found + 1
+            self._follow(mark, line)
+        yield self._open[-1], text[start:]
+
+    def _marks(self, text: str) -> Iterator[tuple[int, int, re.Match[str] | None]]:
+        """Where each tag and label is, and with None, where a label's speech ends."""
+        for found in _LINE.finditer(text):
+            start, end = found.span()
+            if not self._line_end.strip():
+                if (label := self._label.match(text, start, end)) and self._is_known(label):
+                    yield start, label.end(), label
+                    start, self._line_end = label.end(), label[0]
+                elif self._speech and self._ends_before(found[0], self._speech):
+                    yield start, start, None
+            yield from ((*tag.span(), tag) for tag in TAG.finditer(text, start, end))
+            words = TAG.sub("", text[start:end])
+            self._line_end = (self._line_end + words)[-24:] if words.strip() else self._line_end
+            if self._speech:
+                self._speech.has_words |= has_speech(words)
+                self._speech.fills_paragraph |= words.endswith("\n") and not self._speech.has_words
+            if words.endswith("\n"):
+                self._follows_sentence, self._line_end = bool(_ENDS_SENTENCE.search(self._line_end)), ""
+
+    def _is_known(self, label: re.Match[str]) -> bool:
+        """A pattern that ignores case takes more letters as equal than `name_key` does."""
+        return not label["name"] or (key := name_key(label["name"])) in self._cast or key == _NARRATOR
+
+    def _ends_before(self, line: str, speech: _Speech) -> bool:
+        if not line.strip():
+            return speech.has_words and line.endswith("\n")
+        if not speech.has_words or speech.fills_paragraph:
+            return self._follows_sentence and label_of(line) is not None
+        if label_of(line):
+            return self._follows_sentence or not self._is_wrapped
+        self._is_wrapped |= not self._follows_sentence
+        return not self._is_wrapped
+
+    def _end_speech(self) -> None:
+        if self._speech:
+            del self._open[self._speech.depth]
+        self._speech = None
+
+    def _follow(self, mark: re.Match[str], line: int) -> None:
+        if mark.re is not TAG:
+            self._end_speech()
+            self._speech = _Speech(len(self._open))
+            self._open.append(self._member(mark["name"] or mark["unspoken"], line))
+        elif mark["named"]:
+            self._open.append(self._named(mark["named"].strip(), line))
+        else:
+            if self._speech and self._speech.depth == len(self._open) - 1:
+                self._end_speech()
             if mark["closing"]:
                 self._open = self._open[:-1] or [None]
-            elif mark["speaker"]:
-                cast = self._cast.get(_plain(mark["speaker"]))
-                self._open[-1] = Turn(cast, line) if cast else None
-            elif mark["named"]:
-                self._open.append(Turn(mark["named"].strip(), line))
-            else:
-                voice = self._cast[_plain(label)] if label else as_written(mark["bracketed"].strip())
-                self._open[-1] = Turn(voice, line)
-        yield self._open[-1], text[start:]
-        if text.strip(" "):
-            self._starts_line = text.rstrip(" ").endswith("\n")
+                return
+            # A character may have a voice's name. If the cast uses that voice, this form of tag still means the voice.
+            name = as_written(mark["bracketed"].strip())
+            self._open[-1] = Turn(name, line) if name_key(name) in self._voices else self._named(name, line)
+
+    def _named(self, name: str, line: int) -> Turn | None:
+        is_member = name_key(name) in self._cast or name in (UNKNOWN, FIRST_PERSON, OWN_VOICE)
+        return self._member(name, line) if is_member else Turn(name, line)
+
+    def _member(self, name: str, line: int) -> Turn | None:
+        speaker, voice = self._cast.get(name_key(name), (None, OWN_VOICE))
+        return None if voice == OWN_VOICE else Turn(voice, line, speaker)
 
 
 def turns_in(text: str, cast: Mapping[str, str] | None = None) -> list[Turn]:
-    """The first turn of each voice that a whole text asks for."""
+    """The first turn of each speaker and voice that a whole text asks for."""
     if not cast and not _MAY_HAVE_TAG.search(text):
         return []
     return list(dict.fromkeys(turn for turn, _ in Turns(cast).split(fold(shown(text)), text) if turn))
-
-
-def _plain(label: str) -> str:
-    return " ".join(fold(label).lower().split())
