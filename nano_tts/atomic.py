@@ -99,10 +99,14 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def drafts_in(folder: Path) -> list[Path]:
+    return list(filter(Path.is_file, folder.glob(_DRAFT_PATTERN)))
+
+
 def clear_abandoned_drafts(folder: Path) -> None:
     """Remove the drafts of writers that were killed. The system frees a writer's claim however it ends."""
     with suppress(OSError):  # A folder may allow writing and not listing.
-        for draft in filter(Path.is_file, folder.glob(_DRAFT_PATTERN)):
+        for draft in drafts_in(folder):
             with suppress(OSError):  # It is claimed, or it is another user's.
                 _remove_unclaimed(draft)
 

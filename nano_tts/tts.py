@@ -11,7 +11,7 @@ from nano_tts.documents import Document
 from nano_tts.engines import ENGINES, PRECISIONS, EngineConfig, EngineLoader, load_engine
 from nano_tts.engines.base import MAX_QUEUE
 from nano_tts.errors import InvalidRequest
-from nano_tts.narration import Narration, Progress, Source, Split, narrate
+from nano_tts.narration import Narration, NarrationOptions, Progress, Source, Split, kept_work
 from nano_tts.options import SpeechOptions, takes_options
 from nano_tts.serving import Host, Load, Status
 from nano_tts.speech import Speech
@@ -133,9 +133,13 @@ class NanoTTS:
         format: str | None = None,
         sample_rate: int | None = None,
         channels: int | None = None,
+        bitrate: int | None = None,
+        master: bool = False,
         subtitles: str | os.PathLike[str] | None = None,
         retake: str | Sequence[str] = (),
         fresh: bool = False,
+        restore: int | bool = False,
+        book: str | None = None,
         cache: str | os.PathLike[str] | None = None,
         on_progress: Callable[[Progress], None] | None = None,
         should_stop: Callable[[], bool] | None = None,
@@ -143,39 +147,43 @@ class NanoTTS:
     ) -> Narration:
         """Speak a document, given as its path, as its bytes or parsed, into a file. Subtitles become a voice-over.
 
-        What is spoken is kept for that output, so calling it again speaks only what is missing or was edited.
+        What is spoken is kept for that book, so another call, for any output, speaks only what is missing or edited.
 
         Args:
             split: `chapters` or `lines` makes `output` a folder, with a file for each.
             chapters: Only these, as in "2-5" or "1,7-".
             encoding: The text's, where it cannot be detected.
             format, sample_rate, channels: By default, those that the extension names, and in a folder, WAV's.
+            bitrate: Of a lossy format, in bits a second.
+            master: Write MP3s that meet ACX's requirements, one a chapter. The result has their `figures`.
             subtitles: An .srt or .vtt file to write, or just "srt" or "vtt" for one beside the audio. A .json
                 file, or "json", has each word's times.
             retake: Words, or several sets of them. The piece that holds them is spoken anew, with another seed.
-            fresh: Reuse nothing.
-            cache: A file to keep this work's pieces in, in place of the one that all works share.
+            fresh: Make new takes of everything.
+            restore: Have back what `fresh` or `retake` replaced: that result's `restore`, or True for the last.
+            book: A name to keep its takes under. By default a book is known by its path, or else by its content.
+            cache: A file for all that is kept of this work, in place of those that all works share.
             on_progress: Is told how far it has got. What it raises ends the work, and what is finished stays kept.
             should_stop: Is asked often, from another thread. True ends the work at once, with `SynthesisFailed`.
         """
-        return narrate(
-            self.pipeline,
-            source,
-            Path(output),
-            SpeechOptions.parse(options),
+        how = NarrationOptions(
             split=split,
             chapters=None if chapters is None else str(chapters),
             encoding=encoding,
             format=format,
             sample_rate=sample_rate,
             channels=channels,
+            bitrate=bitrate,
+            master=master,
             subtitles=subtitles,
             retake=[retake] if isinstance(retake, str) else retake,
             fresh=fresh,
+            restore=restore,
+            book=book,
             cache=Path(cache) if cache else None,
-            on_progress=on_progress,
-            should_stop=should_stop,
         )
+        with kept_work(self.pipeline, source, Path(output), SpeechOptions.parse(options), how, on_progress) as work:
+            return work.speak(should_stop)
 
     @takes_options
     def prepare(self, text: str | Iterable[str | Flush], **options: Any) -> list[str]:

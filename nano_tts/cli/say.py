@@ -5,28 +5,28 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from nano_tts.atomic import free_path
 from nano_tts.audio import FILE_FORMATS
 from nano_tts.cli import console
+from nano_tts.cli.dry_run import print_dry_run
 from nano_tts.cli.reading import STDIN, checked_encoding, file_source, read_arguments, read_stdin
 from nano_tts.cli.speech_flags import FlagGroups, add_speech_arguments, speech_options
-from nano_tts.documents import Chapter, Document, read_document, read_text
+from nano_tts.cli.summary import print_figures, summary, tell_doubts
+from nano_tts.documents import Document, read_document
 from nano_tts.errors import InvalidRequest
-from nano_tts.narration import Destination, Narration, speak
-from nano_tts.narration.batch import numbered_lines
-from nano_tts.narration.book import picked
-from nano_tts.narration.folder import Folder
-from nano_tts.narration.size import check_size, estimated_seconds
+from nano_tts.narration import Narration, NarrationOptions, Progress, Split, kept_work
+from nano_tts.narration.narrator import Narrator
+from nano_tts.narration.work import Work
 from nano_tts.options import SpeechOptions
 from nano_tts.settings import Settings, add_engine_arguments
+from nano_tts.streaming import SpeechRequest
 from nano_tts.tts import NanoTTS
 
-_NARRATION_FLAGS = ("chapters", "encoding", "format", "sample_rate", "channels", "subtitles", "fresh")
+_NARRATION_FLAGS = "chapters encoding format sample_rate channels bitrate master subtitles retake fresh restore"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,12 +40,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams (default: speech.wav)")
 
     add = groups.books.add_argument
-    add("--dry-run", action="store_true", help="list the pieces and chapters, and load no model")
+    add("--dry-run", action="store_true", help="list the pieces, who speaks them and the chapters; load no model")
     add("--chapters", metavar="LIST", help="only these of a file's chapters, such as 2-5 or 1,7-")
     add("--batch", metavar="FILE", help="speak each line into its own file; a rerun skips what is done")
     add("--output-dir", metavar="DIR", type=Path, help="a file for each line, or each chapter")
-    add("--fresh", action="store_true", help="reuse nothing from earlier runs of --file or --batch")
-    add("--retake", action="append", metavar="WORDS", help="speak anew the piece that holds them")
+    add("--fresh", action="store_true", help="make new takes of all of --file or --batch")
+    add("--retake", action="append", default=[], metavar="WORDS", help="speak anew the piece that holds them")
+    add(
+        "--restore",
+        nargs="?",
+        type=int,
+        const=True,
+        default=False,
+        metavar="N",
+        help="have back the takes that the last --fresh or --retake replaced, or the one that gave this number",
+    )
+    add("--master", action="store_true", help="write MP3s that meet ACX's requirements, and measure them")
 
     add = groups.output.add_argument
     add(
@@ -59,6 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=FILE_FORMATS, help="where no extension names it (default: wav)")
     add("--sample-rate", metavar="HZ", type=int, help="(default: 48000; mulaw and alaw: 8000)")
     add("--channels", type=int, choices=(1, 2), help="(default: 2; mulaw and alaw: 1)")
+    add("--bitrate", metavar="RATE", type=_bitrate, help="of a lossy format, such as 96k")
     add("-q", "--quiet", action="store_true", help="show only notices and errors")
 
     groups.text.add_argument("--encoding", type=checked_encoding, metavar="NAME", help="the text's, such as gbk")
@@ -72,17 +83,26 @@ def run(args: argparse.Namespace) -> int:
         args.word_timestamps = None
         console.tell("note: Word times go into --subtitles, so none were found. Add --subtitles words.json.")
     options = speech_options(args)
+    split: Split | None = "lines" if args.batch is not None else "chapters" if args.output_dir else None
+    flags = {name: getattr(args, name) for name in _NARRATION_FLAGS.split()}
+    how = NarrationOptions(split=split, checks_disk=bool(args.output or args.output_dir or not args.dry_run), **flags)
+    output = _output(args, how)
     with console.showing_warnings(), Settings.from_args(args).make_tts(args.loader) as tts:
         if args.dry_run:
-            _dry_run(tts, options, args)
+            with _work(tts, options, how, args, output) as work:
+                print_dry_run(work, lists_one_chapter=bool(args.chapters))
             return 0
-        output = args.output_dir or _audio_path(args)
-        narration = _say(tts, options, args, output)
-        if narration.doubtful:
-            console.tell(f"note: To have those pieces spoken anew, run this again with {_retake_flags(narration)}")
+
+        def speak(show: Callable[[Progress], None]) -> Narration:
+            with _work(tts, options, how, args, output, show) as work:
+                return work.speak()
+
+        narration = console.following(tts, speak, quiet=args.quiet, has_bar=not _is_being_typed(args))
+        tell_doubts(narration, args)
         if not args.quiet:
-            console.tell(_summary(tts, narration, args, output))
-    return 1 if narration.failures else 0
+            console.tell(summary(narration, tts.host.engine().info, options, args, output))
+            print_figures(narration)
+    return 1 if narration.failures or any(each.faults for each in narration.figures.values()) else 0
 
 
 def _check_flags(args: argparse.Namespace) -> None:
@@ -94,8 +114,9 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise InvalidRequest("--batch writes a file for each line. Name their folder with --output-dir, not -o.")
     if args.output_dir and (args.output or (args.file is None and args.batch is None)):
         raise InvalidRequest("--output-dir is for --batch, or for the chapters of --file. Name a single file with -o.")
-    if args.retake and not _is_kept(args):
-        raise InvalidRequest("--retake is for --file or --batch, written to files. Anything else is always a new take.")
+    if (args.retake or args.restore) and not _is_kept(args):
+        flag = "--retake" if args.retake else "--restore"
+        raise InvalidRequest(f"{flag} is for --file or --batch, written to files. Anything else is always a new take.")
 
 
 def _is_kept(args: argparse.Namespace) -> bool:
@@ -104,126 +125,54 @@ def _is_kept(args: argparse.Namespace) -> bool:
     return bool(is_whole) and args.output != "-"
 
 
-def _say(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace, output: Path | None) -> Narration:
-    has_bar = True
+def _is_from_stdin(args: argparse.Namespace) -> bool:
+    return args.text in ([], [STDIN]) and args.file in (None, STDIN) and args.batch is None
+
+
+def _is_being_typed(args: argparse.Namespace) -> bool:
+    return _is_from_stdin(args) and os.isatty(0)
+
+
+def _work(
+    tts: NanoTTS,
+    options: SpeechOptions,
+    how: NarrationOptions,
+    args: argparse.Namespace,
+    output: Path | None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> AbstractContextManager[Work]:
     if output and _is_kept(args):
-        work = partial(
-            tts.narrate,
-            file_source(args.file if args.batch is None else args.batch),
-            output,
-            split="lines" if args.batch is not None else "chapters" if args.output_dir else None,
-            retake=args.retake or (),
-            **{name: getattr(args, name) for name in _NARRATION_FLAGS},
-            **{name: getattr(options, name) for name in options.model_fields_set},
-        )
-    else:
-        destination, text = _destination(args, output), _text(args)
-        work = partial(speak, tts.pipeline, text, destination, options, chapters=args.chapters)
-        has_bar = isinstance(text, str | Document) or not os.isatty(0)  # It would be drawn over the typing.
-    return console.following(tts, lambda show: work(on_progress=show), quiet=args.quiet, has_bar=has_bar)
-
-
-def _retake_flags(narration: Narration) -> str:
-    """Without punctuation, which `--retake` ignores, so that any shell takes them as they are."""
-    quotes = (" ".join(re.findall(r"[^\W_]+", piece.text)) for piece in narration.doubtful)
-    return " ".join(f'--retake "{quote}"' for quote in dict.fromkeys(quotes))
-
-
-def _summary(tts: NanoTTS, narration: Narration, args: argparse.Namespace, output: Path | None) -> str:
-    if args.batch is not None:
-        spoken, unchanged = narration.lines_spoken, narration.lines_unchanged
-        return f"{output}: {spoken} spoken, {unchanged} already done, {len(narration.failures)} failed."
-    engine = tts.status.info
-    assert engine
-    voice = f", voice {narration.voice}" if narration.voice else ""
-    seed = "" if narration.seed is None or "seed" in engine.unsupported else f", seed {narration.seed}"
-    names = [*([] if output else ["standard output"]), *map(str, narration.files)]
-    written = f"{len(names)} file{'s' * (len(names) > 1)} in {output}" if args.output_dir else " and ".join(names)
-    summary = f"Wrote {written}: {narration.seconds:.1f} s, engine {engine.name}{voice}{seed}."
-    if reused := narration.pieces_reused:
-        summary += f" Pieces: {narration.pieces_spoken} spoken, {reused} kept from before (--fresh speaks them anew)."
-    return summary
-
-
-def _dry_run(tts: NanoTTS, options: SpeechOptions, args: argparse.Namespace) -> None:
-    is_book = args.file is not None and bool(args.output_dir or (args.format or args.output or "").endswith("m4b"))
-
-    def pieces(text: str | Iterable[str], *, by_sentence: bool = False) -> list[str]:
-        # Text given in parts is planned a sentence at a time, as it is for subtitles.
-        parts = [text] if ((args.subtitles and not is_book) or by_sentence) and isinstance(text, str) else text
-        return [console.one_line(piece) for piece in tts.prepare(parts, **dict(options))]
-
-    def check(work: Document | str | list[str]) -> None:
-        for notice in check_size(tts.pipeline, work, options, to):
-            console.tell(f"note: {notice}")
-
-    to = _dry_destination(args)
-    if args.batch is not None:
-        lines = numbered_lines(read_text(file_source(args.batch), args.encoding))
-        check(list(lines.values()))
-        for number, line in lines.items():
-            try:
-                print(*(f"{number}\t{piece}" for piece in pieces(line)), sep="\n")
-            except InvalidRequest as error:
-                raise InvalidRequest(f"line {number}: {error}") from None
-        return
-    if not isinstance(source := _text(args), Document):
-        if isinstance(source, str):
-            check(source)
-        print(*pieces(source), sep="\n")
-        return
-    document = picked(source, args.chapters, options)
-    for notice in source.notices:
-        console.tell(f"note: {notice}")
-    check(document)
-    has_chapters, is_plain = len(document.chapters) > 1, not options.normalize_text
-    print(*pieces(document.plain_text if is_plain else document.text, by_sentence=has_chapters and is_plain), sep="\n")
-    if args.chapters or has_chapters:
-        _list_chapters(document.chapters, options)
-
-
-def _dry_destination(args: argparse.Namespace) -> Destination | Folder:
-    if args.output_dir:
-        form = Destination.checked(Path("each"), None, args.format or "wav", args.sample_rate, args.channels)
-        return Folder(args.output_dir, form, ())
-    destination = _destination(args, _audio_path(args))
-    # With no output named, it is only a listing, and no disk is too small for that.
-    return destination if args.output else replace(destination, audio=_send)
+        source = file_source(args.file if args.batch is None else args.batch)
+        return kept_work(tts.pipeline, source, output, options, how, on_progress)
+    destination = how.destination(output or _send, args.file, args.ref_audio)
+    if not (output or args.dry_run) and sys.stdout.isatty():
+        raise InvalidRequest("-o - would write audio to the terminal. Pipe it to a player, or name a file with -o.")
+    narrator = Narrator(tts.pipeline, SpeechRequest(options), on_progress=on_progress)
+    return nullcontext(Work(narrator, _text(args), destination, how))
 
 
 def _text(args: argparse.Namespace) -> str | Iterable[str] | Document:
-    if args.text not in ([], [STDIN]):
-        return read_arguments(args.text, args.encoding)
-    if args.file in (None, STDIN) and args.chapters is None and not args.output_dir:
+    if _is_from_stdin(args) and args.chapters is None:
         return read_stdin(args.encoding)
+    if args.text:
+        return read_arguments(args.text, args.encoding)
     return read_document(file_source(args.file), args.encoding)
 
 
-def _list_chapters(chapters: Sequence[Chapter], options: SpeechOptions) -> None:
-    """On standard error, so that standard output stays one piece a line."""
-    rows = ["chapter  characters  minutes  title"]
-    for chapter in chapters:
-        text = chapter.plain_text.strip()
-        minutes = estimated_seconds(text, options) / 60
-        length = f"~{minutes:.0f}" if minutes >= 1 else "<1"
-        rows.append(f"{chapter.number:7}  {len(text):10,}  {length:>7}  {console.one_line(chapter.title)}")
-    sys.stdout.flush()
-    print(*rows, sep="\n", file=sys.stderr)
-
-
-def _audio_path(args: argparse.Namespace) -> Path | None:
+def _output(args: argparse.Namespace, how: NarrationOptions) -> Path | None:
+    """None is standard output."""
+    if how.split:
+        return args.output_dir or Path()
     if args.output is not None:
         return None if args.output == "-" else Path(args.output)
     # No file is replaced unless it was named.
-    return free_path(Path("speech" + FILE_FORMATS[args.format or "wav"].extension))
+    return free_path(Path("speech" + FILE_FORMATS[how.usual_format].extension))
 
 
-def _destination(args: argparse.Namespace, audio: Path | None) -> Destination:
-    destination = Destination.checked(audio or _send, args.subtitles, args.format, args.sample_rate, args.channels)
-    destination.protect(args.file, args.ref_audio)
-    if not (audio or args.dry_run) and sys.stdout.isatty():
-        raise InvalidRequest("-o - would write audio to the terminal. Pipe it to a player, or name a file with -o.")
-    return destination
+def _bitrate(text: str) -> int:
+    if not (match := re.fullmatch(r"(\d{1,7}) ?(k(?:bps)?)?", text, re.IGNORECASE)):
+        raise InvalidRequest(f"--bitrate should be a number such as 192k or 192000, not {text!r}.", param="bitrate")
+    return int(match[1]) * (1000 if match[2] or int(match[1]) < 1000 else 1)
 
 
 def _send(data: bytes) -> None:

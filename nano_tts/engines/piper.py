@@ -29,6 +29,7 @@ from nano_tts.cores import CPU_STREAMS
 from nano_tts.engines.base import Engine, EngineConfig, EngineInfo
 from nano_tts.engines.job import Job, JobGroup
 from nano_tts.engines.piece import PreparedVoice
+from nano_tts.engines.piper_voices import MODELS, NEEDS_MOSS, find_piper_voice
 from nano_tts.errors import InvalidRequest, ModelUnavailable, SynthesisFailed
 from nano_tts.hub import Progress, Repository, locate, no_progress
 from nano_tts.options import NO_CLIP, SpeechOptions
@@ -37,12 +38,6 @@ from nano_tts.text.languages.vocabulary import COMMON_WORDS
 from nano_tts.voices import Voice, VoiceLibrary
 
 REPOSITORY = "rhasspy/piper-voices"
-MODELS = {
-    "Linda": "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
-    "John": "en/en_US/john/medium/en_US-john-medium.onnx",
-    "Cori": "en/en_GB/cori/high/en_GB-cori-high.onnx",
-}
-NEEDS_MOSS = "needs the MOSS engine, and Piper is running."
 UNSUPPORTED = {
     **dict.fromkeys((*NO_CLIP, "ref_text", "mode", "clean_reference"), f"Cloning {NEEDS_MOSS}"),
     **dict.fromkeys(("nq", "max_new_frames", "max_new_tokens"), f"Setting codebooks or frames {NEEDS_MOSS}"),
@@ -93,12 +88,7 @@ class PiperEngine(Engine):
         return [voice for voice in self._library.list(saved=False) if voice.name in MODELS]
 
     def prepare_voice(self, options: SpeechOptions, *, language: str, saved: bool) -> PreparedVoice:
-        cure = f"{NEEDS_MOSS} Choose one of {', '.join(MODELS)}, or start with --engine moss."
-        if options.ref_audio is not None:
-            raise InvalidRequest(f"Cloning {cure}", param="ref_audio")
-        voice = self._library.find(options.voice, saved=saved, among=MODELS)
-        if voice.kind != "preset" or voice.name not in MODELS:
-            raise InvalidRequest(f"The voice {voice.name!r} {cure}", param="voice")
+        voice = find_piper_voice(self._library, options, saved=saved)
         self._model(voice.name)
         return PreparedVoice(voice.name, voice.language)
 

@@ -1,5 +1,8 @@
 """A file for each line, several at a time. Each sounds as it would alone."""
 
+from functools import partial
+from operator import add
+
 from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
 from nano_tts.narration.destination import Saved
 from nano_tts.narration.folder import Folder
@@ -29,11 +32,12 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
         try:
             speaking = narrator.speaking_part(places[number], lines[number], scopes[number])
             with folder.draft(destination).open() as track, speaking as stream:
+                retime = partial(add, track.seconds)
                 for event in stream.events():
                     if isinstance(event, Chunk):
                         track.write(event.samples)
                     elif isinstance(event, SpokenPiece):
-                        pieces.append(track.caption(event))
+                        pieces.append(track.caption(event, retime))
         except NanoTTSError as error:
             if isinstance(error, SynthesisFailed) or error.param == "input":
                 return error
@@ -41,7 +45,6 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
         is_changed = bool(cache.spoken[scopes[number]]) or not folder.has(destination)
         return stream.report, pieces, folder.publish(destination, track.saved, is_changed=is_changed), is_changed
 
-    narrator.find_retakes(lines.values(), narrator.request)
     with folder.claimed():
         narrator.check()
         meter = narrator.meter(sum(map(len, lines.values())))
@@ -51,13 +54,12 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
                     narration.failures[number] = result
                 else:
                     report, pieces, saved, is_changed = result
-                    saved.add_to(narration)
-                    narration.seconds += report.audio_seconds
+                    for piece in pieces:
+                        narrator.note_piece(piece, number)
+                    narrator.note_file(saved)
                     narration.truncated |= report.truncated
                     own = narrator.own_notices(report.notices)
                     narration.notices += (f"line {number}: {each}" for each in own)
-                    for piece in pieces:
-                        narrator.note_doubt(piece, f"line {number}: ")
                     narration.lines_spoken += is_changed
                     narration.lines_unchanged += not is_changed
                 meter.advance(len(lines[number]))

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import accumulate
 from operator import add
 
-from nano_tts.audio import Tags
+from nano_tts.audio import SAMPLE_RATE, Tags
 from nano_tts.documents import Chapter, Document
 from nano_tts.narration.destination import Destination, Track
 from nano_tts.narration.folder import Folder
@@ -20,6 +20,7 @@ from nano_tts.narration.packing import Packing
 from nano_tts.options import SpeechOptions
 from nano_tts.rendering import WorkPart
 from nano_tts.speech import Chunk, SpokenPiece
+from nano_tts.streaming import SpeechRequest
 from nano_tts.text.characters import fold
 from nano_tts.text.markup.hidden import shown
 from nano_tts.text.markup.turns import Turns
@@ -40,26 +41,40 @@ def picked(document: Document, numbers: str | None, options: SpeechOptions) -> D
     return replace(document, chapters=tuple(chapters))
 
 
-def texts_of(document: Document, options: SpeechOptions) -> list[str]:
-    return [chapter.text if options.normalize_text else chapter.plain_text for chapter in document.chapters]
+def text_of(document: Document, options: SpeechOptions) -> str:
+    return "".join(_texts(document, options))
+
+
+def packed_request(narrator: Narrator, document: Document) -> tuple[SpeechRequest, Packing | None]:
+    """For one pass over the document, with its sentences packed as they were before."""
+    request, packing = narrator.request, Packing(narrator.cache) if narrator.cache else None
+    if document.chapters[1:] and not request.options.normalize_text:  # Pieces would run on into the next chapter.
+        request = replace(request, pack=False)
+    return replace(request, takes_no_more=packing.takes_no_more if packing else None), packing
 
 
 def narrate_text(narrator: Narrator, text: str | Iterable[str], destination: Destination) -> None:
     with destination.open() as track:
-        _speak(narrator, text, (), lambda _: track)
-    track.saved.add_to(narrator.narration)
+        _speak(narrator, narrator.request, text, (), lambda _: (track, 1))
+    narrator.note_file(track.saved)
 
 
-def narrate_book(narrator: Narrator, document: Document, destination: Destination) -> None:
+def narrate_book(
+    narrator: Narrator, document: Document, destination: Destination, check: Callable[[float], None]
+) -> None:
+    """`check` is given the new file's seconds, and may refuse it before it replaces the old one."""
+    starts = []
     with destination.open(Tags(document.title, document.author, document.cover)) as track:
 
-        def begin(index: int) -> Track:
+        def begin(chapter: Chapter) -> Track:
             if len(document.chapters) > 1:
-                track.mark_chapter(document.chapters[index].title)
+                track.mark_chapter(chapter.title)
+            starts.append((chapter, track.seconds))
             return track
 
         _speak_chapters(narrator, document, begin)
-    track.saved.add_to(narrator.narration)
+        check(track.seconds)
+    narrator.note_file(track.saved, starts)
 
 
 def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, whole: Sequence[Chapter]) -> None:
@@ -72,61 +87,60 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
         tags = Tags(chapter.title, document.author, document.cover, document.title, chapter.number)
         with folder.draft(destination).open(tags) as track:
             yield track
-        folder.publish(destination, track.saved, is_changed=not folder.has(destination)).add_to(narrator.narration)
+        saved = folder.publish(destination, track.saved, is_changed=not folder.has(destination))
+        narrator.note_file(saved, [(chapter, 0.0)])
 
     with folder.claimed(), ExitStack() as stack:
 
-        def begin(index: int) -> Track:
+        def begin(chapter: Chapter) -> Track:
             stack.close()
-            return stack.enter_context(writing(document.chapters[index]))
+            return stack.enter_context(writing(chapter))
 
-        _speak_chapters(narrator, document, begin, [f"Chapter {chapter.number}: " for chapter in document.chapters])
+        _speak_chapters(narrator, document, begin)
     narrator.narration.notices += folder.leftovers(destinations.values(), narrator.narration.files, "book")
 
 
-def _speak_chapters(
-    narrator: Narrator, document: Document, begin: Callable[[int], Track], places: Sequence[str] = ()
-) -> None:
-    texts = texts_of(document, narrator.request.options)
-    _speak(narrator, "".join(texts), list(accumulate(map(len, texts[:-1]))), begin, places)
+def _texts(document: Document, options: SpeechOptions) -> list[str]:
+    return [chapter.text if options.normalize_text else chapter.plain_text for chapter in document.chapters]
+
+
+def _speak_chapters(narrator: Narrator, document: Document, begin: Callable[[Chapter], Track]) -> None:
+    cache, chapters, texts = narrator.cache, document.chapters, _texts(document, narrator.request.options)
+    request, packing = packed_request(narrator, document)
+    if cache or (chapters[1:] and not request.realtime):
+        request = replace(request, part=WorkPart(cache))
+    if cache and request.options.seed is None:
+        request = replace(request, drawn_seed=cache.seed())
+    breaks = list(accumulate(map(len, texts[:-1])))
+    try:
+        _speak(narrator, request, "".join(texts), breaks, lambda at: (begin(chapters[at]), chapters[at].number))
+    finally:
+        if packing:
+            packing.save()
 
 
 def _speak(
     narrator: Narrator,
+    request: SpeechRequest,
     text: str | Iterable[str],
     breaks: Sequence[int],
-    begin: Callable[[int], Track],
-    places: Sequence[str] = (),
+    begin: Callable[[int], tuple[Track, int]],
 ) -> None:
-    """`breaks` are where chapters after the first begin in the text. `begin` gives a chapter's track, by its index.
-
-    Where each chapter has a file of its own, `places` names them for notices.
-    """
-    cache, request, narration = narrator.cache, narrator.request, narrator.narration
-    if breaks and not request.options.normalize_text:  # Its pieces would run on from one chapter into the next.
-        request = replace(request, pack=False)
-    if cache or (breaks and not request.realtime):
-        request = replace(request, part=WorkPart(cache))
-
-    with ExitStack() as stack:
-        if cache and isinstance(text, str):
-            narrator.find_retakes([text], replace(request, takes_no_more=Packing(cache).takes_no_more))
-            stack.callback((packing := Packing(cache)).save)
-            seed = cache.seed() if request.options.seed is None else None
-            request = replace(request, drawn_seed=seed, takes_no_more=packing.takes_no_more)
-        stream = stack.enter_context(narrator.speaking(text, request))
+    """`breaks` are where chapters after the first begin. `begin` gives one's track and number, by its index."""
+    narration = narrator.narration
+    with narrator.speaking(text, request) as stream:
         meter = narrator.meter(len(text) if isinstance(text, str) else None)
-        chapter, track, offset = None, None, 0.0
+        chapter, track, number, written, offset = None, None, 1, 0, 0.0
         for event in stream.events():
             if isinstance(event, Chunk):
                 index = bisect_right(breaks, sum(event.span) // 2)
                 if index != chapter or not track:
-                    chapter, track = index, begin(index)
-                    offset = narration.seconds - track.seconds
+                    chapter, (track, number) = index, begin(index)
+                    offset = (track.position - written) / SAMPLE_RATE
                 track.write(event.samples)
-                narration.seconds = offset + track.seconds
+                written += len(event.samples)
             elif isinstance(event, SpokenPiece) and track:
-                narrator.note_doubt(track.caption(event, partial(add, -offset)), places[chapter or 0] if places else "")
+                narrator.note_piece(track.caption(event, partial(add, offset)), number)
             meter.reach(stream.report.characters_spoken)
     narration.voice, narration.seed, narration.truncated = stream.voice, stream.seed, stream.truncated
     narration.notices += stream.notices

@@ -9,11 +9,13 @@ from typing import Self
 
 from nano_tts.atomic import Output
 from nano_tts.audio import SAMPLE_RATE, AudioFile, Encoder, Samples, Tags, format_for_path
+from nano_tts.audio.output import acx
+from nano_tts.audio.output.bitrates import checked_codec
 from nano_tts.audio.output.formats import checked_format, length_notice
+from nano_tts.audio.output.mastering import HEAD_SECONDS, MasteredFile
 from nano_tts.captions import CAPTION_FORMATS, Captions
 from nano_tts.errors import InvalidRequest
-from nano_tts.narration.progress import Narration
-from nano_tts.speech import SpokenPiece
+from nano_tts.speech import Encoding, SpokenPiece
 
 Pipe = Callable[[bytes], None]
 
@@ -27,6 +29,8 @@ class Destination:
     format: str
     sample_rate: int
     channels: int
+    bitrate: int | None = None
+    master: bool = False
 
     @classmethod
     def checked(
@@ -36,17 +40,31 @@ class Destination:
         format: str | None = None,
         sample_rate: int | None = None,
         channels: int | None = None,
+        bitrate: int | None = None,
+        *,
+        master: bool = False,
     ) -> Self:
         """`subtitles` is a file, or just a format for one beside the audio."""
         format = format or (format_for_path(audio) if isinstance(audio, Path) else "wav")
+        if master:
+            if not isinstance(audio, Path) or _is_device(audio):
+                raise InvalidRequest("--master writes files. Name one with -o, or a folder with --output-dir.")
+            sample_rate, channels, bitrate = sample_rate or acx.SAMPLE_RATE, channels or 1, bitrate or acx.BITRATE
+            acx.check_encoding(format, sample_rate, bitrate)
         spec = checked_format(format, sample_rate, channels, to_file=isinstance(audio, Path))
+        checked_codec(format, *(layout := spec.layout(sample_rate, channels)), bitrate)
         captions = None if subtitles is None else Path(subtitles)
         if subtitles in CAPTION_FORMATS and isinstance(audio, Path):
             captions = audio.with_suffix(f".{subtitles}")
         if captions and captions.suffix[1:].lower() not in CAPTION_FORMATS:
             endings = ".srt or .vtt, or in .json for the timed words"
             raise InvalidRequest(f"--subtitles should name a file that ends in {endings}, not {str(subtitles)!r}.")
-        return cls(audio, captions, format, *spec.layout(sample_rate, channels))
+        return cls(audio, captions, format, *layout, bitrate, master)
+
+    @property
+    def file(self) -> Path | None:
+        """The audio's, unless it goes to a pipe or a device."""
+        return self.audio if isinstance(self.audio, Path) and not _is_device(self.audio) else None
 
     @property
     def files(self) -> list[Path]:
@@ -77,36 +95,37 @@ class Destination:
     @contextmanager
     def open(self, tags: Tags | None = None) -> Iterator["Track"]:
         """Files change only if the block ends without an error. The track's `saved` then says where they are."""
-        rate, channels = self.sample_rate, self.channels
+        encoding: Encoding = {"sample_rate": self.sample_rate, "channels": self.channels, "bitrate": self.bitrate}
         outputs, captions = [], None
         with ExitStack() as stack:
             if self.captions:
                 outputs.append(Output(self.captions))
                 captions = stack.enter_context(_caption_file(outputs[0]))
             if isinstance(audio := self.audio, Path):
-                with AudioFile(audio, self.format, sample_rate=rate, channels=channels, tags=tags) as file:
-                    yield (track := Track(file.write, file.mark_chapter, captions))
+                file = AudioFile(audio, self.format, tags=tags, **encoding)
+                with MasteredFile(file, self.channels) if self.master else file as writer:
+                    track = Track(writer.write, file.mark_chapter, captions)
+                    track.position = round(HEAD_SECONDS * SAMPLE_RATE) * self.master
+                    yield track
                 outputs.insert(0, file.output)
                 self.keep_together(file.output, outputs[-1])
             else:
-                encoder = Encoder(self.format, sample_rate=rate, channels=channels)
+                encoder = Encoder(self.format, **encoding)
                 yield (track := Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions))
                 audio(encoder.finish())
-        track.saved = Saved(outputs, self.length_notices(track.seconds))
+        figures = acx.measure(outputs[0].path) if self.master else None
+        seconds = figures.seconds if figures else track.seconds
+        track.saved = Saved(outputs, self.length_notices(seconds), seconds, figures)
 
 
 @dataclass(frozen=True)
 class Saved:
-    """A destination's finished files, which may have had to take other names."""
+    """A destination's finished files, the audio first, which may have had to take other names."""
 
     outputs: list[Output] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-
-    def add_to(self, narration: Narration) -> None:
-        narration.notices += [notice for notice in self.notices if notice not in narration.notices]
-        for output in self.outputs:
-            narration.files.append(output.path)
-            narration.notices += output.notices
+    seconds: float = 0.0
+    figures: acx.Figures | None = None
 
 
 class Track:
@@ -136,6 +155,10 @@ class Track:
         if self._captions:
             self._captions.add(placed)
         return placed
+
+
+def _is_device(path: Path) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """A folder of numbered files, which one run has to itself."""
 
+import errno
 import filecmp
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -23,6 +25,14 @@ def file_stem(title: str) -> str:
     return " ".join(_UNSAFE.sub(" ", title).split())[:_MAX_TITLE_CHARACTERS].rstrip(". ")
 
 
+def old_name(folder: Path) -> str:
+    """What 0.1.0 kept a folder's takes under: its path when it was first written to."""
+    with suppress(OSError):
+        if known := (folder / ".nano-tts" / "identity").read_bytes():
+            return known.decode(errors="replace")
+    return os.fsencode(folder.resolve()).decode(errors="replace")
+
+
 class Folder:
     """Each file is made among the drafts, so that the folder itself holds only whole ones. `form` is their format."""
 
@@ -31,15 +41,13 @@ class Folder:
         self.form = form
         self._sources = tuple(sources)
         self._drafts = path / ".nano-tts" / "drafts"
-        self._identity = path / ".nano-tts" / "identity"
 
-    @property
-    def identity(self) -> str:
-        """Its path when it was first written to, so that it still finds what was kept for it after a move."""
-        with suppress(OSError):
-            if known := self._identity.read_bytes():
-                return known.decode(errors="replace")
-        return os.fsencode(self.path.resolve()).decode(errors="replace")
+    def check(self) -> None:
+        """Refuse now, without making it, one that could not be made or written to."""
+        nearest = next(each for each in (self.path, *self.path.absolute().parents) if os.path.exists(each))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            cause = os.strerror(errno.EACCES if nearest.is_dir() else errno.ENOTDIR)
+            raise self._unwritable(cause)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -52,11 +60,9 @@ class Folder:
         except Timeout:
             raise InvalidRequest(f"Another run is writing to {self.path}. Wait, or choose another folder.") from None
         except OSError as error:
-            raise InvalidRequest(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.") from error
+            raise self._unwritable(error.strerror) from error
         with held:
             self._drafts.mkdir(exist_ok=True)
-            if not self._identity.exists():
-                self._identity.write_bytes(self.identity.encode())
             try:
                 yield
             finally:
@@ -88,7 +94,7 @@ class Folder:
                 if output is not outputs[0]:
                     destination.keep_together(outputs[0], output)
                 output.take(draft.path) if is_changed else draft.path.unlink()
-        return Saved(outputs, drafts.notices)
+        return replace(drafts, outputs=outputs)
 
     def replaceable_files(self) -> list[Path]:
         """Those whose room a run may take: earlier runs' numbered files, and a killed one's drafts."""
@@ -100,3 +106,6 @@ class Folder:
         others = sorted({path.name for path in self.path.iterdir() if _NUMBERED.fullmatch(path.name)} - names)
         more = f" and {len(others) - 1} more" if others[1:] else ""
         return [f"Not from this {work}, and left as found in {self.path}: {others[0]}{more}."] if others else []
+
+    def _unwritable(self, cause: str | None) -> InvalidRequest:
+        return InvalidRequest(f"Cannot write to {self.path}: {cause}. Choose another folder.")

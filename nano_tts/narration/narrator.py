@@ -5,20 +5,25 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import TypeVar
 
+from nano_tts.documents import Chapter
 from nano_tts.errors import InvalidRequest, SynthesisFailed
-from nano_tts.narration.progress import Meter, Narration, Progress
-from nano_tts.narration.quotes import Quotes
-from nano_tts.rendering import HOPELESS, FaultLog, TakeCache, WorkPart
-from nano_tts.speech import SpokenPiece, describe_doubt
+from nano_tts.narration.destination import Saved
+from nano_tts.narration.progress import Meter, Narration, PlacedPiece, Progress, SpokenChapter
+from nano_tts.narration.quotes import Quotes, quote_of
+from nano_tts.rendering import HOPELESS, FaultLog, TakeCache, WorkPart, why_no_retake
+from nano_tts.speech import SpokenPiece
 from nano_tts.streaming import Pipeline, SpeechRequest, SpeechStream
 from nano_tts.streaming.script import Script
 from nano_tts.text import Piece, detect_language
 
 _SAMPLES, _SAMPLE_CHARACTERS = 9, 400
 _WATCH_SECONDS = 0.05
+_VISITOR_STREAMS = 2  # Each takes a place in admission.
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -33,7 +38,8 @@ class Narrator:
     retake: Sequence[str] = ()
     on_progress: Callable[[Progress], None] | None = None
     narration: Narration = field(default_factory=Narration, init=False)
-    doubts: list[str] = field(default_factory=list, init=False)  # Told together, at the end.
+    _quotes: Quotes = field(default_factory=lambda: Quotes((), ()), init=False)
+    _unfiled: list[PlacedPiece] = field(default_factory=list, init=False)  # Of the file that is being written.
     _streams: set[SpeechStream] = field(default_factory=set, init=False)
     _faults: FaultLog = field(default_factory=FaultLog, init=False)
     _told_once: set[str] = field(default_factory=lambda: {HOPELESS}, init=False)
@@ -45,17 +51,36 @@ class Narrator:
     def meter(self, total: int | None) -> Meter:
         return Meter(total, self.narration, self.on_progress or (lambda _: None))
 
-    def note_doubt(self, piece: SpokenPiece, place: str) -> None:
-        """`piece` is timed in its own file, which `place` names. One that is not kept has its stream's notice."""
-        if piece.doubt and self.cache:
-            self.narration.doubtful.append(piece)
-            self.doubts.append(place + describe_doubt(piece.start, piece.text, piece.doubt))
+    def note_piece(self, piece: SpokenPiece, number: int) -> None:
+        """It is timed in the file that is being written. One that is not kept has its stream's notice of any doubt."""
+        if self.cache and (piece.doubt or self._quotes.is_quoted(piece.text, piece.voice)):
+            is_steady = why_no_retake(self.request.options, self.pipeline.host.engine().info)
+            quote = None if is_steady else quote_of(piece.text, piece.voice if self.request.options.cast else None)
+            self._unfiled.append(PlacedPiece(**vars(piece), number=number, retake=quote))
+
+    def note_file(self, saved: Saved, starts: Sequence[tuple[Chapter, float]] = ()) -> None:
+        """A finished file, which holds the pieces that were noted since the last, and chapters that begin so."""
+        narration, file = self.narration, saved.outputs[0].path if saved.outputs else None
+        narration.seconds += saved.seconds
+        narration.notices += [notice for notice in saved.notices if notice not in narration.notices]
+        for output in saved.outputs:
+            narration.files.append(output.path)
+            narration.notices += output.notices
+        if file and saved.figures:
+            narration.figures[file] = saved.figures
+            narration.notices += (f"ACX would refuse {file}. {fault}" for fault in saved.figures.faults)
+        times = pairwise([0.0, *(start for _, start in starts[1:]), saved.seconds])
+        for (chapter, _), (start, end) in zip(starts, times, strict=False):
+            narration.chapters.append(SpokenChapter(chapter.number, chapter.title, file, start, end))
+        pieces, self._unfiled = [replace(piece, file=file) for piece in self._unfiled], []
+        narration.doubtful += (piece for piece in pieces if piece.doubt)
+        narration.retaken += (piece for piece in pieces if self._quotes.is_quoted(piece.text, piece.voice))
 
     def find_retakes(self, texts: Iterable[str], request: SpeechRequest) -> None:
         """Refuses a quote that does not stand for one piece, before anything is spoken."""
         if self.cache and self.retake:
-            pieces = (piece for text in texts for piece in self._pieces(text, request))
-            self.cache.is_unwanted = Quotes(self.retake, pieces).is_quoted
+            self._quotes = Quotes(self.retake, (piece for text in texts for piece in self._pieces(text, request)))
+            self.cache.is_unwanted = self._quotes.is_quoted
 
     def check(self, text: str | None = None) -> None:
         """Refuses a bad option or voice once, and not for each line."""
@@ -113,14 +138,14 @@ class Narrator:
     @contextmanager
     def side_by_side(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[Iterator[_Result]]:
         """The results in order, made no further ahead than keeps the engine's batch full. Leaving cancels the rest."""
-        streams = self.pipeline.host.engine().info.max_streams
+        streams = _VISITOR_STREAMS if self.request.is_visitor else self.pipeline.host.engine().info.max_streams
         pool = ThreadPoolExecutor(streams, thread_name_prefix="nano-tts-narration")
 
         def results() -> Iterator[_Result]:
             begun: deque[Future[_Result]] = deque()
             for item in items:
-                begun.append(pool.submit(work, item))
-                if len(begun) > 4 * streams:
+                begun.append(pool.submit(copy_context().run, work, item))
+                if len(begun) > streams * (1 if self.request.is_visitor else 4):
                     yield begun.popleft().result()
             while begun:
                 yield begun.popleft().result()

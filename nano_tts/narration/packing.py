@@ -16,8 +16,11 @@ class Packing:
     """
 
     def __init__(self, cache: TakeCache) -> None:
+        def recalled(name: str) -> set[int]:
+            return set(array("I", cache.old.notes.get(name) or bytes.fromhex(cache.records.get(name) or "")))
+
         self._cache = cache
-        self._alone, self._open = (set(array("I", cache.recall(name) or b"")) for name in ("alone", "open"))
+        self._alone, self._open = recalled("alone"), recalled("open")
         self._alone -= self._open  # 0.1.0 could list a first sentence as both, and then packed it.
         self._met: set[int] = set()
         self._is_first = True
@@ -26,11 +29,17 @@ class Packing:
         checksum = zlib.crc32(piece.words.strip().encode())
         if self._is_first and checksum not in self._open:
             self._alone.add(checksum)
-            self._cache.note("alone", array("I", self._alone).tobytes())
+        if self._is_first:
+            self._note("alone", self._alone)
         self._is_first = False
         is_alone = checksum in self._alone and checksum not in self._met
         (self._met if checksum in self._alone else self._open).add(checksum)
         return is_alone
 
     def save(self) -> None:
-        self._cache.keep("open", array("I", list(self._open)[:_MAX_REMEMBERED]).tobytes())
+        if self._cache.reused or self._cache.spoken:
+            self._note("open", self._open)
+            self._cache.records.save()
+
+    def _note(self, name: str, checksums: set[int]) -> None:
+        self._cache.records.set(name, array("I", list(checksums)[:_MAX_REMEMBERED]).tobytes().hex())

@@ -7,12 +7,38 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from nano_tts.audio.output.acx import Figures
 from nano_tts.errors import NanoTTSError
 from nano_tts.speech import SpokenPiece
 
 # The pace is that of the last minute, since what was kept goes by far faster than what must be spoken.
 _WINDOW_SECONDS = 60.0
 _SAMPLE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class SpokenChapter:
+    """Its times are seconds in `file`, which is None for a pipe."""
+
+    number: int
+    title: str
+    file: Path | None
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class PlacedPiece(SpokenPiece):
+    """A piece of a work, timed in its `file`.
+
+    Attributes:
+        number: Its chapter's, line's or cue's.
+        retake: What to give as `retake` to have it spoken anew, or None if another take would be the same.
+    """
+
+    number: int = 1
+    file: Path | None = None
+    retake: str | None = None
 
 
 @dataclass
@@ -23,7 +49,10 @@ class Narration:
         files: All that the work now consists of, captions included.
         seed: None where each line or cue drew its own.
         pieces_spoken, pieces_reused: How many were made in this run, and how many were kept from an earlier one.
-        doubtful: The pieces that still seem wrong after their retakes. Each one's `text` will do for `retake`.
+        doubtful, doubtful_list: The pieces that still seem wrong after their retakes, and the file that lists them.
+        retaken: The pieces that `retake` named.
+        restore: If this run replaced takes, what to give as `restore` to have those back.
+        figures: Of each mastered file, as measured from it.
         lines_spoken, lines_unchanged, failures: Of a batch. A line that fails does not stop the rest.
     """
 
@@ -35,7 +64,12 @@ class Narration:
     notices: list[str] = field(default_factory=list)
     pieces_spoken: int = 0
     pieces_reused: int = 0
-    doubtful: list[SpokenPiece] = field(default_factory=list)
+    chapters: list[SpokenChapter] = field(default_factory=list)
+    doubtful: list[PlacedPiece] = field(default_factory=list)
+    doubtful_list: Path | None = None
+    retaken: list[PlacedPiece] = field(default_factory=list)
+    restore: int | None = None
+    figures: dict[Path, Figures] = field(default_factory=dict)
     lines_spoken: int = 0
     lines_unchanged: int = 0
     failures: dict[int, NanoTTSError] = field(default_factory=dict)

@@ -6,24 +6,37 @@ from collections.abc import Iterable, Sequence
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import Piece
 from nano_tts.text.characters import CJK
+from nano_tts.voices.voice import fold
 
 _WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
+_TAG = re.compile(r"^\[voice ([^]]+)\]")
 _MAX_SHOWN_CHARACTERS = 60
 
 
 class Quotes:
-    """Each quote must be in just one of `pieces`, or be all of one, as typed or as spoken, whatever its punctuation."""
+    """Each quote must be in just one of `pieces`, or be all of one, as typed or as spoken, whatever its punctuation.
+
+    It stands for those words in every voice, unless it begins with a tag such as `[voice John]`.
+    """
 
     def __init__(self, quotes: Sequence[str], pieces: Iterable[Piece]) -> None:
-        holders: dict[str, dict[str, str]] = {quote: {} for quote in quotes}
+        parts = [_TAG.split(quote)[1:] or ["", quote] for quote in quotes]
+        holders: dict[str, dict[str, str]] = {words: {} for _, words in parts}
         for piece in pieces if quotes else ():
             for quote, found in holders.items():
                 if _words(quote).strip() and any(_words(quote) in _words(text) for text in (piece.source, piece.text)):
                     found[_words(piece.source)] = piece.source
-        self._chosen = {_the_one(quote, found) for quote, found in holders.items()}
+        self._chosen = {(fold(voice), _the_one(words, holders[words])) for voice, words in parts}
 
-    def is_quoted(self, source: str) -> bool:
-        return bool(self._chosen) and _words(source) in self._chosen
+    def is_quoted(self, source: str, voice: str | None) -> bool:
+        words = _words(source) if self._chosen else ""
+        return ("", words) in self._chosen or (fold(voice or ""), words) in self._chosen
+
+
+def quote_of(source: str, voice: str | None) -> str:
+    """One for just this piece. It has no punctuation, so that any shell takes it as it is between double quotes."""
+    tag = f"[voice {voice}] " if voice and re.fullmatch(r"[\w .-]+", voice) else ""
+    return tag + " ".join(re.findall(r"[^\W_]+", source))
 
 
 def _the_one(quote: str, found: dict[str, str]) -> str:

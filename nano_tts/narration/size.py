@@ -10,11 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nano_tts.atomic import drafts_in
 from nano_tts.audio import FILE_FORMATS, FRAME_SECONDS
 from nano_tts.audio.output.tagging import TAGGED_AFTERWARDS
 from nano_tts.documents import Cue, Document
 from nano_tts.errors import InvalidRequest, NanoTTSError
-from nano_tts.narration.book import texts_of
+from nano_tts.narration.book import text_of
 from nano_tts.narration.destination import Destination
 from nano_tts.narration.folder import Folder
 from nano_tts.options import SpeechOptions
@@ -55,17 +56,18 @@ class _Length:
 
 def check_size(
     pipeline: Pipeline,
-    work: Document | str | list[str],
+    work: Document | str | dict[int, str],
     options: SpeechOptions,
     to: Destination | Folder,
-    cleared: Path | None = None,
+    *,
+    checks_disk: bool,
 ) -> list[str]:
-    """Refuse a document, a text or a batch's lines, or return what to tell first. `cleared` is to be emptied."""
+    """Refuse a document, a text or a batch's lines, or return what to tell first."""
     cues = work.cues if isinstance(work, Document) else ()
     texts = _texts(work, options)
     notices, end = _check_times(cues), max((cue.end_seconds for cue in cues), default=0.0)
     form, path = (to.form, to.path) if isinstance(to, Folder) else (to, to.audio)
-    free = _free_bytes(to, cleared)
+    free = _free_bytes(to) if checks_disk else None
     # Tags are put in by writing the file a second time.
     copies = 2 if to is form and isinstance(work, Document) and not cues and form.format in TAGGED_AFTERWARDS else 1
     rate = _bytes_per_second(form)
@@ -84,17 +86,18 @@ def check_size(
     seconds = length.total(length.speech)
     if free is not None and (likely_bytes := copies * rate * seconds) > free:
         need = f"about {_size(likely_bytes)} for {_duration(seconds)} of sound, and its disk has {_size(free)} free"
-        cure = f"Free some space, or choose another disk{', or a smaller format such as opus' * (rate > 16_000)}."
+        smaller = ", or a smaller format such as opus" if rate > 16_000 and not form.master else ""
+        cure = f"Free some space, or choose another disk{smaller}."
         if _least_bytes(form, length) > free:
             raise NanoTTSError(f"{path} will not fit: it needs {need}. {cure}")
         notices.append(f"{path} may not fit: it could need {need}. {cure}")
     return (form.length_notices(end or seconds) if to is form else []) + notices
 
 
-def _texts(work: Document | str | list[str], options: SpeechOptions) -> list[str]:
+def _texts(work: Document | str | dict[int, str], options: SpeechOptions) -> list[str]:
     if isinstance(work, Document):
-        return [cue.text for cue in work.cues] or ["".join(texts_of(work, options))]
-    return [work] if isinstance(work, str) else work
+        return [cue.text for cue in work.cues] or [text_of(work, options)]
+    return [work] if isinstance(work, str) else list(work.values())
 
 
 def _check_times(cues: Sequence[Cue]) -> list[str]:
@@ -151,7 +154,7 @@ def _as_planned(
 
 def _bytes_per_second(form: Destination) -> float:
     codec = FILE_FORMATS[form.format].codec
-    if codec and (bit_rate := codec.bit_rate(form.sample_rate, form.channels)):
+    if codec and (bit_rate := form.bitrate or codec.bit_rate(form.sample_rate, form.channels)):
         return bit_rate / 8
     return 2 * form.sample_rate * form.channels * (_SAMPLE_SHARES[codec.encoder] if codec else 1)
 
@@ -163,15 +166,15 @@ def _least_bytes(form: Destination, length: _Length) -> float:
     return _bytes_per_second(form) * (of_speech * length.least_speech + of_silence * silence)
 
 
-def _free_bytes(to: Destination | Folder, cleared: Path | None) -> int | None:
+def _free_bytes(to: Destination | Folder) -> int | None:
     """With what the run will replace or clear away. None for a pipe, a device, or a disk that does not say."""
     with suppress(OSError):
         if isinstance(to, Folder):
             folder, freed = to.path.absolute(), to.replaceable_files()
-        elif isinstance(to.audio, Path) and (to.audio.is_file() or not to.audio.exists()):
+        elif to.file:
             # An earlier file stays until the new one is whole. A killed run's draft does not.
-            folder = Path(os.path.realpath(to.audio)).parent
-            freed = [*(cleared.glob("*") if cleared else folder.glob(".nano-tts-*"))]
+            folder = Path(os.path.realpath(to.file)).parent
+            freed = drafts_in(folder)
         else:
             return None
         usage = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists()))

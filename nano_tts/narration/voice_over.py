@@ -1,6 +1,5 @@
 """Subtitles spoken at their own times."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,7 +10,8 @@ from nano_tts.errors import InvalidRequest, NanoTTSError, SynthesisFailed
 from nano_tts.narration.destination import Destination, Track
 from nano_tts.narration.narrator import Narrator, numbered_repeats
 from nano_tts.options import SpeechOptions
-from nano_tts.speech import Speech, SpokenPiece
+from nano_tts.speech import Chunk, Speech, SpokenPiece
+from nano_tts.streaming import SpeechStream
 from nano_tts.text.characters import fold
 from nano_tts.text.markup.escapes import unescape
 from nano_tts.text.markup.hidden import shown
@@ -21,10 +21,11 @@ MAX_SPEED = 1.3
 # Sound begins and ends this far below its peak. Breath and the softest consonants are above it.
 _EDGE_DB = -45.0
 _LATE_SECONDS = 0.03
+_MAX_CUE_SECONDS, _MAX_VISITOR_SECONDS = 600, 60  # A cue is held in memory, to be fitted to its time.
 
 
 def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destination) -> None:
-    texts = list(_texts(cues, narrator.request.options))
+    texts = list(cue_texts(cues, narrator.request.options))
     # 0.1.0 left a speaker's label in the cue's text, and escaped nothing.
     labelled = (f"{cue.speaker}: {cue.plain_text}" for cue in cues)
     scopes = list(zip(*map(numbered_repeats, (texts, labelled, map(unescape, texts))), strict=True))
@@ -33,7 +34,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
     def speak(index: int) -> Speech | NanoTTSError:
         try:
             with narrator.speaking_part(index, texts[index], *scopes[index]) as stream:
-                speech = stream.join()
+                speech = _gathered(stream, _MAX_VISITOR_SECONDS if narrator.request.is_visitor else _MAX_CUE_SECONDS)
                 narration.voice = narration.voice or stream.voice
                 return speech
         except NanoTTSError as error:
@@ -44,8 +45,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
             raise
 
     with destination.open() as track:
-        narrator.find_retakes(texts, narrator.request)
-        _check(narrator, cues, texts)
+        narrator.check("\n".join(texts))
         meter = narrator.meter(sum(map(len, texts)))
         skipped: list[NanoTTSError] = []
         with narrator.side_by_side(speak, range(len(cues))) as results:
@@ -55,7 +55,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
                     pieces, late = _place(track, result, cue, cues[index + 1] if index + 1 < len(cues) else None)
                     notices += late
                     for piece in pieces:
-                        narrator.note_doubt(piece, f"Cue {cue.number}: ")
+                        narrator.note_piece(piece, cue.number)
                     narration.truncated |= result.truncated
                 else:
                     skipped.append(result)
@@ -65,11 +65,10 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
         if len(skipped) == len(cues):
             raise skipped[0]
         _wait_until(track, max(cue.end_seconds for cue in cues))
-    narration.seconds = track.seconds
-    track.saved.add_to(narration)
+    narrator.note_file(track.saved)
 
 
-def _texts(cues: Sequence[Cue], options: SpeechOptions) -> Iterator[str]:
+def cue_texts(cues: Sequence[Cue], options: SpeechOptions) -> Iterator[str]:
     """Each cue as a text of its own, in the voice of its speaker if the cast has one, or else the one before it."""
     turns, voice = Turns(options.cast), None
     cast = {name.casefold(): voice for name, voice in (options.cast or {}).items()}
@@ -86,12 +85,16 @@ def _texts(cues: Sequence[Cue], options: SpeechOptions) -> Iterator[str]:
             voice = turn.voice if (turn := parts[-1][0]) else None
 
 
-def _check(narrator: Narrator, cues: Sequence[Cue], texts: Sequence[str]) -> None:
-    try:
-        narrator.check("\n".join(texts))
-    except InvalidRequest as error:
-        message = re.sub(r"^Line (\d+)", lambda line: f"Cue {cues[int(line[1]) - 1].number}", error.message)
-        raise type(error)(message, param=error.param) from None
+def _gathered(stream: SpeechStream, max_seconds: int) -> Speech:
+    parts, pieces = [np.zeros((0, 2), np.float32)], []
+    for event in stream.events():
+        if stream.report.audio_seconds > max_seconds:
+            raise InvalidRequest(f"Its sound lasts over {max_seconds} seconds. Divide the cue.", param="input")
+        if isinstance(event, Chunk):
+            parts.append(event.samples)
+        elif isinstance(event, SpokenPiece):
+            pieces.append(event)
+    return Speech(np.concatenate(parts), stream.seed, stream.truncated, stream.notices, None, segments=pieces)
 
 
 def _place(track: Track, speech: Speech, cue: Cue, following: Cue | None) -> tuple[list[SpokenPiece], list[str]]:

@@ -2,8 +2,18 @@
 
 from nano_tts.rendering.cache import TakeCache
 from nano_tts.rendering.renderer import Renderer, WorkPart
-from nano_tts.rendering.retakes import HOPELESS, FaultLog
+from nano_tts.rendering.retakes import HOPELESS, FaultLog, why_no_retake
 from nano_tts.rendering.word_times import Aligner, with_spoken_pieces
 from nano_tts.rendering.workers import Workers
 
-__all__ = ["HOPELESS", "Aligner", "FaultLog", "Renderer", "TakeCache", "WorkPart", "Workers", "with_spoken_pieces"]
+__all__ = [
+    "HOPELESS",
+    "Aligner",
+    "FaultLog",
+    "Renderer",
+    "TakeCache",
+    "WorkPart",
+    "Workers",
+    "why_no_retake",
+    "with_spoken_pieces",
+]

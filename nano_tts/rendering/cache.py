@@ -1,17 +1,23 @@
-"""The takes of one work, kept from run to run under names that its edits and its delivery leave alone."""
+"""A book's takes, kept from run to run under names that its edits and its delivery leave alone.
+
+A piece is named by its words, voice and sampling. The book's records say which take of it is chosen, and with which
+seed that was spoken. So a take that is replaced can be chosen again, and one whose sound is evicted can be made again.
+"""
 
 import secrets
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, replace
 
 from nano_tts.disk_cache import digest
 from nano_tts.engines import EngineConfig, EngineInfo
 from nano_tts.engines.piece import PieceSpec
-from nano_tts.rendering import migration
-from nano_tts.rendering.database import Database
+from nano_tts.errors import InvalidRequest
+from nano_tts.rendering.migration import OldOutput, upgraded
+from nano_tts.rendering.records import Records
+from nano_tts.rendering.retakes import why_no_retake
+from nano_tts.rendering.sounds import Sounds
 from nano_tts.rendering.take import Take
 
 # The options that are part of a take's name. A change here would orphan every stored book. `seed` is the user's: with
@@ -24,101 +30,140 @@ _NAMED_OPTIONS = (
 _NAMED_REMOTE_OPTIONS = f"{_NAMED_OPTIONS} language pronunciations"
 
 
-class TakeCache:
-    """For one run, from any thread. `work` names what the takes belong to, and with `fresh` none is reused.
-
-    A `scope` sets one of the work's texts apart from its others, as the lines of a batch are.
+@dataclass(frozen=True)
+class Lookup:
+    """What a book has for one piece.
 
     Attributes:
-        is_unwanted: Whether the user wants another take of a piece, given as typed.
-        spoken: How many takes are new, by their scope.
+        seed: The one to speak it with, unless its `take` is there.
+        is_settled: The book has had this take, so a fault in it is listed and not retaken.
+        name: The piece's. Words that come twice share it, so that a part of the book and the whole agree.
+        choice: Tells the piece's takes apart: a seed, which the first has not, then a slash and a token.
+        sound: The name of this take's sound, which is another for each time that the words come.
     """
 
-    def __init__(self, database: Database, work: str, config: EngineConfig, *, fresh: bool) -> None:
-        self.is_unwanted: Callable[[str], bool] = lambda typed: False
+    seed: int
+    take: Take | None = None
+    is_settled: bool = False
+    name: str = ""
+    choice: str = ""
+    sound: str = ""
+
+
+class TakeCache:
+    """For one run, from any thread. A `scope` sets one of the book's texts apart, as the lines of a batch are.
+
+    Args:
+        old_outputs: The names by which 0.1.0 may have known this run's output.
+        fresh: Every piece gets a new take.
+        restore: The pieces get the takes that they had before this revision, or with True, before the last change.
+        improves: Stored takes that have a fault may be retaken.
+
+    Attributes:
+        is_unwanted: Whether the user wants another take of a piece, by its words as typed and its voice.
+        spoken: How many takes are new, by their scope.
+        replaced: The names of the pieces that have another take than before.
+    """
+
+    def __init__(
+        self,
+        records: Records,
+        sounds: Sounds,
+        config: EngineConfig,
+        old_outputs: Sequence[str],
+        *,
+        fresh: bool,
+        restore: int,
+        improves: bool,
+    ) -> None:
+        self.records, self.old = records, OldOutput(sounds, old_outputs, config)
+        self.is_unwanted: Callable[[str, str | None], bool] = lambda typed, voice: False
         self.spoken: Counter[object] = Counter()
         self.reused = 0
-        self._database, self._work, self._config, self._fresh = database, work, config, fresh
-        self._times_named: Counter[tuple[object, str]] = Counter()
-        self._notices: list[str] = []
-        self._unsaved: dict[str, bytes] = {}
+        self.replaced: set[str] = set()
+        self.has_adopted = False
+        self._sounds, self._config, self._fresh, self._improves = sounds, config, fresh, improves
+        self._before = _checked_revision(records, restore) if restore else None
+        self._times_named: Counter[str] = Counter()
+        self._new_choices: dict[str, str] = {}
         self._lock = threading.Lock()
 
-    @property
-    def notices(self) -> list[str]:
-        path, fault = self._database.path, self._database.fault
-        unkept = f"Not all could be kept in {path}: {fault}. Another run will speak that part again."
-        return [*self._notices, *([unkept] if fault else [])]
-
-    def find(
-        self, piece: PieceSpec, scopes: Sequence[object], engine: EngineInfo, channels: int
-    ) -> tuple[str, Take | None]:
-        """The name of the piece's take, and the take if it is there. A text's pieces must be asked for in order.
-
-        Words that come twice have a name for each time, so that no run changes the sound of either. Any `scopes`
-        after the first are only for finding what 0.1.0 stored.
-        """
-        config, voice, scope = self._config, piece.voice, scopes[0]
+    def find(self, piece: PieceSpec, scopes: Sequence[object], engine: EngineInfo, channels: int) -> Lookup:
+        """A text's pieces must be asked for in order. Any `scopes` after the first are those of 0.1.0."""
+        config, voice = self._config, piece.voice
         # By content, since another recording can come to have the same path or name.
         speaker = (voice.reference.key, voice.transcript) if voice.reference else getattr(voice, "fields", voice.name)
         named = (_NAMED_REMOTE_OPTIONS if config.api_base else _NAMED_OPTIONS).split()
         # The precision as it was asked for, so that a book goes on where `auto` takes another device.
         model = (engine.name, config.model, config.codec, config.api_base, config.precision)
-        key = digest(model, speaker, [getattr(piece.options, option) for option in named], piece.text)
-        self._times_named[scope, key] += 1
-        name = digest(scope, key, times := self._times_named[scope, key])
-        data = self.recall(name)
-        old_keys = [] if data else migration.old_keys(piece, speaker, channels, config, engine)
-        for old_scope, old_key in product(scopes, old_keys):
-            if old := self.recall(old_name := digest(old_scope, old_key, times)):
-                data = migration.upgraded(old, piece, channels)
-                self._database.rename(digest(self._work, old_name), digest(self._work, name), data)
-                break
-        return name, Take.from_bytes(data, piece.source) if data else None
+        name = digest(scopes[0], model, speaker, [getattr(piece.options, option) for option in named], piece.text)
+        self._times_named[name] += 1
+        times = self._times_named[name]
 
-    def retake_seed(self, piece: PieceSpec, engine: EngineInfo) -> int | None:
-        """A new seed, if the user wants another take of this piece and that would give one."""
-        if not self.is_unwanted(piece.source):
-            return None
-        options = piece.options
-        if "seed" in engine.unsupported:
-            cause = f"The {engine.name} engine speaks a text the same way every time"
-        elif not options.do_sample or options.audio_temperature == 0 or options.audio_top_k == 1:
-            cause = "Greedy decoding speaks a text the same way every time"
+        for output, old_name in self.old.entries(piece, speaker, scopes, times, channels, engine):
+            sound = digest(name, choice := f"/{output}", times)
+            # Once only: the same output may have had a rejected take under another loudness.
+            if (data := self._sounds.get_old(old_name)) and not self._sounds.get(sound):
+                self.has_adopted = self._sounds.spares_old = True
+                self._record(Lookup(piece.seed, name=name, choice=choice, sound=sound), None)
+                self._sounds.adopt(old_name, sound, upgraded(data, piece, channels))
+
+        is_retake = self.is_unwanted(piece.source, voice.name) and not why_no_retake(piece.options, engine)
+        if is_retake or self._fresh:
+            new = f"{secrets.randbits(31) if is_retake else piece.seed}/{secrets.token_hex(4)}"
+            choice = self._new_choices.setdefault(name, new)
         else:
-            return secrets.randbits(31)
-        if (notice := f"{cause}, so a retake changes nothing. Reword the piece.") not in self._notices:
-            self._notices.append(notice)
-        return None
+            choice = self.records.get(name, self._before) or "/"
+        known_seed = self.records.get(sound := digest(name, choice, times))
+        data = self._sounds.get(sound)
+        return Lookup(
+            int(known_seed or choice.partition("/")[0] or piece.seed),
+            Take.from_bytes(data, piece.source) if data else None,
+            not self._improves if data else known_seed is not None,
+            name,
+            choice,
+            sound,
+        )
 
-    def store(self, name: str, scope: object, take: Take, typed: str, *, is_changed: bool) -> Take:
+    def store(self, found: Lookup, scope: object, take: Take, typed: str) -> Take:
         """Returns the take as it is stored, so that the run which makes it writes what later runs will."""
         with self._lock:
-            if take.job:
-                self.spoken[scope] += 1
-            else:
-                self.reused += 1
-            notes, self._unsaved = self._unsaved, {}
-        for note in notes.items():
-            self.keep(*note)
-        if not is_changed:
+            self.spoken[scope] += bool(take.job)
+            self.reused += not take.job
+        self._record(found, take.job.piece.seed if take.job else None)
+        if take is found.take:
             return take
-        self.keep(name, data := take.to_bytes(typed))
+        self._sounds.put(found.sound, data := take.to_bytes(typed))
         return replace(Take.from_bytes(data, typed), job=take.job)
 
     def seed(self) -> int:
-        """The one that this work was begun with, so that one seed stands for all of it."""
-        seed = int(self.recall("seed") or secrets.randbits(31))
-        self.note("seed", str(seed).encode())
+        """The one that this book was begun with, so that one seed stands for all of it."""
+        known = None if self._fresh else self.old.notes.get("seed") or self.records.get("seed", self._before)
+        self.records.choose("seed", str(seed := int(known or secrets.randbits(31))))
         return seed
 
-    def recall(self, name: str) -> bytes | None:
-        return None if self._fresh else self._database.get(digest(self._work, name))
+    def packs(self, *, would_pack: bool) -> bool:
+        """Whether sentences share pieces. The first run decides, so that no later delivery changes the pieces."""
+        known = None if self.old.notes else self.records.get("packs", self._before)
+        self.records.choose("packs", chosen := known or str(would_pack))
+        return chosen == str(True)
 
-    def note(self, name: str, data: bytes) -> None:
-        """It is written with the next take, so that a run which makes no sound settles nothing."""
-        with self._lock:
-            self._unsaved[name] = data
+    def _record(self, found: Lookup, seed: int | None) -> None:
+        if self.records.choose(found.name, found.choice):
+            self.replaced.add(found.name)
+            if not self._before:
+                self.records.set("last change", str(self.records.revision))
+        if seed is not None:
+            self.records.set(found.sound, str(seed))
+        self.records.save()
 
-    def keep(self, name: str, data: bytes) -> None:
-        self._database.put(digest(self._work, name), data)
+
+def _checked_revision(records: Records, restore: int) -> int:
+    if not (last := records.get("last change")):
+        raise InvalidRequest("No take of this book has been replaced, so there is none to restore.", param="restore")
+    if restore is True:
+        return int(last)
+    if not (isinstance(restore, int) and 0 < restore < records.revision):
+        message = f"This book's changes go from 1 to {records.revision - 1}, so {restore!r} cannot be restored."
+        raise InvalidRequest(message, param="restore")
+    return restore

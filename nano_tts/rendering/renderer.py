@@ -19,7 +19,7 @@ from nano_tts.engines import EngineInfo
 from nano_tts.engines.job import Job, WholeJob
 from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import SynthesisFailed
-from nano_tts.rendering.cache import TakeCache
+from nano_tts.rendering.cache import Lookup, TakeCache
 from nano_tts.rendering.retakes import HOPELESS, HOPELESS_FAILURES, FaultLog, retake_seeds
 from nano_tts.rendering.take import Take
 from nano_tts.rendering.word_times import Aligner, scaled
@@ -70,20 +70,19 @@ class Renderer:
 
     def _render(self, output: Job) -> Steps[None]:
         piece, part, began_at = output.piece, self._part, time.monotonic()
-        name, stored = "", None
+        found = Lookup(piece.seed)
         if part.cache:
-            name, stored = part.cache.find(piece, (part.scope, *part.old_scopes), self._engine, self._channels)
-            if (seed := part.cache.retake_seed(piece, self._engine)) is not None:
-                piece, stored = replace(piece, seed=seed), None
-        if stored:
+            found = part.cache.find(piece, (part.scope, *part.old_scopes), self._engine, self._channels)
+            piece = replace(piece, seed=found.seed)
+        if found.take:
             yield _NOW
-        take = self._listen(stored or Take.of((yield self._speak(piece, output.index))), piece)
+        take = self._listen(found.take or Take.of((yield self._speak(piece, output.index))), piece)
         if piece.options.retakes:
             part.faults.record((part.index, output.index), take.first_take_failed or take.fault is not None)
             if take.fault and take.retakes < piece.options.retakes:
-                take = yield from self._best_of_retakes(take, piece, output.index)
+                take = yield from self._best_of_retakes(take, piece, output.index, is_settled=found.is_settled)
         if part.cache and not take.is_lost:
-            take = part.cache.store(name, part.scope, take, piece.source, is_changed=take is not stored)
+            take = part.cache.store(found, part.scope, take, piece.source)
         samples = take.delivered(piece, self._channels)
 
         if output.index == 0:
@@ -93,7 +92,7 @@ class Renderer:
         if job := take.job:
             output.codes, output.prefill_seconds = job.codes, job.prefill_seconds
             output.silence_error = job.silence_error
-        if piece.options.retakes and take.fault:
+        if take.fault and (piece.options.retakes or take.first_take_failed):
             self._aligner.doubts[output] = take.fault
         if piece.options.word_timestamps and not take.is_lost:
             if take.words is not None:
@@ -133,12 +132,14 @@ class Renderer:
         """Words alone are no reason to keep sound waiting, unless they are to be stored with it."""
         return bool(piece.options.retakes or (piece.options.word_timestamps and self._part.cache))
 
-    def _best_of_retakes(self, best: Take, piece: PieceSpec, index: int) -> Steps[Take]:
+    def _best_of_retakes(self, best: Take, piece: PieceSpec, index: int, *, is_settled: bool) -> Steps[Take]:
         failures = 0
         for has_failed in self._part.faults.before((self._part.index, index)):
             failures += yield has_failed
         if failures >= HOPELESS_FAILURES:
             best = replace(best, fault=None, notices=[*best.notices, HOPELESS])
+        if is_settled:
+            return replace(best, first_take_failed=True)
         take = best
         for seed in retake_seeds(piece, self._engine)[best.retakes :]:
             if take.error or not best.fault:

@@ -8,6 +8,7 @@ from nano_tts.audio import FRAME_SECONDS
 from nano_tts.engines import EngineInfo
 from nano_tts.engines.job import WholeJob
 from nano_tts.engines.piece import PieceSpec
+from nano_tts.options import SpeechOptions
 
 # When this many first takes of the last few have failed, the fault is likelier Whisper's than the model's.
 _RECENT_PIECES, HOPELESS_FAILURES = 6, 5
@@ -59,7 +60,16 @@ def runaway_fault(job: WholeJob) -> str | None:
     return "it reached its length limit" if job.truncated and not met_users_cap else None
 
 
+def why_no_retake(options: SpeechOptions, engine: EngineInfo) -> str | None:
+    """None if another seed gives another take."""
+    if "seed" in engine.unsupported:
+        return f"The {engine.name} engine speaks a text the same way every time"
+    if not options.do_sample or options.audio_temperature == 0 or options.audio_top_k == 1:
+        return "Greedy decoding speaks a text the same way every time"
+    return None
+
+
 def retake_seeds(piece: PieceSpec, engine: EngineInfo) -> list[int]:
     """Where the seed changes nothing there are none, since a second take would be the first again."""
-    count = (piece.options.retakes or 0) * (piece.options.do_sample and "seed" not in engine.unsupported)
+    count = 0 if why_no_retake(piece.options, engine) else piece.options.retakes or 0
     return [zlib.crc32(f"{piece.seed} take {number}".encode()) >> 1 for number in range(1, count + 1)]

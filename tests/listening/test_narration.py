@@ -92,4 +92,4 @@ def test_say_lists_the_doubtful_pieces_ready_for_retake(tiny, capsys, monkeypatc
     assert "Whisper could not be loaded" in said
     assert 'note: At 0:00:00, it reached its length limit: "Hi, you!"' in said
     assert main(command + shlex.split(re.search("again with (.*)", said)[1])) == 0
-    assert "kept from before" not in capsys.readouterr().err
+    assert "1 take was replaced" in capsys.readouterr().err

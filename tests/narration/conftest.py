@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import pytest
 
@@ -21,7 +22,14 @@ def tts(engine, home):
 def _workplace(tmp_path, home, roomy_disk, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))  # The fake engine says no words to listen to.
     monkeypatch.setattr("secrets.randbits", random.Random(1).getrandbits)
+
+
+@pytest.fixture
+def leave_free(monkeypatch):
+    usage = shutil.disk_usage(".")
+    return lambda count: monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=int(count)))
 
 
 @pytest.fixture

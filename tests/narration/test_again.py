@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from nano_tts import InvalidRequest
-from nano_tts.rendering.database import Database, shared_path
+from nano_tts.rendering.sounds import shared_path
 from tests.cli.tools import names, samples
 
 PARAGRAPHS = [
@@ -85,23 +85,30 @@ def test_an_interrupted_run_keeps_what_was_finished(narrate):
     assert "The tide rose in the night." not in narrate(text()).said
 
 
-@pytest.mark.parametrize("change", [{"fresh": True}, {"output": "other.wav"}, {"seed": 1}, {"voice": "John"}])
+@pytest.mark.parametrize("change", [{"fresh": True}, {"seed": 1}, {"voice": "John"}])
 def test_what_makes_a_new_take(narrate, change):
     said = narrate(text()).said
     before = sounds()
     assert narrate(text(), **change).said == said
-    assert not set(before) & set(sounds(change.get("output", "out.wav")))
+    assert not set(before) & set(sounds())
 
 
-@pytest.mark.parametrize("delivery", [{"loudness": -25}, {"channels": 1}, {"speed": 1.5}, {"sample_rate": 16_000}])
-def test_another_delivery_speaks_nothing_and_keeps_a_retake(narrate, delivery):
-    narrate(text(), seed=1, loudness=-18)
-    narrate(text(), seed=1, loudness=-18, retake="sand")
+def test_any_other_delivery_speaks_nothing_and_keeps_a_retake(narrate):
+    narrate(text())
+    narrate(text(), retake="sand")
     approved = Path("out.wav").read_bytes()
-    assert narrate(text(), seed=1, **{"loudness": -18} | delivery).said == []
-    assert Path("out.wav").read_bytes() != approved
-    assert narrate(text(), seed=1, loudness=-18).said == []
-    assert Path("out.wav").read_bytes() == approved
+    for delivery in ({"loudness": -25}, {"channels": 1}, {"speed": 1.5}, {"sample_rate": 16_000}):
+        assert narrate(text(), **delivery).said == []
+        assert Path("out.wav").read_bytes() != approved
+    assert narrate(text(), "book.m4b").said == narrate(text(), "book.mp3", bitrate=96_000).said == []
+    assert narrate(text(), "folder", split="chapters").said == []
+    assert narrate(text(), "other.wav", subtitles="srt").said == []
+    assert Path("other.wav").read_bytes() == approved
+
+
+def test_a_text_first_spoken_for_captions_keeps_its_sentences_in_any_delivery(narrate):
+    assert len(narrate(text(), subtitles="srt").said) == 7
+    assert narrate(text(), "book.m4b").said == []
 
 
 def test_a_stored_book_waits_for_no_slot(tts, engine, narrate):
@@ -174,20 +181,6 @@ def test_a_cache_that_cannot_be_written_is_told_and_stops_nothing(narrate):
     shared_path().mkdir(parents=True)
     assert "Not all could be kept" in narrate(NEW).notices[-1]
     assert len(samples("out.wav")) == PIECE
-
-
-def test_the_cache_is_bounded_and_drops_the_oldest_but_never_this_runs_own():
-    earlier, data = Database(max_bytes=500_000), bytes(100_000)
-    for name in "abcdef":
-        earlier.put(name, data)
-    assert ([name for name in "abcdef" if earlier.get(name)], bool(earlier.fault)) == (list("abcd"), True)
-    earlier.close()
-    later = Database(max_bytes=500_000)
-    later.get("a")
-    later.put("g", data)
-    assert ([name for name in "abcdg" if later.get(name)], later.fault) == (list("acdg"), None)
-    later.close()
-    assert shared_path().stat().st_size <= 500_000
 
 
 def test_only_narration_keeps_anything(tts):

@@ -51,8 +51,8 @@ def test_a_book_is_levelled(narrate, options, lufs):
 def test_a_voice_carries_on_into_a_chapter_that_is_picked(narrate):
     text = "# One\n\n[voice John] It rose.\n\n# Two\n\nIt fell."
     narrate(text)
-    assert narrate(text, chapters="2").said == []
-    assert narrate(text.replace("[voice John]", ""), chapters="2").said == ["It fell.", "Two."]
+    assert narrate(text, "two.wav", chapters="2").said == []
+    assert narrate(text.replace("[voice John]", ""), "two.wav", chapters="2").said == ["It fell.", "Two."]
 
 
 def test_text_that_is_not_normalised_still_breaks_at_chapters(narrate):

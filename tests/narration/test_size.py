@@ -1,7 +1,6 @@
 """What cannot be meant, or cannot fit, is refused before any work, and nothing else is."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -19,12 +18,6 @@ from tests.ui.test_book_routes import ask, finished, order
 SENTENCE = "The river rose in the night, and it did not fall until the spring had come.\n\n"  # About 5 s.
 BOOK = f"# One\n\n{SENTENCE * 100}# Two\n\n{SENTENCE * 100}"
 PAUSES = f"Breathe in. {'[pause 30s] ' * 100} And out."  # 576 MB
-
-
-@pytest.fixture
-def leave_free(monkeypatch):
-    usage = shutil.disk_usage(".")
-    return lambda count: monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=int(count)))
 
 
 def srt(*times):
