@@ -23,11 +23,13 @@ _FORM = {
         "ref_text": {"type": "string", "description": "The recording's transcript."},
         "ref_start": {"type": "number", "description": "Where the part to keep begins, in seconds."},
         "ref_duration": {"type": "number", "description": "The length of the part to keep, in seconds."},
+        "clean_reference": {"type": "boolean", "default": True, "description": "False trims nothing from it."},
         "consent": {"type": "string", "description": "A note of the speaker's permission, kept with the voice."},
         "replace": {"type": "boolean", "default": False, "description": "Take over a name that is in use."},
     },
 }
 _FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+_CLIP_OPTIONS = ("ref_start", "ref_duration", "clean_reference")
 _MAX_EDIT_BYTES = 2**17
 
 
@@ -48,15 +50,22 @@ def add_routes(router: APIRouter, api: Api) -> None:
     @route_twice(router, "GET", "/audio/voices")
     async def list_voices(request: Request) -> Response:
         """The voices that the engine can speak with, the default first. Only the owner sees saved voices."""
+        owner = False
         try:
-            found = await api.voices(owner=await api.admit(request))
+            found = await api.voices(owner=(owner := await api.admit(request)))
         except Unauthorized:
             # Open WebUI sends no key here. It gets our own presets, and cannot set the model loading.
             is_ours = tts.status.state == "ready" and not tts.config.api_base
             found = await run_in_threadpool(tts.speakable_voices if is_ours else tts.voices.available, saved=False)
         voices = [_describe(voice) for voice in found]
         saved = [voice for voice in voices if voice["kind"] == "saved"]
-        return Json({"voices": voices, "uploaded_voices": saved}, headers=UNCACHED)
+        listing = {
+            "voices": voices,
+            "uploaded_voices": saved,
+            "damaged_voices": await run_in_threadpool(tts.voices.damaged) if owner else [],
+            "unsupported": info.unsupported if (info := tts.status.info) else {},
+        }
+        return Json(listing, headers=UNCACHED)
 
     @route_twice(
         router, "POST", "/audio/voices", {"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}}
@@ -65,15 +74,14 @@ def add_routes(router: APIRouter, api: Api) -> None:
         """Save a recording as a voice. `notices` says what was done to it."""
         await api.require_owner(request)
         clip, form = await api.read_clip(request, "audio_sample")
-        part = SpeechOptions.parse({name: form.get(name) or None for name in ("ref_start", "ref_duration")})
+        options = SpeechOptions.parse({name: form.get(name) or None for name in _CLIP_OPTIONS})
         try:
             voice = await run_in_threadpool(
                 tts.voices.add,
                 form.get("name", ""),
                 clip,
                 ref_text=form.get("ref_text", ""),
-                ref_start=part.ref_start,
-                ref_duration=part.ref_duration,
+                **{name: getattr(options, name) for name in _CLIP_OPTIONS},
                 consent=form.get("consent", ""),
                 replace=form.get("replace", "").lower() in ("true", "1", "on"),
             )
@@ -132,6 +140,7 @@ def _saved(voice: Voice, **more: Any) -> Response:
 def _describe(voice: Voice) -> dict[str, Any]:
     return {
         "id": voice.name,
+        "uid": voice.uid,
         "name": voice.name,
         "label": voice.label,
         "kind": voice.kind,

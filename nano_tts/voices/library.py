@@ -3,6 +3,7 @@
 import builtins
 import dataclasses
 import os
+import secrets
 import threading
 from collections.abc import Callable, Collection, Hashable
 from pathlib import Path
@@ -66,6 +67,10 @@ class VoiceLibrary:
             if voice.kind == "saved" or self._presets.within_reach(self._preset(voice))
         ]
 
+    def damaged(self) -> builtins.list[str]:
+        """The files of saved voices that cannot be read. `remove` takes one in place of a name."""
+        return self._store.damaged()
+
     def stamp(self, *, saved: bool = True) -> object:
         """A value that changes whenever `available` may have, by any process. It is cheap enough to poll."""
         return [voice.name for voice in self.available(saved=False)], saved and self._store.stamps()
@@ -86,17 +91,24 @@ class VoiceLibrary:
         ref_duration: float | None = None,
         consent: str | None = None,
         replace: bool = False,
+        clean_reference: bool = True,
     ) -> Voice:
-        """Save a recording, or a part, as a voice. `ref_text` has its words, and `consent` the speaker's permission."""
+        """Save a recording, or a part, as a voice. `ref_text` has its words, and `consent` the speaker's permission.
+
+        With `clean_reference` off, nothing is trimmed from it.
+        """
         name = checked_name(name)
         transcript, consent = checked_note(ref_text, "ref_text"), checked_note(consent, "consent")
         if not replace and self._preset_called(fold(name)):
             raise name_in_use(name)
-        excerpt = read_excerpt(clip, Part(ref_start, ref_duration))
-        notices = level(excerpt).notices
+        part = Part(ref_start, ref_duration)
+        excerpt = read_excerpt(clip, part) if clean_reference else read_clip(clip, clean=False, part=part)
+        notices = (level(excerpt) if clean_reference else excerpt).notices
         if cause := misfit(transcript, excerpt):
             transcript, notices = None, (*notices, f"{cause} The transcript was not kept.")
-        voice = Voice(name, "saved", transcript=transcript, notices=notices)
+        voice = Voice(
+            name, "saved", transcript=transcript, notices=notices, _uid=f"saved:{secrets.token_hex(8)}:{name}"
+        )
         self._store.save(voice, excerpt, consent=consent, replace=replace)
         self._derived(name).clear()
         return voice

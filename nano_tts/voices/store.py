@@ -44,17 +44,26 @@ class Store:
 
     def voices(self) -> list[Voice]:
         """Every voice that can be read, by name. The others are logged, once."""
-        voices = []
+        return self._read_all()[0]
+
+    def damaged(self) -> list[str]:
+        """The files whose voices cannot be read, and so have no other name. `remove` takes one."""
+        return self._read_all()[1]
+
+    def _read_all(self) -> tuple[list[Voice], list[str]]:
+        voices, damaged = [], []
         for path in self._folder.glob("[!.]*.zip"):
             try:
                 with suppress(FileNotFoundError), _opened(path, path.name) as (voice, _):
                     if path == self.path(voice.name):  # A sync tool's "conflicted copy" is no second voice.
                         voices.append(voice)
             except ModelUnavailable as error:
+                if not isinstance(error, _NewerFormat):
+                    damaged.append(path.name)
                 if error.message not in self._reported:
                     self._reported.add(error.message)
                     logger.warning("%s", error.message)
-        return sorted(voices, key=lambda voice: fold(voice.name))
+        return sorted(voices, key=lambda voice: fold(voice.name)), sorted(damaged)
 
     def find(self, name: str) -> Voice | None:
         with suppress(FileNotFoundError), _opened(self.path(name), name) as (voice, _):
@@ -100,11 +109,11 @@ class Store:
         """
         with self._changing(name) as path:
             try:
-                with _opened(path, name) as (_, archive):
-                    manifest, wav = {**_manifest(archive), **changes}, archive.read(_CLIP)
+                with _opened(path, name) as (old, archive):
+                    manifest, wav = {**_manifest(archive), "uid": old.uid, **changes}, archive.read(_CLIP)
             except FileNotFoundError:
                 return None
-            voice = Voice(manifest["name"], "saved", transcript=manifest["transcript"])
+            voice = Voice(manifest["name"], "saved", transcript=manifest["transcript"], _uid=old.uid)
             # A name that only changes its case has the same file.
             is_moved = (new_path := self.path(voice.name)) != path
             if is_moved:
@@ -119,10 +128,10 @@ class Store:
         return voice
 
     def remove(self, name: str) -> bool:
-        """Delete a voice, damaged or not. False if there is none."""
-        if self.stamp(name) is not None:
+        """Delete a voice, or one of the `damaged` files. False if there is none."""
+        if (is_voice := self.stamp(name) is not None) or name in self.damaged():
             with self._changing(name) as path, suppress(FileNotFoundError):
-                path.unlink()
+                (path if is_voice else self._folder / name).unlink()
                 return True
         return False
 
@@ -175,10 +184,10 @@ def _opened(path: Path, called: str) -> Iterator[tuple[Voice, zipfile.ZipFile]]:
                     f"from a newer Nano TTS; this one reads up to {FORMAT_VERSION}. Upgrade to use or change it.",
                     param="voice",
                 )
-            name, transcript = manifest["name"], manifest["transcript"]
-            if not (isinstance(name, str) and isinstance(transcript, str | None)):
-                raise ValueError("the name and the transcript must be text")
-            yield Voice(name, "saved", transcript=transcript), archive
+            name, transcript, uid = manifest["name"], manifest["transcript"], manifest.get("uid")
+            if not (isinstance(name, str) and isinstance(transcript, str | None) and isinstance(uid, str | None)):
+                raise ValueError("the name, the transcript and the uid must be text")
+            yield Voice(name, "saved", transcript=transcript, _uid=uid), archive
     except (FileNotFoundError, NotADirectoryError) as error:
         raise FileNotFoundError(path) from error
     except _NewerFormat:
@@ -197,6 +206,7 @@ def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
 def _new_manifest(voice: Voice, excerpt: Clip, consent: str | None) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
+        "uid": voice.uid,
         "name": voice.name,
         "transcript": voice.transcript,
         "consent": consent,

@@ -36,6 +36,15 @@ class Voice:
     transcript: str | None = None
     notices: tuple[str, ...] = field(default=(), compare=False)
     is_remote: bool = field(default=False, compare=False, repr=False)
+    _uid: str | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def uid(self) -> str:
+        """What a rename leaves alone, and no later voice of the same name has: `kind:random:first name`.
+
+        Only a saved voice has the random part, and not if 0.1.0 saved it.
+        """
+        return self._uid or f"{self.kind}::{self.name}"
 
     @property
     def label(self) -> str:

@@ -33,10 +33,31 @@ def test_a_rename_changes_the_name_and_nothing_else(tmp_path):
     assert library.rename("小明 strasse (saved)", " Me ") == library.find("me")
     assert library.rename("me", "ME").name == "ME"
     assert library.rename("Ava", "AVA").name == "AVA"  # It already hides that preset.
+    for name, (manifest, _) in before.items():
+        manifest["uid"] = f"saved::{name}"  # What it was known by all along.
     assert contents(home) == {"ME": before["小明 Straße"], "AVA": before["Ava"]}
     assert {path.stat().st_mode for path in files(home)} == modes
     library.rename("ava", "Eve")
     assert library.find("Ava").kind == "preset"
+
+
+def test_a_uid_outlasts_a_rename_and_no_other_voice_has_it(library, tmp_path):
+    uid = library.add("Me", CLIP).uid
+    assert library.rename("Me", "You").uid == VoiceLibrary(tmp_path).find("You").uid == uid
+    others = [library.add("Me", CLIP), library.add("You", CLIP, replace=True), library.find("Linda")]
+    others.append(library.add("Linda", CLIP, replace=True))
+    assert len({uid, *(voice.uid for voice in others)}) == 5
+
+
+def test_a_voice_whose_name_cannot_be_read_is_removed_by_its_file(library, tmp_path):
+    library.add("Me", CLIP)
+    (path,) = files(tmp_path)
+    with pytest.raises(UnknownVoice):
+        library.remove(path.name)
+    path.write_bytes(b"no archive")
+    assert library.damaged() == [path.name]
+    library.remove(path.name)
+    assert not files(tmp_path)
 
 
 def test_a_transcript_is_changed_and_cleared_and_every_process_sees_it(library, tmp_path):
