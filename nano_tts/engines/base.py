@@ -51,10 +51,11 @@ class EngineInfo:
 
 @dataclass(frozen=True)
 class EngineHealth:
-    """What can change under a loaded engine: why it cannot speak just now, and the voices that it has elsewhere."""
+    """What can change under a loaded engine: why it cannot speak now, and another server's voices and limits."""
 
     problem: str | None = None
     voices: tuple[Voice, ...] = ()
+    unsupported: dict[str, str] = field(default_factory=dict)
 
 
 class EngineBroken(ModelUnavailable):

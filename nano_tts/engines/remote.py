@@ -87,8 +87,9 @@ class RemoteEngine(Engine):
                 self._probe = asyncio.run_coroutine_threadsafe(self._upstream.probe(), self._loop)
                 self._probed_at = time.monotonic()
         wait([self._probe], max(self._probed_at + _PROBE_WAIT_SECONDS - time.monotonic(), 0))
-        voices = self._upstream.last_profile.voices
-        return EngineHealth(self._upstream.problem, tuple(voice for voice in voices if saved or voice.kind != "saved"))
+        profile = self._upstream.last_profile
+        voices = tuple(voice for voice in profile.voices if saved or voice.kind != "saved")
+        return EngineHealth(self._upstream.problem, voices, profile.unsupported)
 
     def step(self, jobs: Sequence[Job]) -> bool:
         for job in [job for job in self._fetches if job.is_over]:

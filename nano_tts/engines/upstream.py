@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import httpx
@@ -41,6 +41,7 @@ class Profile:
 
     kind: Literal["nano-tts", "vllm-omni", "openai", "other"]
     voices: list[Voice]
+    unsupported: dict[str, str] = field(default_factory=dict)
 
     @property
     def needs_clips(self) -> bool:
@@ -72,6 +73,7 @@ class Upstream:
         self._locked = _lockout(has_login=bool(url.userinfo), has_key=bool(key))
         self._silence_seconds = float(seconds or SILENCE_SECONDS)
         self._profile: tuple[float, Profile] | None = None
+        self._has_speech_route = False
         self._client = httpx.AsyncClient(
             base_url=url,
             headers={"accept-encoding": "identity"} | ({"authorization": f"Bearer {key}"} if key else {}),
@@ -95,6 +97,14 @@ class Upstream:
             self._profile = time.monotonic() + _PROFILE_SECONDS, await self._identify()
             if self.last_profile.kind == "nano-tts":  # Its lists are public, though speech is not.
                 await self._look_up("models/nano-tts")
+            # With a wrong path it seems to be a server that has no lists. A request with no text tells which it is.
+            if self.last_profile == Profile("other", []) and not self._has_speech_route:
+                async with self._client.stream(
+                    "POST", "audio/speech", json={"input": ""}, timeout=_LOOKUP_SECONDS
+                ) as reply:
+                    self._has_speech_route = reply.status_code != 404
+                    if not self._has_speech_route:
+                        reply.raise_for_status()
         except httpx.HTTPError as error:
             status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
             down = f"answers {status}" if status else "is not answering"
@@ -149,7 +159,8 @@ class Upstream:
         voices = _parse_voices(listing)
         if "uploaded_voices" in listing:
             is_ours = any("label" in entry for _, entry in _entries(listing.get("voices")))
-            return Profile("nano-tts" if is_ours else "vllm-omni", voices)
+            unsupported = found if is_ours and isinstance(found := listing.get("unsupported"), dict) else {}
+            return Profile("nano-tts" if is_ours else "vllm-omni", voices, unsupported)
         if voices:
             return Profile("other", voices)
         models = dict(_entries((await self._look_up("models")).get("data")))
@@ -202,7 +213,7 @@ class Upstream:
             cure = "Check that it is working, or raise NANO_TTS_API_BASE_TIMEOUT."
             raise self.fault(f"has sent nothing for {seconds:.3g} s. {cure}") from error
         except httpx.HTTPError as error:
-            raise self.fault(f"{what} ({str(error) or type(error).__name__}). {_CHECK_IT}") from error
+            raise self.fault(f"{what}. {_CHECK_IT}") from error
 
 
 def _lockout(*, has_login: bool, has_key: bool) -> str:

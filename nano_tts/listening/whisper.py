@@ -4,7 +4,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -33,6 +33,9 @@ _WEIGHT_FILES = (
     "pytorch_model.bin.index.json",
 )
 _Model = TypeVar("_Model")
+
+download_status: str | None = None
+"""How the download of the weights is going, in words for a page to show, while there is one."""
 
 
 def model_name() -> str:
@@ -93,8 +96,20 @@ def _fetch(repository: Repository) -> Path:
     if locate(repository, ["tokenizer.json", "vocab.json"]).name == "vocab.json":
         for name in ("merges.txt", "added_tokens.json"):
             locate(repository, [name])
-    weights = locate(repository, _WEIGHT_FILES)
+    weights = _locate_large(repository, _WEIGHT_FILES)
     if weights.suffix == ".json":
         for shard in set(json.loads(weights.read_bytes())["weight_map"].values()):
-            locate(repository, [shard])
+            _locate_large(repository, [shard])
     return weights.parent
+
+
+def _locate_large(repository: Repository, names: Sequence[str]) -> Path:
+    def note(_: str, fraction: float | None) -> None:
+        global download_status
+        download_status = f"Downloading Whisper, this once: {fraction or 0:.0%}"
+
+    global download_status
+    try:
+        return locate(repository, names, note)
+    finally:
+        download_status = None
