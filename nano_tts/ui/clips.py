@@ -14,7 +14,6 @@ from nano_tts.audio.clips.survey import best_part, waveform
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import SpeechOptions
 from nano_tts.server import UNCACHED, Api, Json, bounded
-from nano_tts.serving import Load
 from nano_tts.ui.workers import Workers
 from nano_tts.voices import UnknownVoice, VoiceLibrary
 
@@ -93,8 +92,8 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
 
     def warm_voice(owner: bool, **voice: object) -> None:
         """Make one frame in a voice while its user types, since on a CPU a new voice takes most of a second."""
-        info = tts.status.info
-        if info and (info.name, info.device) == ("moss", "cpu") and tts.load == Load():
+        info, load = tts.status.info, tts.load
+        if info and (info.name, info.device) == ("moss", "cpu") and load.active < (info.max_streams if owner else 1):
             with suppress(NanoTTSError):  # Generate will meet the same fault, and show it.
                 options = SpeechOptions.parse({**voice, "max_new_frames": 1})
                 tts.start(_PREVIEW_SENTENCE, options, realtime=False, is_visitor=not owner).join()

@@ -5,7 +5,7 @@ import threading
 
 from fastapi import APIRouter, Request, Response
 
-from nano_tts.documents import Document, parse_isolated
+from nano_tts.documents import Document, parse_isolated, read_text
 from nano_tts.documents.detection import is_binary, unreadable
 from nano_tts.errors import InvalidRequest
 from nano_tts.server import Api, Json, TooLarge, bounded
@@ -14,7 +14,7 @@ from nano_tts.text.characters import has_speech
 from nano_tts.ui.workers import Workers
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
-_MAX_OPENED_CHARACTERS = 10_000_000  # War and Peace, three times.
+MAX_OPENED_CHARACTERS = 10_000_000  # War and Peace, three times.
 _MAX_WORDLESS_CHARACTERS = 20_000  # Of markup and tags alone, which takes reading to find out.
 _WHOLE_BOOK = "Split it, or speak it whole with nano-tts say --file."
 
@@ -29,16 +29,23 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         except TooLarge:
             raise too_large() from None
         async with workers.parsing(request):
-            return await asyncio.to_thread(_described, await open_document(data, encoding or None))
+            return await asyncio.to_thread(_described, await open_document(data, encoding or None), data, encoding)
 
 
-def _described(document: Document) -> Response:
-    if len(text := document.text) > _MAX_OPENED_CHARACTERS:
-        raise TooLarge(f"That file has over {_MAX_OPENED_CHARACTERS:,} characters. {_WHOLE_BOOK}")
+def _described(document: Document, data: bytes, encoding: str) -> Response:
+    """Subtitles come as they were written, times and all."""
+    if len(document.text) > MAX_OPENED_CHARACTERS:
+        raise TooLarge(f"That file has over {MAX_OPENED_CHARACTERS:,} characters. {_WHOLE_BOOK}")
     chapters = [{"title": chapter.title, "text": chapter.text} for chapter in document.chapters]
     notices = [notice.replace("with --encoding", "in the menu under the text") for notice in document.notices]
     opened = {"format": document.format, "notices": notices, "title": document.title}
-    return Json(opened | {"chapters": chapters or [{"title": "Subtitles", "text": text}]})
+    script = {
+        "voice": document.voice,
+        "cast": list(document.cast.items()),
+        "pronunciations": "\n".join(f"{word} = {said}" for word, said in document.pronunciations.items()),
+    }
+    chapters = chapters or [{"title": "Subtitles", "text": read_text(data, encoding or None, tell=lambda _: None)}]
+    return Json(opened | script | {"chapters": chapters})
 
 
 async def open_document(data: bytes, encoding: str | None, max_seconds: float = 30) -> Document:

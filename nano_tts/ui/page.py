@@ -9,19 +9,19 @@ import gradio as gr
 from nano_tts.options import SpeechOptions
 from nano_tts.paths import bundled
 
-# The numeric options under "Advanced": each one's label, its step, and what an empty field means.
+# The numeric options under "Advanced": each one's label, and what an empty field means.
 _NUMBERS = {
-    "audio_temperature": ("Temperature", 0.05, ""),
-    "audio_top_k": ("Top-k", 1, ""),
-    "audio_top_p": ("Top-p", 0.01, ""),
-    "audio_repetition_penalty": ("Repetition penalty", 0.05, ""),
-    "text_temperature": ("Text temperature", 0.05, ""),
-    "text_top_k": ("Text top-k", 1, ""),
-    "text_top_p": ("Text top-p", 0.01, ""),
-    "nq": ("Codebooks", 1, "All"),
-    "max_new_frames": ("Max new frames", 1, "By the text"),
-    "retakes": ("Retakes", 1, "None"),
-    "loudness": ("Loudness in LUFS", 1, "As spoken"),
+    "audio_temperature": ("Temperature", ""),
+    "audio_top_k": ("Top-k", ""),
+    "audio_top_p": ("Top-p", ""),
+    "audio_repetition_penalty": ("Repetition penalty", ""),
+    "text_temperature": ("Text temperature", ""),
+    "text_top_k": ("Text top-k", ""),
+    "text_top_p": ("Text top-p", ""),
+    "nq": ("Codebooks", "All"),
+    "max_new_frames": ("Max new frames", "By the text"),
+    "retakes": ("Retakes", "None"),
+    "loudness": ("Loudness in LUFS", "As spoken"),
 }
 _EXAMPLE_BUTTONS = 3
 
@@ -31,7 +31,7 @@ def build_page() -> gr.Blocks:
     page = gr.Blocks(title="Nano TTS", analytics_enabled=False, fill_width=True)
     with page, gr.Column(elem_id="studio"):
         _html(fragment("header"))
-        with gr.Row():
+        with gr.Row(elem_id="work"):
             with gr.Column(scale=6, min_width=340):
                 with gr.Column(elem_classes="card", min_width=0):
                     gr.Textbox(
@@ -46,7 +46,7 @@ def build_page() -> gr.Blocks:
                     )
                     _html(_text_tools())
                 with gr.Column(elem_classes="card", min_width=0):
-                    _html(fragment("voice"))
+                    _html(fragment("voice").replace("$cast", fragment("book-cast")))
                     _html(fragment("options").replace("$numbers", "".join(map(_number_field, _NUMBERS))))
                 with gr.Column(elem_id="actions", elem_classes="card", min_width=0):
                     _html(fragment("actions"))
@@ -100,6 +100,7 @@ def _text_tools() -> str:
     languages = tomllib.loads((bundled("static") / "page" / "languages.toml").read_text(encoding="utf-8"))
     examples = [(code, name, escape(example)) for code, (name, example) in languages.items()]
     return Template(fragment("text")).substitute(
+        book_tools=fragment("book-tools"),
         examples="".join(
             f'<button class="chip" lang="{code}" data-example="{example}" title="An example in {name}">'
             f"“{example[: 12 if example.isascii() else 4]}…”</button>"
@@ -114,10 +115,12 @@ def _text_tools() -> str:
 
 
 def _number_field(name: str) -> str:
-    label, step, when_empty = _NUMBERS[name]
+    """A text field, since a number field does not tell what was typed in it if that is no number."""
+    label, when_empty = _NUMBERS[name]
     option = SpeechOptions.model_fields[name]
     value = "" if option.default is None else option.default
+    keys = "text" if name == "loudness" else "decimal"  # A phone's number pad has no minus.
     return (
-        f'<label class="field">{label} <input name="{name}" type="number" step="{step}" value="{value}" '
+        f'<label class="field">{label} <input name="{name}" type="text" inputmode="{keys}" value="{value}" '
         f'placeholder="{when_empty or value}" title="{escape(option.description or "")}" /></label>'
     )

@@ -7,6 +7,8 @@ from dataclasses import asdict
 from fastapi import APIRouter, Request, Response
 
 from nano_tts.disk_cache import digest
+from nano_tts.engines.base import EngineHealth
+from nano_tts.listening import whisper
 from nano_tts.server import UNCACHED, Api, Json, Unauthorized, describe
 from nano_tts.ui.workers import Workers
 
@@ -22,14 +24,15 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
             owner = await api.admit(request)
         except Unauthorized as error:
             return Json({"error": describe(error), "guards": guards}, 401, UNCACHED | {"www-authenticate": "Bearer"})
-        problem, voices_stamp = await asyncio.to_thread(look_around, owner)
-        status = tts.status
+        health, voices_stamp = await asyncio.to_thread(look_around, owner)
+        status, info = tts.status, tts.status.info
         state = {
             "state": status.state,
             "message": status.message,
             "fraction": status.fraction,
-            "engine": status.info and asdict(status.info),
-            "problem": problem,
+            "engine": info and asdict(info) | {"unsupported": info.unsupported | health.unsupported},
+            "problem": health.problem,
+            "fetching": whisper.download_status,
             "owner": owner,
             "guards": guards,
             "can_save": owner and not settings.api_base,
@@ -39,9 +42,9 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         }
         return Json(state, headers=UNCACHED)
 
-    def look_around(owner: bool) -> tuple[str | None, str]:
-        """What keeps the engine from speaking, and a stamp of all that this caller's list of voices is made from."""
+    def look_around(owner: bool) -> tuple[EngineHealth, str]:
+        """How the engine is, and a stamp of all that this caller's list of voices is made from."""
         engine = tts.host.loaded_engine
-        health = engine and engine.health(saved=owner)
-        sources = (instance, owner, engine and engine.info.name, health and health.voices)
-        return health.problem if health else None, digest(sources, tts.voices.stamp(saved=owner))
+        health = engine.health(saved=owner) if engine else EngineHealth()
+        sources = (instance, owner, engine and engine.info.name, health.voices)
+        return health, digest(sources, tts.voices.stamp(saved=owner))

@@ -1,15 +1,14 @@
 // Short sounds played for their own sake: a voice's preview, or the part of the clip that will be cloned.
 
-import { reporting } from "./dom.js";
-import { hush, sound, state, watch } from "./state.js";
+import { hush, onChange, reporting, sound, state } from "./store.js";
 
 /** Have `button` play the Blob that `load` resolves to, as `who`. A second press stops it. */
-export function auditionWith(button, who, load) {
+export function auditionWith(button, who, place, load) {
   const audio = new Audio();
   let turn = 0;
   audio.onended = () => hush(who);
 
-  button.onclick = reporting(async () => {
+  button.onclick = reporting(place, async () => {
     if (state.sounding === who) return hush(who);
     sound(who);
     const mine = turn;
@@ -25,12 +24,13 @@ export function auditionWith(button, who, load) {
     }
   });
 
-  watch(["sounding"], () => {
-    button.ariaPressed = state.sounding === who;
-    if (state.sounding === who) return;
+  const follow = (isSounding) => {
+    button.ariaPressed = isSounding;
+    if (isSounding) return;
     turn++;
     audio.pause();
     URL.revokeObjectURL(audio.src);
     audio.removeAttribute("src");
-  });
+  };
+  return onChange(() => state.sounding === who, follow);
 }

@@ -1,34 +1,36 @@
 // The owner's whole book. The server makes it, so it goes on when this tab is closed.
 
-import { request, requestJson, toDataUrl } from "./api.js";
-import { clipSettled } from "./clip.js";
-import { $, counted, megabytes, onPress, saveFile, setItems, setText, sleep } from "./dom.js";
+import { mountCast } from "./book-cast.js";
+import { $, onPress, saveFile, setItems, setText } from "./dom.js";
 import { sendJson } from "./http.js";
-import { inOurWords } from "./options-panel.js";
-import { readRecipe, speechFields } from "./recipe.js";
-import { say, state, update, watch } from "./state.js";
+import { inOurWords } from "./messages.js";
+import { currentBook } from "./recipe.js";
+import { request, requestJson } from "./server.js";
+import { onChange, state, update, watch } from "./store.js";
+import { counted, megabytes, sleep, toDataUrl } from "./util.js";
 
 const RUNNING_POLL_SECONDS = 1;
 const POLL_SECONDS = 10;
 
 let commands = 0;
 
-export async function mountBookPanel() {
-  onPress($("#make-book"), makeBook);
-  onPress($("#pause-book"), () => command(state.book.state === "running" ? "studio/book/stop" : "studio/book/resume"));
-  onPress($("#remove-book"), async () => {
+export async function mountBooks() {
+  mountCast();
+  onPress($("#make-book"), "book", makeBook);
+  onPress($("#pause-book"), "book", () =>
+    command(state.book.state === "running" ? "studio/book/stop" : "studio/book/resume"),
+  );
+  onPress($("#remove-book"), "book", async () => {
     if (!confirm(`Remove "${state.book.title}" from the server, with all that has been spoken of it?`)) return;
     await command("studio/book", { method: "DELETE" });
   });
-  onPress($("#download-book"), async () => {
+  onPress($("#download-book"), "book", async () => {
     const name = `${state.book.title}.m4b`;
-    say(`Fetching ${name}…`);
     saveFile(name, await (await request("studio/book/file")).blob());
-    say(`Downloaded ${name}.`);
   });
-  watch(["server", "document"], () => ($("#make-book").hidden = !(state.server?.owner && state.document)));
-  watch(["server", "book"], show);
-  watch(["server"], look);
+  watch(() => ($("#make-book").hidden = !(state.server?.owner && state.document)));
+  watch(show);
+  onChange(() => state.server?.owner, look);
 
   for (let waited = 0; ; waited += RUNNING_POLL_SECONDS) {
     await sleep(RUNNING_POLL_SECONDS);
@@ -58,12 +60,9 @@ async function makeBook() {
     isReplaced && `It replaces "${book.title}" on the server.`,
   ].filter(Boolean);
   if (questions.length && !confirm(`${questions.join(" ")} Go on?`)) return;
-  await clipSettled();
-  const whole = JSON.parse(await opened.texts.text()).join("");
-  const { input, by_sentence, realtime, word_timestamps, ...fields } = await speechFields(readRecipe(whole));
+  const { fields } = await currentBook();
   const file = { document: await toDataUrl(opened.file), name: opened.name, encoding: opened.encoding || undefined };
   await command("studio/book", { json: { ...fields, ...file } });
-  say("The book is being made. It goes on if you close this tab.");
   $("#book").scrollIntoView({ block: "nearest" });
 }
 

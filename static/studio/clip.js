@@ -1,103 +1,150 @@
 // The clip to clone, from a file or the microphone. It lives in this browser, and the server keeps no file of it.
 
-import { copyOf, request, requestJson } from "./api.js";
-import { megabytes } from "./dom.js";
-import { replace } from "./history.js";
-import { partFields } from "./recipe.js";
-import { record } from "./recorder.js";
-import { hush, say, sound, state, unsupported, update } from "./state.js";
+import { sendJson } from "./http.js";
+import { record, shrunk } from "./recorder.js";
+import { request, requestJson, unsupported } from "./server.js";
+import {
+  act,
+  hush,
+  isOvertaken,
+  moment,
+  onChange,
+  reporting,
+  say,
+  sound,
+  state,
+  stillWanted,
+  update,
+} from "./store.js";
+import { clock, copyOf, fault } from "./util.js";
+import { pending, query, settled } from "./waiting.js";
 
-let queue = Promise.resolve(); // Clips are taken in the order in which they were offered.
-let pending = null;
-let recording = null;
+const RECORDING = "your recording";
 
-/** Resolves once the last clip offered has been taken, and rejects if it is refused: no other voice should speak. */
-export const clipSettled = () => pending;
+const beingChecked = new WeakSet();
+let microphone = null;
 
-/** Check a file, and only if it will do, make it the clip. */
-export function offerClip(file) {
-  finishRecording();
-  return enqueue(() => take(file));
+export const isCleaned = () => state.options.clean_reference ?? true;
+
+/** What the model will get of the clip, and which part the server proposes if the user has chosen none. */
+export const clipCheck = query(
+  "clipCheck",
+  () => (state.clip && !unsupported("ref_audio") ? [state.clip.file, state.clipPart, isCleaned()] : null),
+  ([body, part, clean], signal) =>
+    sendJson("studio/clip", { query: { ...fields(part, clean), peaks: false }, body, signal }),
+);
+
+export const checked = () => (clipCheck.isCurrent && state.clip ? clipCheck.value : undefined);
+
+/** The part that the panel marks. */
+export const shownPart = () =>
+  state.clipPart ?? (checked() && { start: checked().start, duration: checked().duration });
+
+/** The part that a request names. It is known once `clipQueries` are current. */
+export const usedPart = () => (state.clipPart || checked()?.proposed ? shownPart() : null);
+
+export const clipQueries = () => (state.clipPart ? [] : [clipCheck]);
+
+/** Seconds, from a number or as they were typed: "60", "1:00" or "1,5". */
+export function secondsOf(typed) {
+  const parts = String(typed).replace(",", ".").split(":");
+  return parts.reduce((sum, part) => 60 * sum + Number(part), 0);
 }
 
-export function startRecording(onTick) {
-  sound("microphone");
-  recording = new AbortController();
-  const { signal } = recording;
-  say("Opening the microphone. If the browser asks, allow it.");
-  const onStart = () => say("Recording. Speak for 3 to 15 seconds, then press Finish.");
-  const recorded = record(signal, onStart, onTick).finally(() => hush("microphone"));
-  recorded.catch(() => {}); // It is reported in its turn.
-  return enqueue(async () => {
-    const file = await recorded;
-    if (file && signal.reason !== "discard") await take(file, { isOnlyCopy: true });
-    else say("Nothing was recorded.");
-  });
+export function partFields(part) {
+  const field = (param, typed = "") => {
+    if (!Number.isFinite(secondsOf(typed))) throw fault(param, `${param} should be a time, such as 75 or 1:15.`);
+    return String(typed).trim() ? secondsOf(typed) : undefined;
+  };
+  return { ref_start: field("ref_start", part?.start), ref_duration: field("ref_duration", part?.duration) };
 }
 
-export function finishRecording(reason) {
-  recording?.abort(reason);
+const fields = (part, clean) => ({ ...partFields(part), clean_reference: clean });
+
+/** The transcript was of the old part, so it goes in the same step. */
+export function movePart(clipPart, how) {
+  const hadTranscript = Boolean(state.transcript);
+  act("the clip's part", { clipPart, transcript: "" }, how);
+  if (hadTranscript) say("clip", "The transcript was of the old part, and has been cleared. Undo brings both back.");
 }
 
 export function discardClip() {
   if (state.sounding === "microphone") return finishRecording("discard");
-  replace("Discard", { clip: null, clipPart: null, useClip: false, transcript: "", voiceName: "" });
-  say("Discarded the clip.");
-}
-
-/** Ask what the model will get, if the clip, its part or its cleaning has changed, or `again` if there was no answer. */
-export async function checkClip({ again = false } = {}) {
-  const { clip, clipCheck } = state;
-  const key = JSON.stringify(query(state.clipPart));
-  if (!clip || !state.connected || unsupported("ref_audio")) return;
-  if (clipCheck?.clip === clip && clipCheck.key === key && !(again && clipCheck.answer?.wasCutOff)) return;
-  const mine = { clip, key };
-  update({ clipCheck: mine });
-  const asked = { query: { ...query(state.clipPart), peaks: !clip.totalSeconds }, body: clip.file };
-  const answer = await requestJson("studio/clip", asked).catch(failure);
-  if (state.clipCheck === mine) update(outcome(clip, answer, state.clipPart));
+  act("Discard", { clip: null, clipPart: null, useClip: false, transcript: "", voiceName: "" });
 }
 
 /** Exactly what the model will get. */
 export async function clipSound() {
-  return (await request("studio/clip/sound", { query: query(state.clipPart), body: state.clip.file })).blob();
+  await settled(clipQueries);
+  return (await request("studio/clip/sound", { query: fields(usedPart(), isCleaned()), body: state.clip.file })).blob();
 }
 
-function enqueue(action) {
-  const mine = (pending = queue.then(action));
-  queue = mine.catch(() => {}).then(() => pending === mine && (pending = null));
-  return mine;
+/** Check a file, and only if it will do, make it the clip. */
+export function offerClip(file, at = moment()) {
+  finishRecording();
+  return pending(accept(file, file.name, at));
 }
 
-/** The only copy of a recording is taken unchecked if the server cannot say. `checkClip` asks again. */
-async function take(file, { isOnlyCopy = false } = {}) {
-  const limit = state.server?.limits.clip_bytes ?? Infinity;
+async function accept(given, name, at) {
   if (unsupported("ref_audio")) throw new Error(unsupported("ref_audio"));
-  if (file.size > limit) {
-    throw new Error(`That file is ${megabytes(file.size)}, over the limit of ${megabytes(limit)}. Use a shorter clip.`);
+  say("clip", `Checking ${name}…`);
+  const limit = state.server?.limits.clip_bytes ?? Infinity;
+  const { file, isCut } = given.size > limit ? await shrunk(given, limit) : { file: await copyOf(given) };
+  const clean = isCleaned();
+  const value = await requestJson("studio/clip", { query: fields(null, clean), body: file });
+  if (isOvertaken("clip", at)) {
+    const button = { label: "Use it", run: () => offerClip(new File([file], name)) };
+    return say("clip", `The clip changed meanwhile, so ${name} was not used.`, { kind: "warning", button });
   }
-  say(`Checking ${file.name}…`);
-  const { clip: old, transcript, voiceName } = state;
-  const copy = await copyOf(file);
-  const answer = await requestJson("studio/clip", { query: query(null), body: copy }).catch((error) => {
-    if (!isOnlyCopy || error.status === 400) throw error;
-    return failure(error);
+  const clip = { name, file, totalSeconds: value.total_seconds, peaks: value.peaks };
+  update({ clipCheck: { asked: [file, null, clean], value } });
+  act("the new clip", { clip, clipPart: null, ...stillWanted(at, { useClip: true, transcript: "" }) }, { at });
+  say("clip", isCut && `That file is too large, so this is its first ${clock(clip.totalSeconds)}.`, {
+    kind: "warning",
   });
-  const clip = { name: file.name, file: copy, totalSeconds: null, peaks: [] };
-  // These were the old clip's, unless they have been typed while this one was on its way.
-  const stale = Object.entries({ transcript, voiceName }).filter(([key, value]) => old && state[key] === value);
-  const cleared = Object.fromEntries(stale.map(([key]) => [key, ""]));
-  replace("the new clip", { useClip: true, ...cleared, ...outcome(clip, answer, null) });
-  say(`The clip is now ${file.name}.`);
 }
 
-const query = (part) => ({ ...partFields(part), clean_reference: state.options.clean_reference ?? true });
+export function startRecording(onTick) {
+  sound("microphone");
+  microphone = new AbortController();
+  const [{ signal }, at] = [microphone, moment()];
+  say("clip", "Opening the microphone. If the browser asks, allow it.");
+  const onStart = () => say("clip", "Recording. Speak for 3 to 15 seconds, then press Finish.");
+  const keep = (file) => {
+    if (!file || signal.reason === "discard") return say("clip", "Nothing was recorded.");
+    update({ recordings: [...state.recordings, { file, at }] });
+    return checkRecordings();
+  };
+  const recorded = record(signal, onStart, onTick).finally(() => hush("microphone"));
+  return pending(recorded.then(keep));
+}
 
-const failure = ({ message, status }) => ({ problem: message, wasCutOff: status !== 400 });
+export const finishRecording = (reason) => microphone?.abort(reason);
 
-/** The changes that the server's answer makes. */
-function outcome(known, answer, part) {
-  const clip = answer.peaks ? { ...known, totalSeconds: answer.total_seconds, peaks: answer.peaks } : known;
-  const clipPart = answer.proposed ? { start: answer.start, duration: answer.duration } : part;
-  return { clip, clipPart, clipCheck: { clip, key: JSON.stringify(query(clipPart)), answer } };
+/** A recording is the only copy. So it is stored at once, and waits there until the server has judged it. */
+function checkRecordings() {
+  const check = async ({ file, at }) => {
+    const forget = () => update({ recordings: state.recordings.filter((each) => each.file !== file) });
+    beingChecked.add(file);
+    try {
+      await accept(file, RECORDING, at);
+      forget();
+    } catch (error) {
+      if (error.status === 400) forget();
+      else Object.assign(error, { message: `${error.message} The recording is kept.`, button });
+      throw error;
+    } finally {
+      beingChecked.delete(file);
+    }
+  };
+  const button = { label: "Try again", run: checkRecordings };
+  return Promise.all(
+    state.recordings.filter(({ file }) => !beingChecked.has(file)).map((each) => pending(check(each))),
+  );
+}
+
+export function followClip() {
+  clipCheck.follow();
+  const canCheck = () => state.connected && !unsupported("ref_audio");
+  onChange(canCheck, (can) => can && state.recordings.length && reporting("clip", checkRecordings)());
 }

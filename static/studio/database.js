@@ -1,6 +1,7 @@
 // The browser's IndexedDB. It has the takes, and each Blob of theirs or of a draft's, once, however many share it.
 
 import { STORAGE_NAME } from "./http.js";
+import { newId } from "./util.js";
 
 const OPEN_PATIENCE_MS = 5000;
 
@@ -9,8 +10,6 @@ const readBack = new WeakSet();
 let database = null;
 let holdsBlobs = null;
 let writing = Promise.resolve(); // One write at a time, in the order in which they were asked for.
-
-export const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** A value as JSON, and the Blobs that this names, by their ids. */
 export function pack(value) {

@@ -1,6 +1,8 @@
 // Small helpers for the page. Text only ever enters the document as text, never as markup.
 
-import { complain, state, update, watch } from "./state.js";
+import { act, onChange, reporting, state, watch } from "./store.js";
+
+export const TEXT_FIELDS = "textarea, [type=text]";
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -21,44 +23,60 @@ export function setItems(list, texts) {
   list.replaceChildren(...texts.map((text) => make("li", { dir: "auto" }, text)));
 }
 
-/** Change a control's value only if it differs, which leaves the caret, and a half-typed number, alone. */
+/** An element that is there only while it has something to say. */
+export function setNotice(element, text) {
+  element.hidden = !text;
+  setText(element, text || "");
+}
+
+/** Keep a menu's options as the [label, value] pairs that `read` gives. One that is open is not built again for nothing. */
+export function listIn(menu, read) {
+  onChange(read, (pairs) => menu.replaceChildren(...pairs.map((pair) => new Option(...pair))));
+}
+
+/** A field that is being typed in gets its value only when it is left. */
 export function setValue(control, value) {
   const property = control.type === "checkbox" ? "checked" : "value";
-  if (control[property] !== value) control[property] = value;
+  const write = () => control[property] !== value && (control[property] = value);
+  const mustWait = control === document.activeElement && control.matches(TEXT_FIELDS);
+  control.onblur = mustWait ? write : null;
+  if (!mustWait) write();
 }
 
-export const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
-
-/** Keep a control and a key of the state the same. */
-export function bind(control, key) {
-  control.addEventListener("input", () => update({ [key]: valueOf(control) }));
-  watch([key], () => setValue(control, state[key]));
+/** Show what `read` gives in a control, and give `write` its edits. Those of a field or a slider merge into one. */
+export function control(element, read, write) {
+  const merges = element.matches(`${TEXT_FIELDS}, [type=range]`);
+  element.addEventListener("input", () => {
+    element.onblur = null;
+    write(element.type === "checkbox" ? element.checked : element.value, { merges });
+  });
+  watch(() => setValue(element, read()));
 }
 
-/** `action` as an event handler whose failure is shown in the status line. */
-export function reporting(action) {
-  return async (...args) => {
-    try {
-      await action(...args);
-    } catch (error) {
-      complain(error);
-    }
-  };
+/** A `control` for a key of the draft. */
+export function bind(element, key, label) {
+  const write = (value, how) => act(label, { [key]: value }, how);
+  control(element, () => state[key], write);
 }
 
-/** Have `button` run `action` once for a double click, and not again while it is busy. */
-export function onPress(button, action) {
-  button.onclick = reporting(async (event) => {
+/** Have `button` run `action` once for a double click, and not again while it is busy. A failure is shown at `place`. */
+export function onPress(button, place, action) {
+  button.onclick = async (event) => {
     if (button.type === "submit" && button.form && !button.form.reportValidity()) return;
     event.preventDefault();
     if (event.detail > 1 || button.ariaBusy === "true") return;
     button.ariaBusy = "true";
-    try {
-      await action(event);
-    } finally {
-      button.ariaBusy = "false";
-    }
-  });
+    await reporting(place, action)(event);
+    button.ariaBusy = "false";
+  };
+}
+
+export function onFile(picker, place, action) {
+  picker.onchange = () => {
+    const [file] = picker.files;
+    picker.value = "";
+    if (file) reporting(place, action)(file);
+  };
 }
 
 export function saveFile(name, blob) {
@@ -66,16 +84,3 @@ export function saveFile(name, blob) {
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
-
-export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
-
-export function clock(seconds) {
-  const whole = Math.round(seconds);
-  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
-}
-
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-export const megabytes = (bytes) => `${Number((bytes / 2 ** 20).toFixed(1)).toLocaleString("en")} MB`;
-
-export const clamp = (value, least, most) => Math.max(least, Math.min(most, value));

@@ -1,9 +1,10 @@
 // One request for speech, which fills a take with its sound, and with what raw audio cannot carry.
 
-import { request } from "./api.js";
-import { sleep } from "./dom.js";
 import { sendJson } from "./http.js";
-import { touch, unsupported } from "./state.js";
+import { request, unsupported } from "./server.js";
+import { state, touch } from "./store.js";
+import { sleep } from "./util.js";
+import { uidOf } from "./voices.js";
 import { FrameDecoder } from "../worklet/pcm.js";
 
 const POLL_SECONDS = 0.4;
@@ -17,10 +18,8 @@ export class Generation {
   #serverError = null;
 
   /** `take` is open, and `requestedAt` is in seconds, on the clock of `performance.now()`. */
-  constructor(take, requestedAt, { isRetake = false } = {}) {
-    this.isRetake = isRetake;
-    this.take = take;
-    this.requestedAt = requestedAt;
+  constructor(take, requestedAt, { isRetake = false, isVoiceOver = false } = {}) {
+    Object.assign(this, { take, requestedAt, isRetake, isVoiceOver });
   }
 
   get isStopped() {
@@ -36,15 +35,18 @@ export class Generation {
     this.#abort.abort();
   }
 
-  /** `fields` is a promise of the request's. Resolves when all has come, or after `stop`. */
+  /** Resolves when all has come, or after `stop`. */
   async run(fields) {
     const { take } = this;
     const { signal } = this.#abort;
-    const stopping = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
     let following = null;
     try {
-      const json = { ...(await Promise.race([fields, stopping])), response_format: "pcm", stream: true };
-      const response = await request("proxy/v1/audio/speech", { json, signal });
+      const json = { ...fields, response_format: "pcm", stream: true };
+      const response = await request(this.isVoiceOver ? "studio/voice-over" : "proxy/v1/audio/speech", {
+        json,
+        signal,
+      });
+      take.engine = state.server?.engine?.name ?? null;
       take.seed = unsupported("seed") ? null : response.headers.get("x-seed");
       take.sampleRate = Number(response.headers.get("x-audio-sample-rate")) || 48000;
       const receiving = this.#receive(response);
@@ -58,8 +60,8 @@ export class Generation {
     }
     await following;
     if (this.isStopped) return;
-    if (!take.isWhole) take.problem = this.#serverError ?? "The connection broke before the speech ended. Try again.";
-    if (!take.isWhole || !take.frames) throw new Error(take.problem ?? "The server sent no audio.");
+    if (!take.isWhole) throw new Error(this.#serverError ?? "The connection broke before the speech ended. Try again.");
+    if (!take.frames) throw new Error("The server sent no audio.");
   }
 
   /** Resolves to whether the reply came to its end. */
@@ -126,6 +128,6 @@ function sentencesOf({ sentences = [], words = [] }) {
   return sentences.map((sentence, index) => {
     const until = sentences[index + 1]?.start_ms ?? Infinity;
     const own = words.filter(({ start_ms }) => sentence.start_ms <= start_ms && start_ms < until);
-    return { ...timed(sentence), words: own.map(timed) };
+    return { ...timed(sentence), voice: sentence.voice && uidOf(sentence.voice), words: own.map(timed) };
   });
 }

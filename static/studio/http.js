@@ -27,7 +27,7 @@ addEventListener("hashchange", () => takeOwnerToken() && location.reload());
 export async function send(path, { json, query = {}, ...init } = {}) {
   const url = new URL(path, ROOT);
   for (const [name, value] of Object.entries(query)) if (value != null) url.searchParams.set(name, value);
-  const headers = { ...(path.endsWith("audio/speech") && (await quotaHeaders())) };
+  const headers = { ...(/(audio\/speech|voice-over)$/.test(path) && (await quotaHeaders())) };
   if (secrets.key) headers.authorization = `Bearer ${secrets.key}`;
   if (secrets.token) headers["x-owner-token"] = secrets.token;
   if (json) {
@@ -50,8 +50,8 @@ export async function send(path, { json, query = {}, ...init } = {}) {
 
 export const sendJson = async (path, init) => (await send(path, init)).json();
 
-// Storage throws in a frame whose cookies are blocked. The secret then lasts until the page is reloaded.
-function recall(name) {
+// For the life of this tab. Storage throws in a frame whose cookies are blocked, and a secret then lasts until a reload.
+export function recall(name) {
   try {
     return sessionStorage.getItem(`${STORAGE_NAME} ${name}`);
   } catch {
@@ -60,7 +60,7 @@ function recall(name) {
 }
 
 export function remember(name, value) {
-  secrets[name] = value;
+  if (name in secrets) secrets[name] = value;
   try {
     sessionStorage.setItem(`${STORAGE_NAME} ${name}`, value);
   } catch {}

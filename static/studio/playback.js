@@ -1,41 +1,43 @@
 // The one player. It plays the take on show from any point, whether or not all of it has come.
 
-import { clamp, sleep } from "./dom.js";
-import { complain, hush, sound, state, touch, update, watch } from "./state.js";
+import { recall, remember } from "./http.js";
+import { hush, onChange, say, sound, state, update, watch } from "./store.js";
+import { clamp, sleep } from "./util.js";
 import { Speakers } from "../worklet/player.js";
 
 // More than the pacer ever waits for. A fast server can be an hour ahead, and the rest stays in the take, as 16 bits.
 const FEED_AHEAD_SECONDS = 40;
 
+const positions = new Map(); // where each take was left, by its id
 let speakers = null;
 let player = null;
 let origin = 0; // where in the take `player` began, or where the take rests
 let feeding = new AbortController();
 
-export const position = () => origin + (player?.playedSeconds ?? 0);
+/** Whatever shows it is shown again at each tick. */
+export const position = () => (state.ticks, origin + (player?.playedSeconds ?? 0));
+
+export const tick = () => update({ ticks: state.ticks + 1 });
 
 export const isPlaying = () => state.sounding === "take";
 
 /** Call this inside a click that will lead to sound: Safari starts it nowhere else. */
 export const wakeSpeakers = () => speakers.wake();
 
-/** Put a take, or nothing, in the player. */
-export function show(take) {
-  rest("ready", 0);
-  update({ take });
-}
+const isAtEnd = () => !state.take.isOpen && position() > state.take.seconds - 0.05;
 
 /** `requestedAt` is when a take that has just been asked for was, and `whole` has it wait for all of its sound. */
-export function play(from = state.playing === "ended" ? 0 : position(), { requestedAt, whole = false } = {}) {
+export function play(from = isAtEnd() ? 0 : position(), { requestedAt, whole = false } = {}) {
   const { take } = state;
   sound("take");
   speakers.wake();
   halt();
   origin = clamp(from, 0, take.seconds);
   update({ playing: origin < take.seconds ? "playing" : "waiting" });
+  tick();
   feed(take, feeding.signal, requestedAt, whole).catch(() => {
     pause();
-    complain(new Error("The browser has lost this take's sound. Restore it, and generate it again."));
+    say("speech", "The browser has lost this take's sound. Restore it, and generate it again.", { kind: "error" });
   });
 }
 
@@ -48,12 +50,28 @@ export function seek(seconds) {
   else rest("paused", clamp(seconds, 0, state.take.seconds));
 }
 
+/** The player begins where this tab left it, or on the newest take. */
 export function mountPlayback() {
+  const [id, seconds] = (recall("position") ?? "").split(" ");
   speakers = new Speakers();
-  watch(["sounding"], () => {
-    if (!isPlaying() && ["waiting", "buffering", "playing"].includes(state.playing)) rest("paused", position());
-  });
-  watch(["channels"], () => player?.setMono(state.channels === "mono"));
+  positions.set(id, Number(seconds));
+  update({ take: state.takes.find((take) => take.id === id) ?? state.takes[0] ?? null });
+  addEventListener("pagehide", () => state.take && remember("position", `${state.take.id} ${position()}`));
+
+  const follow = ({ take, cue }, before) => {
+    if (take !== before?.take) {
+      if (before?.take) positions.set(before.take.id, position());
+      const from = Math.min(positions.get(take?.id) ?? 0, take?.seconds ?? 0);
+      rest(state.playing === "stopped" ? "stopped" : "ready", from);
+    }
+    if (cue !== before?.cue && cue?.take === take) play(cue.from, cue);
+  };
+  onChange(() => ({ take: state.take, cue: state.cue }), follow);
+  onChange(
+    isPlaying,
+    (is) => is || (["waiting", "buffering", "playing"].includes(state.playing) && rest("paused", position())),
+  );
+  watch(() => (state.channels, player?.setMono(state.channels === "mono")));
 }
 
 function rest(playing, seconds) {
@@ -61,7 +79,7 @@ function rest(playing, seconds) {
   origin = seconds;
   update({ playing });
   hush("take");
-  touch("take");
+  tick();
 }
 
 function halt() {

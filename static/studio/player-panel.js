@@ -1,11 +1,14 @@
 // The player's face: the status, the waveform, the clock, the meters and the downloads.
 
-import { request } from "./api.js";
-import { $, bind, clock, onPress, reporting, saveFile, setItems, setText } from "./dom.js";
-import { inOurWords } from "./options-panel.js";
-import { isPlaying, pause, play, position, seek, show } from "./playback.js";
-import { say, state, update, watch } from "./state.js";
+import { $, bind, onPress, saveFile, setItems, setText } from "./dom.js";
+import { inOurWords, standFor } from "./messages.js";
+import { isPlaying, pause, play, position, seek, tick } from "./playback.js";
+import { request } from "./server.js";
+import { speakOn } from "./speaking.js";
+import { onChange, reporting, state, update, watch } from "./store.js";
 import { PEAKS_PER_SECOND } from "./take.js";
+import { voicesOf } from "./takes-panel.js";
+import { clock } from "./util.js";
 import { waveform } from "./waveform.js";
 import { toWav } from "../worklet/pcm.js";
 
@@ -13,15 +16,15 @@ import { toWav } from "../worklet/pcm.js";
 const REFRESH_MS = 100;
 const KEY_STEP_SECONDS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10 };
 
-export const togglePause = reporting(() => state.take && (isPlaying() ? pause() : play()));
+export const togglePause = () => (isPlaying() ? pause() : state.take && reporting("speech", play)());
 
 export function mountPlayerPanel() {
   const scrub = $("#scrub");
-  bind($("#channels"), "channels");
+  bind($("#channels"), "channels", "the channels");
   $("#pause").onclick = togglePause;
-  $("#back-to-live").onclick = reporting(() => {
-    show(state.generation.take);
-    play(0);
+  $("#back-to-live").onclick = reporting("speech", () => {
+    update({ take: state.generation.take });
+    play();
   });
   scrub.oninput = () => seek(Number(scrub.value));
   // On iOS a slider moves only by its thumb.
@@ -32,9 +35,9 @@ export function mountPlayerPanel() {
     event.preventDefault();
     seek(position() + KEY_STEP_SECONDS[event.key]);
   };
-  onPress($("#download"), () => download(state.take, state.format, soundFile));
+  onPress($("#download"), "player", () => download(state.take, state.format, soundFile));
   for (const format of ["srt", "vtt"])
-    onPress($(`#captions-${format}`), () => download(state.take, format, captionsFile));
+    onPress($(`#captions-${format}`), "player", () => download(state.take, format, captionsFile));
 
   const draw = waveform($("#waveform"), () => ({
     peaks: state.take?.peaks ?? [],
@@ -43,14 +46,26 @@ export function mountPlayerPanel() {
     solid: [0, position() * PEAKS_PER_SECOND],
   }));
   let timer;
-  watch(["take", "takes", "playing", "generation", "format", "ticks"], () => {
+  watch(() => {
     draw();
     showControls();
     showMeters();
     clearTimeout(timer);
-    if (isPlaying() || state.generation) timer = setTimeout(() => update({ ticks: state.ticks + 1 }), REFRESH_MS);
+    if (isPlaying() || state.generation) timer = setTimeout(tick, REFRESH_MS);
   });
-  mountStatus();
+  onChange(
+    () => state.playing === "ended",
+    (hasEnded) => hasEnded && !state.messages.speech && reporting("speech", speakOn)(state.take),
+  );
+
+  standFor($("#status"), "speech");
+  watch(() => {
+    const { text, param } = state.messages.speech ?? {};
+    const isIdle = state.playing === "ready" || (state.playing !== "playing" && (state.waiting || state.generation));
+    const problem = text ?? (isIdle && state.trouble);
+    $("#status").dataset.kind = problem ? "error" : "info";
+    setText($("#status"), problem ? inOurWords(problem, param) : situation());
+  });
 }
 
 /** The seconds that the waveform is wide. While sound comes it grows in steps, so that the bars stand still between. */
@@ -63,13 +78,14 @@ function showControls() {
   const { take, generation } = state;
   const seconds = take?.seconds ?? 0;
   $("#back-to-live").hidden = !generation || generation.isRetake || generation.take === take;
-  $("#pause").disabled = !take;
+  $("#pause").disabled = !take && !state.waiting;
   setText($("#pause"), isPlaying() ? "Pause" : "Play");
   Object.assign($("#scrub"), { disabled: !seconds, max: span(), value: position(), ariaValueText: clock(position()) });
   setText($("#clock"), `${clock(position())} / ${clock(seconds)}`);
   Object.assign($("#progress"), { hidden: !generation, value: generation?.progress ?? 0 });
   const isComplete = seconds > 0 && generation?.take !== take;
-  $("#download").disabled = !isComplete;
+  // While Whisper is being fetched, the sound is whole and the request is not.
+  $("#download").disabled = !isComplete && !(seconds > 0 && state.server?.fetching);
   setText($("#download"), `Download ${state.format}`);
   $("#captions-srt").disabled = $("#captions-vtt").disabled = !isComplete || !take.sentences.length;
   setItems(
@@ -82,10 +98,11 @@ function showMeters() {
   const { take, generation } = state;
   const { seconds = 0, meters } = take ?? {};
   const elapsed = take?.isOpen && generation?.take === take ? generation.elapsedSeconds : meters?.elapsedSeconds;
+  const rtf = elapsed / (meters?.audioSeconds ?? seconds);
   const shown = {
     ttfp: seconds && `${Math.round(1000 * meters.firstAudioSeconds)} ms`,
-    rtf: seconds && elapsed && (elapsed / seconds).toFixed(elapsed / seconds < 0.1 ? 3 : 2),
-    speed: seconds && elapsed && `${(seconds / elapsed).toFixed(1)}×`,
+    rtf: seconds && elapsed && rtf.toFixed(rtf < 0.1 ? 3 : 2),
+    speed: seconds && elapsed && `${(1 / rtf).toFixed(1)}×`,
     audio: seconds && `${seconds.toFixed(1)} s`,
     buffer: seconds && `${Math.max(0, seconds - position()).toFixed(1)} s`,
     underruns: seconds && String(meters.underruns),
@@ -95,46 +112,29 @@ function showMeters() {
   for (const [name, text] of Object.entries(shown)) setText($(`#meter-${name}`), text || "–");
 }
 
-/** The status line has the latest news: a message, or a change in what the player is doing. */
-function mountStatus() {
-  let last;
-  watch(["take", "playing", "generation", "trouble", "connected"], () => {
-    const message = situation();
-    if (message.text !== last) update({ message });
-    last = message.text;
-  });
-  watch(["message"], () => {
-    const { text, kind, param } = state.message;
-    $("#status").dataset.kind = kind;
-    setText($("#status"), kind === "error" ? inOurWords(text, param) : text);
-    // The line above Generate is in view on a phone, where the player may not be.
-    setText($("#alert"), kind === "error" ? $("#status").textContent : "");
-  });
-}
-
 function situation() {
-  const { take, playing, generation, trouble, connected } = state;
-  const info = (text) => ({ text, kind: "info" });
-  const error = (text) => ({ text, kind: "error" });
-  if (take?.problem && playing !== "ready") return error(take.problem);
-  if (playing === "playing") return info("Speaking…");
-  if (trouble && (generation || playing === "ready")) return error(trouble);
-  if (generation?.isRetake) return info("Speaking that sentence again…");
-  if (playing === "paused") return info(take.isOpen ? "Paused. The rest is still being made." : "Paused.");
-  if (playing === "stopped") return info("Stopped.");
-  if (playing === "buffering") return info("Buffering…");
+  const { take, playing, waiting, generation, connected, server } = state;
+  const cut = take && !take.isWhole && !take.isOpen && state.takes.includes(take) ? " This take was cut short." : "";
+  if (playing === "playing") return "Speaking…";
+  if (generation && server?.fetching) return server.fetching;
+  if (generation?.isRetake) return "Speaking that sentence again…";
+  if (waiting) return connected ? "Generating…" : "Waiting for the model to load…";
+  if (playing === "paused") return take.isOpen ? "Paused. The rest is still being made." : "Paused.";
+  if (playing === "stopped") return "Stopped.";
+  if (playing === "buffering") return "Buffering…";
   if (playing === "ended" && take.frames && (!generation || generation.take === take))
-    return info(`Done: ${take.seconds.toFixed(1)} s of audio.`);
-  if (generation || playing === "waiting") return info(connected ? "Generating…" : "Waiting for the model to load…");
-  return info("Ready when you are.");
+    return `Done: ${take.seconds.toFixed(1)} s of audio.${cut}`;
+  return generation ? "Generating…" : cut.trim() || "Ready when you are.";
 }
 
 async function download(take, format, make) {
-  say(`Preparing the ${format} file…`);
-  const words = (take.recipe.text.slice(0, 200).match(/[\p{L}\p{M}\p{N}]+/gu) ?? ["speech"]).join("-");
-  const stem = [[...words].slice(0, 40).join("").replace(/-$/, ""), take.seed].filter(Boolean).join("-");
-  saveFile(`${stem}.${format}`, await make(take, format));
-  say(`Downloaded ${stem}.${format}.`);
+  const words = (text, most) => [...(text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("-")].slice(0, most).join("");
+  const stem = [
+    words(take.recipe.text.slice(0, 200), 40),
+    words(voicesOf(take).replace(/ \(\w+\)$/, ""), 30),
+    take.seed,
+  ];
+  saveFile(`${words(stem.join(" "), 100)}.${format}`, await make(take, format));
 }
 
 /** The server compresses these same samples: nothing is generated again. */

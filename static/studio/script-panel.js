@@ -1,64 +1,82 @@
 // The take's text, which follows its sound. A sentence can be played from, and retaken or corrected.
 
-import { $, make, onPress, reporting, setText } from "./dom.js";
-import { pause, play, position, seek } from "./playback.js";
-import { retake } from "./speaking.js";
-import { state, update, watch } from "./state.js";
+import { $, control, make, onPress, setText } from "./dom.js";
+import { pause, play, position, seek, wakeSpeakers } from "./playback.js";
+import { beginRetake, cancelRetake, retake, within } from "./retake.js";
+import { reporting, state, update, watch } from "./store.js";
 
 const KEY_STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+const CHOSEN_SECONDS = 5; // after its end, for which a sentence that was clicked is still the one to retake
 
 let marked = { element: null, word: null };
+let clicked = null;
+
+/** The form belongs to one take, and rests while another is in the player. */
+export const retaking = () => (state.take && state.retaking?.takeId === state.take.id ? state.retaking : null);
+
+const current = () => state.take.sentenceAt(position());
+
+function chosen() {
+  const { sentences } = state.take;
+  if (retaking()) return within(state.take, retaking().span);
+  const isNear = clicked?.start - 0.01 <= position() && position() < clicked.end + CHOSEN_SECONDS;
+  return [isNear && sentences.includes(clicked) ? clicked : sentences[current()]];
+}
 
 export function mountScriptPanel() {
   const script = $("#script");
-  const current = () => state.take.sentenceAt(position());
-  script.onclick = reporting(({ target }) => {
-    const index = [...script.children].indexOf(target.closest(".sentence"));
-    if (index >= 0 && getSelection().isCollapsed) play(state.take.sentences[index].start);
+  script.onclick = reporting("speech", ({ target }) => {
+    const sentence = state.take.sentences[[...script.children].indexOf(target.closest(".sentence"))];
+    if (sentence && getSelection().isCollapsed) play((clicked = sentence).start);
   });
   script.onkeydown = (event) => {
     if (!(event.key in KEY_STEPS)) return;
     event.preventDefault();
-    const next = state.take.sentences[current() + KEY_STEPS[event.key]];
-    if (next) seek(next.start);
+    clicked = state.take.sentences[current() + KEY_STEPS[event.key]] ?? clicked;
+    if (clicked) seek(clicked.start);
   };
+  $("#scrub").addEventListener("input", () => (clicked = null));
 
-  // The form belongs to one take, and rests while another is in the player.
-  const editing = () => (state.retaking?.take === state.take ? state.retaking : null);
-  $("#edit-sentence").onclick = () => {
+  onPress($("#edit-sentence"), "retake", async () => {
+    const index = state.take.sentences.indexOf(chosen()[0]);
     pause();
-    update({ retaking: { take: state.take, index: current() } });
-    $("#correction").value = state.take.sentences[current()].text;
+    await beginRetake(state.take, index);
     $("#correction").focus();
-  };
+  });
   $("#cancel-retake").onclick = () => {
-    if (state.generation?.isRetake) state.generation.stop();
-    update({ retaking: null });
+    cancelRetake();
     $("#edit-sentence").focus();
   };
-  onPress($("#retake"), async () => {
-    const { take, index } = state.retaking;
-    await retake(take, index, $("#correction").value.trim());
-    if (state.takes.includes(take)) return;
-    update({ retaking: null });
-    $("#pause").focus();
+  onPress($("#retake"), "retake", async () => {
+    wakeSpeakers();
+    await retake();
+    if (!retaking() && document.activeElement.matches("body, #retaking *")) $("#pause").focus();
   });
+  control(
+    $("#correction"),
+    () => state.retaking?.text ?? "",
+    (text) => update({ retaking: { ...state.retaking, text } }),
+  );
 
-  watch(["take", "takes", "generation", "retaking"], () => {
-    const { take, generation } = state;
-    const sentences = take?.sentences ?? [];
+  watch(() => {
+    const sentences = state.take?.sentences ?? [];
     $("#script-panel").hidden = !sentences.length;
-    $("#retaking").hidden = !editing();
-    $("#edit-sentence").parentElement.hidden = Boolean(editing());
-    $("#edit-sentence").disabled = Boolean(generation) || !state.takes.includes(take);
+    $("#retaking").hidden = !retaking();
+    $("#edit-sentence").parentElement.hidden = Boolean(retaking());
+    $("#edit-sentence").disabled = Boolean(state.generation) || !state.takes.includes(state.take);
+    $("#retake").disabled = Boolean(state.generation && !state.generation.isRetake);
 
     while (script.childElementCount > sentences.length) script.lastElementChild.remove();
     sentences.forEach(({ text }, index) => {
       setText(script.children[index] ?? script.appendChild(make("span", { className: "sentence", dir: "auto" })), text);
     });
   });
-  watch(["take", "takes", "generation", "retaking", "ticks"], () => {
-    if (state.take?.sentences[current()] && script.children[current()]) mark(script, editing()?.index ?? current());
+  watch(() => {
+    if (!state.take?.sentences.length) return;
+    const outlined = chosen().map((sentence) => script.children[state.take.sentences.indexOf(sentence)]);
+    for (const each of new Set([...script.querySelectorAll(".chosen"), ...outlined]))
+      each?.classList.toggle("chosen", outlined.includes(each));
+    if (script.children[current()]) mark(script, current());
   });
 }
 

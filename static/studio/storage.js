@@ -1,38 +1,51 @@
 // Keeps the draft and the takes in this browser, tells its other tabs, and clears it all.
 
 import { clearDatabase, write } from "./database.js";
-import { DRAFT_KEYS, blobIdsInDrafts, openingDraft, otherDrafts, saveDraft, textOf } from "./drafts.js";
+import {
+  DRAFT_KEYS,
+  blobIdsInDrafts,
+  openingDraft,
+  otherDrafts,
+  saveDraft,
+  setDraftAside,
+  storedText,
+} from "./drafts.js";
 import { STORAGE_NAME, remember } from "./http.js";
-import { pick, state, update, watch } from "./state.js";
+import { onChange, pick, say, state, update } from "./store.js";
+import { same } from "./util.js";
 
 const LOGGED_OUT = "nano-tts-logged-out";
 
 const otherTabs = new BroadcastChannel(STORAGE_NAME);
+const problems = { drafts: null, database: null };
 let isCleared = false;
 
-/** Restore the draft, and keep it from now on. `onChange` is told when another tab has changed the takes. */
-export async function openStorage(onChange) {
+/** Restore the draft, and keep it from now on. `onTakesChange` is told when another tab has changed the takes. */
+export async function openStorage(onTakesChange) {
   await loggingOut;
   update((await attempt(openingDraft)) ?? {});
   listDrafts();
   addEventListener("storage", listDrafts);
 
-  let last = null;
-  watch(DRAFT_KEYS, () => {
-    const before = last;
-    last = pick(["clip", "document"]);
-    if (!before || isCleared) return;
-    const isNew = attempt(saveDraft);
-    if (isNew !== undefined) report("drafts", null);
-    if (isNew) listDrafts();
-    if (isNew || before.clip !== last.clip || before.document !== last.document) store();
-  });
+  onChange(() => pick(DRAFT_KEYS), keepDraft);
 
   otherTabs.onmessage = ({ data }) => {
-    if (data === "changed") return onChange();
+    if (data === "changed") return onTakesChange();
     clearWebStorage(data === "logged out");
     location.reload();
   };
+}
+
+const filesOf = ({ clip, document, recordings }) => [clip?.file, document?.file, document?.texts, recordings];
+
+function keepDraft(draft, before) {
+  if (!before || isCleared) return;
+  // Typing that is replaced at a stroke stays as an earlier draft.
+  if (before.textEdited && !draft.textEdited && !same(before.texts, draft.texts)) setDraftAside();
+  const isNew = attempt(saveDraft);
+  if (isNew !== undefined) report("drafts", null);
+  if (isNew) listDrafts();
+  if (isNew || !same(filesOf(before), filesOf(draft))) store();
 }
 
 /**
@@ -43,7 +56,7 @@ export async function store({ put = [], remove = [], isUnfinished = false } = {}
   if (isCleared) return false;
   const spared = isUnfinished ? null : () => attempt(blobIdsInDrafts) ?? [];
   try {
-    await write({ put, remove, files: pick(["clip", "document"]), spared });
+    await write({ put, remove, files: filesOf(state), spared });
   } catch (error) {
     report("database", error);
     return false;
@@ -78,7 +91,7 @@ const loggingOut = (async () => {
 
 function listDrafts() {
   const drafts = attempt(otherDrafts) ?? [];
-  update({ otherDrafts: drafts.map((draft) => ({ json: draft.json, text: textOf(draft) })) });
+  update({ otherDrafts: drafts.map((draft) => ({ json: draft.json, text: storedText(draft) })) });
 }
 
 /** Web Storage throws when it is full, and in a frame whose cookies are blocked. */
@@ -94,6 +107,9 @@ function attempt(action) {
 function report(kind, error) {
   const isFull = error?.name === "QuotaExceededError";
   const problem = error === null ? null : isFull ? "This browser's storage is full" : "This browser refuses storage";
-  if (state.storageProblems[kind] !== problem)
-    update({ storageProblems: { ...state.storageProblems, [kind]: problem } });
+  if (problems[kind] === problem) return;
+  problems[kind] = problem;
+  const cause = problems.drafts ?? problems.database;
+  const text = cause && `${cause}, so a reload may lose some of your work. Download the takes that you need.`;
+  say("storage", text, { kind: "warning" });
 }

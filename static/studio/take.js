@@ -1,7 +1,8 @@
 // One generated speech: how it was made, its sound as 16-bit stereo, and where its sentences are.
 
-import { copiesOnDisk, newId } from "./database.js";
-import { retyped } from "./retyping.js";
+import { copiesOnDisk } from "./database.js";
+import { lengthOf } from "./text.js";
+import { newId } from "./util.js";
 
 export const PEAKS_PER_SECOND = 50;
 const FRAME_BYTES = 4;
@@ -11,7 +12,7 @@ export class Take {
   id = newId();
   madeAt = Date.now();
   recipe = null;
-  speaker = "";
+  engine = null;
   seed = null;
   sampleRate = 48000;
   /** The sound, as Blobs, which a browser is free to move from memory to disk. */
@@ -21,12 +22,11 @@ export class Take {
   /** Each is { text, span, voice, language, start, end, words }, and a word is { text, start, end }, in seconds. */
   sentences = [];
   notices = [];
+  /** Once it is edited, these also have the `audioSeconds` that were made in that time. */
   meters = { firstAudioSeconds: 0, elapsedSeconds: 0, chunks: 0, underruns: 0 };
   isWhole = false;
   isEdited = false;
   isKept = false;
-  /** Why it broke off, if it did. */
-  problem = null;
 
   #fresh = []; // what has come since the last block, as Int16Arrays
   #blockFrames;
@@ -56,6 +56,10 @@ export class Take {
 
   get seconds() {
     return this.#frames / this.sampleRate;
+  }
+
+  get settledSeconds() {
+    return this.#blockFrames / this.sampleRate;
   }
 
   get pcm() {
@@ -93,14 +97,6 @@ export class Take {
     this.blocks = this.blocks.map((block) => copies.get(block) ?? block);
   }
 
-  /** A voice that it was made with has another name now. */
-  renameVoice(oldName, name) {
-    const renamed = (voice) => (voice === oldName ? name : voice);
-    const { voice, cast } = this.recipe;
-    this.recipe = { ...this.recipe, voice: renamed(voice), cast: cast.map(([role, each]) => [role, renamed(each)]) };
-    for (const sentence of this.sentences) sentence.voice = renamed(sentence.voice);
-  }
-
   /** Resolves when more sound has come, or no more will. */
   change() {
     return new Promise((resolve) => this.#waiting.push(resolve));
@@ -126,36 +122,52 @@ export class Take {
     );
   }
 
-  /** A copy with `other`, a take at the same rate, in place of one sentence. Every other sample stays as it is. */
-  withSentence(index, other) {
-    const old = this.sentences[index];
-    const [first, last] = [old.start, old.end].map((seconds) => Math.round(seconds * this.sampleRate));
-    const [firstPeak, lastPeak] = [old.start, old.end].map((seconds) => Math.round(seconds * PEAKS_PER_SECOND));
-    const { text, span } = retyped(this.recipe.text, old, other.recipe.text);
-    const growth = [...text].length - [...this.recipe.text].length;
-    const delay = (other.frames - (last - first)) / this.sampleRate;
-    const spoken = other.sentences.length ? other.sentences : [{ ...old, start: 0, end: other.seconds, words: [] }];
-    const sentences = [
-      ...this.sentences.slice(0, index),
-      ...spoken.map((each) => ({ ...later(each, first / this.sampleRate), span })),
-      ...this.sentences
-        .slice(index + 1)
-        .map((each) => ({ ...later(each, delay), span: each.span.map((at) => at + growth) })),
-    ];
+  /**
+   * A copy with `other`, a take at the same rate, in place of some neighbouring sentences. Every other sample stays as
+   * it is. `recipe` has the corrected text, in which the other's own text begins at `offset`.
+   */
+  withSentences(old, other, recipe, offset) {
+    const [start, end] = [old[0].start, old.at(-1).end];
+    const whole = { ...old[0], span: [0, lengthOf(other.recipe.text)], start: 0, end: other.seconds, words: [] };
+    const spoken = other.sentences.length ? other.sentences : [whole];
+    // Pauses that its tags ask for, before and after, are in this take already.
+    const from = spoken[0].start;
+    const to = other.seconds - spoken.at(-1).end < 0.01 ? other.seconds : spoken.at(-1).end;
+    const frame = (seconds) => Math.round(seconds * this.sampleRate);
+    const peak = (seconds) => Math.round(seconds * PEAKS_PER_SECOND);
+    const moved = (sentences, frames, characters) =>
+      sentences.map((each) => ({
+        ...later(each, frames / this.sampleRate),
+        span: each.span.map((at, side) => Math.max(old[0].span[0] + side, at + characters)),
+      }));
+    const following = this.sentences.slice(this.sentences.indexOf(old.at(-1)) + 1);
+    const growth = lengthOf(recipe.text) - lengthOf(this.recipe.text);
     return new Take({
       ...this,
       id: newId(),
-      recipe: { ...this.recipe, text },
-      blocks: [...this.#between(0, first), ...other.blocks, ...this.#between(last, Infinity)],
-      peaks: this.peaks.slice(0, firstPeak).concat(other.peaks, this.peaks.slice(lastPeak)),
-      sentences,
+      recipe,
+      blocks: [
+        ...this.#between(0, frame(start)),
+        ...other.#between(frame(from), frame(to)),
+        ...this.#between(frame(end)),
+      ],
+      peaks: this.peaks
+        .slice(0, peak(start))
+        .concat(other.peaks.slice(peak(from), peak(to)), this.peaks.slice(peak(end))),
+      sentences: [
+        ...this.sentences.slice(0, this.sentences.indexOf(old[0])),
+        ...moved(spoken, frame(start) - frame(from), offset),
+        ...moved(following, frame(start) + frame(to) - frame(from) - frame(end), growth),
+      ],
       notices: [...new Set([...this.notices, ...other.notices])],
+      meters: { ...this.meters, audioSeconds: this.meters.audioSeconds || this.seconds },
       isEdited: true,
+      isKept: false,
     });
   }
 
   /** The blocks from one frame to another. Those that are not cut are the same Blobs, which are stored only once. */
-  #between(first, last) {
+  #between(first, last = Infinity) {
     let end = 0;
     return this.blocks.flatMap((block) => {
       const start = end;

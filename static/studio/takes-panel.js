@@ -1,29 +1,31 @@
 // The list of takes, and how much of the browser's storage they have.
 
-import { $, make, megabytes, onPress, setText } from "./dom.js";
+import { $, make, onPress, setText } from "./dom.js";
 import { describeOptions } from "./options-panel.js";
-import { play, show } from "./playback.js";
-import { AUTOMATIC } from "./recipe.js";
-import { restore } from "./speaking.js";
-import { state, watch } from "./state.js";
+import { play } from "./playback.js";
+import { restore } from "./recipe.js";
 import { clearStorage } from "./storage.js";
-import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, putBack, removeTake } from "./takes.js";
+import { checkMicrophone, state, update, watch } from "./store.js";
+import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, removeTake } from "./takes.js";
+import { megabytes } from "./util.js";
+import { AUTOMATIC, labelOf, nameOf } from "./voices.js";
 
 const items = new WeakMap();
 
 export function mountTakesPanel() {
   const list = $("#takes");
-  onPress($("#clear"), async () => {
+  onPress($("#clear"), "page", async () => {
     if (!confirm("Clear your text, options, clip and all takes from this browser? This cannot be undone.")) return;
     await clearStorage();
     location.reload();
   });
 
-  watch(["takes"], () => {
+  watch(() => {
     const next = nextToGo();
     const shown = state.takes.map((take) => {
       const item = items.get(take) ?? items.set(take, itemFor(take)).get(take);
       const warning = !isStored(take) ? "Not stored: download it" : take === next ? "Goes next, unless kept" : "";
+      setText(item.querySelector(".details"), detailsOf(take));
       setText(item.querySelector(".warning"), warning);
       item.querySelector("[aria-pressed]").ariaPressed = take.isKept;
       return item;
@@ -35,55 +37,68 @@ export function mountTakesPanel() {
     const budget = `your last ${MAX_TAKES} takes and those that you keep, up to ${BUDGET_BYTES / 2 ** 30} GB`;
     setText($("#budget"), `This browser holds ${budget}.${used}`);
   });
-  watch(["takes", "take"], () => {
-    for (const take of state.takes) items.get(take).firstChild.ariaCurrent = take === state.take;
-  });
-  $("#put-back").onclick = putBack;
-  watch(["takesNote", "storageProblems"], () => {
-    const cause = Object.values(state.storageProblems).find(Boolean);
-    const problem = cause && `${cause}, so a reload may lose some of your work. Download the takes that you need.`;
-    setText($("#takes-note"), [state.takesNote?.text, problem].filter(Boolean).join(" "));
-    $("#put-back").hidden = !state.takesNote?.dropped;
-  });
+  watch(() =>
+    state.takes.forEach((take) => items.has(take) && (items.get(take).firstChild.ariaCurrent = take === state.take)),
+  );
 }
 
-function itemFor(take) {
-  const { recipe, seed } = take;
-  const picked = take.speaker === AUTOMATIC && [...new Set(take.sentences.map(({ voice }) => voice))].join(", ");
+export function voicesOf({ recipe: { voice, cast, useClip, clip }, sentences }) {
+  const names = (ids) => [...new Set(ids.filter(Boolean).map(nameOf))].join(", ");
+  const own = useClip ? `Clone of ${clip.name}` : voice && labelOf(voice);
+  return names(cast.map(([, id]) => id)) || own || names(sentences.map((each) => each.voice)) || AUTOMATIC;
+}
+
+function detailsOf(take) {
+  const made = new Date(take.madeAt);
+  const day = made.toDateString() === new Date().toDateString() ? undefined : "medium";
+  const { part, parts } = take.recipe.source ?? {};
   const details = [
-    recipe.cast.map(([, voice]) => voice).join(", ") || picked || take.speaker,
-    seed && `seed ${seed}`,
+    made.toLocaleString([], { dateStyle: day, timeStyle: "medium" }),
+    parts && `part ${part + 1} of ${parts}`,
+    voicesOf(take),
+    take.seed && `seed ${take.seed}`,
     `${take.seconds.toFixed(1)} s`,
     !take.isWhole && "stopped early",
     take.isEdited && "edited",
-    ...describeOptions(recipe.options),
+    ...describeOptions(take.recipe.options),
   ];
+  return details.filter(Boolean).join(" · ");
+}
+
+function itemFor(take) {
   const button = (properties, action, ...children) => {
     const element = make("button", { className: "chip", ...properties }, ...children);
-    onPress(element, action);
+    onPress(element, "speech", action);
     return element;
   };
-  const replay = ({ detail }) => {
-    show(take);
+  const replay = () => {
+    checkMicrophone();
+    update({ take });
     play(0);
-    if (detail) $("#pause").focus(); // So that Space pauses.
+    $("#pause").focus(); // So that Space pauses.
   };
-  return make(
+  const remove = () => {
+    const neighbour = item.nextElementSibling ?? item.previousElementSibling;
+    removeTake(take);
+    (neighbour?.firstChild ?? $("#undo")).focus({ preventScroll: true });
+  };
+  const item = make(
     "li",
     {},
     button(
       { className: "take" },
       replay,
-      make("span", { dir: "auto" }, recipe.text.slice(0, 200)),
-      make("span", { className: "hint" }, details.filter(Boolean).join(" · ")),
+      make("span", { dir: "auto" }, take.recipe.text.slice(0, 200)),
+      make("span", { className: "hint details" }),
     ),
     make(
       "div",
       { className: "line" },
       button({ title: "Put back its text, voice and options" }, () => restore(take), "Restore"),
       button({ ariaPressed: false, title: "Never remove it to make room" }, () => keepTake(take, !take.isKept), "Keep"),
-      button({}, () => removeTake(take), "Remove"),
+      button({}, remove, "Remove"),
       make("span", { className: "hint warning" }),
     ),
   );
+  return item;
 }

@@ -1,16 +1,16 @@
 // The list of takes: which stay, within what budget, and how each change to it is stored and can be undone.
 
 import { storedTakes } from "./database.js";
-import { record } from "./history.js";
-import { show } from "./playback.js";
-import { state, touch, update } from "./state.js";
 import { store } from "./storage.js";
+import { act, say, state, touch, update } from "./store.js";
 import { Take } from "./take.js";
+import { clamp, counted, quoted, sleep } from "./util.js";
 
 export const MAX_TAKES = 20; // besides those that are kept
 export const BUDGET_BYTES = 2 ** 30;
 
 const unstored = new WeakSet();
+let changes = 0;
 
 export const isStored = (take) => !unstored.has(take);
 
@@ -28,19 +28,30 @@ export function nextToGo() {
 
 /** Bring the list into line with what is stored, which another tab may have changed. */
 export async function loadTakes() {
-  const before = state.takes;
-  const stored = (await storedTakes()).filter(
-    ({ id, blocks }) => id !== state.generation?.take.id && blocks.every(Boolean),
-  );
-  if (state.takes !== before) return loadTakes();
-  const takes = stored.map((fields) => {
-    const known = before.find(({ id, blocks }) => id === fields.id && blocks.length === fields.blocks.length);
+  const before = changes;
+  const stored = await storedTakes();
+  if (changes > before) return loadTakes();
+  const whole = stored.filter(({ id, blocks }) => id !== state.generation?.take.id && blocks.every(Boolean));
+  const takes = whole.map((fields) => {
+    const known = state.takes.find(({ id, blocks }) => id === fields.id && blocks.length === fields.blocks.length);
     return known ? Object.assign(known, fields) : new Take(fields);
   });
-  update({ takes: newestFirst([...takes, ...before.filter((take) => !isStored(take) && !takes.includes(take))]) });
+  list([...takes, ...state.takes.filter((take) => !isStored(take) && !takes.includes(take))]);
 }
 
-/** Store what has come of a take, so that a reload or a crash does not lose it. */
+/** Keep what is stored of a take ahead of what can have been heard, so that a reload or a crash loses none of that. */
+export async function storeAsItComes(generation) {
+  const { take } = generation;
+  while (take.isOpen) {
+    if (take.seconds === take.settledSeconds) await take.change();
+    else {
+      await checkpoint(take);
+      const aheadSeconds = take.settledSeconds - generation.elapsedSeconds + take.meters.firstAudioSeconds;
+      await sleep(clamp(Math.max(aheadSeconds / 2, take.seconds / 100), 0.2, 2)); // A long take is slower to write.
+    }
+  }
+}
+
 export async function checkpoint(take) {
   take.settle();
   if (!take.frames || bytesOf([take, ...state.takes]) > BUDGET_BYTES) return;
@@ -52,50 +63,50 @@ export function addTake(take) {
   const kept = state.takes.filter((each) => each.isKept);
   const loose = state.takes.filter((each) => !each.isKept);
   const mayFit = bytesOf([take, ...kept]) <= BUDGET_BYTES;
-  const dropped = [];
+  const leaving = [];
   while (loose.length >= MAX_TAKES || (mayFit && bytesOf([take, ...kept, ...loose]) > BUDGET_BYTES)) {
-    dropped.push(loose.pop());
+    leaving.push(loose.pop());
   }
-  exchange(dropped, [take]);
-  if (dropped.length)
-    update({ takesNote: { text: `Removed ${dropped.map(quoted).join(", ")} to make room.`, dropped } });
-}
+  exchange(leaving, [take]);
+  if (!leaving.length) return;
 
-/** Bring back the takes that have just made room, and keep them. */
-export function putBack() {
-  const { dropped } = state.takesNote;
-  for (const take of dropped) take.isKept = true;
-  exchange([], dropped);
+  const dropped = [...leaving, ...(state.messages.room?.dropped ?? [])].slice(0, Math.max(MAX_TAKES, leaving.length));
+  const run = () => {
+    for (const each of dropped) each.isKept = true;
+    exchange([], dropped);
+  };
+  const which = dropped.length > 1 ? counted(dropped.length, "old take") : quoted(dropped[0].recipe.text);
+  say("room", `Removed ${which} to make room.`, { kind: "warning", button: { label: "Undo, and keep", run }, dropped });
 }
 
 export function removeTake(take) {
-  record("the take's removal", exchange([take], []));
-  update({ takesNote: { text: `Removed ${quoted(take)}.` } });
+  const swap = (leaving, coming) => (exchange(leaving, coming), () => swap(coming, leaving));
+  act("the take's removal", {}, { revert: swap([take], []) });
 }
 
-/** Put an edited take in its original's place. `alongside` is another change, to be undone with it. */
-export function reviseTake(original, edited, alongside) {
-  const both = (one, other) => () => both(one(), other());
-  record("the retake", both(exchange([original], [edited]), alongside));
+/** Put one version of a take in place of another, or beside it if that is kept. Returns what takes that back. */
+export function revise(old, next) {
+  const isShown = state.take?.id === old.id;
+  exchange(
+    state.takes.filter(({ id, isKept }) => id === old.id && !isKept),
+    [next],
+  );
+  if (isShown) update({ take: next });
+  return () => revise(next, old);
 }
 
+/** It is no step for Undo, which so never takes the mark off. */
 export function keepTake(take, isKept) {
   // Else a browser that is short of disk may clear the site's storage. Plain HTTP has no such request.
   if (isKept) navigator.storage?.persist().catch(() => {});
   take.isKept = isKept;
-  touch("takes");
+  list(state.takes);
   if (isStored(take)) store({ put: [take] });
 }
 
-export function renameVoiceInTakes(oldName, name) {
-  for (const take of state.takes) take.renameVoice(oldName, name);
-  store({ put: state.takes.filter(isStored) });
-}
-
-/** Returns the function that takes it back. */
 function exchange(leaving, coming) {
-  const takes = newestFirst([...coming, ...state.takes.filter(({ id }) => !leaving.some((take) => take.id === id))]);
-  const fits = bytesOf(takes.filter((take) => coming.includes(take) || isStored(take))) <= BUDGET_BYTES;
+  const staying = state.takes.filter(({ id }) => ![...leaving, ...coming].some((take) => take.id === id));
+  const fits = bytesOf([...coming, ...staying.filter(isStored)]) <= BUDGET_BYTES;
   const mark = (stored) => coming.forEach((take) => (stored ? unstored.delete(take) : unstored.add(take)));
   mark(fits);
   store(fits ? { put: coming, remove: leaving } : { remove: [...leaving, ...coming] }).then((worked) => {
@@ -103,14 +114,17 @@ function exchange(leaving, coming) {
     touch("takes");
     if (fits && worked) coming.forEach((take) => take.moveToDisk());
   });
-  update({ takes, takesNote: null });
-  if (leaving.includes(state.take)) show(coming[0] ?? null);
-  return () => exchange(coming, leaving);
+  list([...coming, ...staying]);
 }
 
-const newestFirst = (takes) => takes.sort((one, other) => other.madeAt - one.madeAt);
+const newestFirst = (one, other) =>
+  other.madeAt - one.madeAt || other.isEdited - one.isEdited || one.id.localeCompare(other.id);
 
-function quoted({ recipe }) {
-  const characters = [...recipe.text.slice(0, 100).trim()];
-  return `“${characters.slice(0, 40).join("")}${characters.length > 40 ? "…" : ""}”`;
+/** The player follows its take by its id, unless that is one which is not listed yet. */
+function list(takes) {
+  const { take } = state;
+  const shown = state.takes.includes(take) ? (takes.find(({ id }) => id === take.id) ?? null) : take;
+  changes++;
+  update({ takes: takes.toSorted(newestFirst), take: shown });
+  touch("takes");
 }

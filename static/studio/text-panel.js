@@ -1,36 +1,35 @@
-// The text box: its count, its examples, and the text as it will be spoken.
+// The text box: its count, its examples, its file, and the text as it will be spoken.
 
-import { requestJson } from "./api.js";
-import { $, counted, make, setText } from "./dom.js";
-import { readDraft } from "./drafts.js";
-import { replace, type } from "./history.js";
-import { inOurWords } from "./options-panel.js";
+import { $, listIn, make, onFile, setText, setValue } from "./dom.js";
+import { switchDraft } from "./drafts.js";
+import { sendJson } from "./http.js";
+import { inOurWords } from "./messages.js";
 import { readRecipe, textFields } from "./recipe.js";
-import { state, watch } from "./state.js";
+import { act, onChange, reporting, state, update, watch } from "./store.js";
+import { chooseChapter, difference, lengthOf, openDocument, partIndex, parts, plainText } from "./text.js";
+import { shownText, type } from "./text.js";
+import { counted, quoted, same } from "./util.js";
+import { query } from "./waiting.js";
 
-const TYPING_PAUSE_MS = 300;
+const DOCUMENTS = ".epub,.docx,.pdf,.html,.htm,.xhtml,.md,.markdown,.txt,.srt,.vtt,text/plain";
+const WITHOUT_ENCODING = ["epub", "docx", "pdf"];
 
 export function mountTextPanel() {
   const box = $("#text textarea");
   box.dir = "auto";
-  box.addEventListener("input", () => box.value !== state.text && type(box.value));
+  box.addEventListener("input", () => box.value !== shownText() && type(box.value, box.selectionEnd));
   // Gradio would take Shift+Enter to mean "submit".
   $("#text").addEventListener("keypress", (event) => event.stopPropagation(), { capture: true });
-  watch(["text"], () => {
-    if (box.value === state.text) return;
-    box.value = state.text;
+  onChange(shownText, (text) => {
+    setText($("#count"), counted(lengthOf(text), "character"));
+    if (box.value === text) return;
+    const [start, end, words] = difference(box.value, text);
+    box.setRangeText(words, start, end); // The caret stays by its word.
     box.dispatchEvent(new Event("input", { bubbles: true })); // So that Gradio knows, and fits the box to it.
-  });
-
-  watch(["text", "server"], () => {
-    const count = [...state.text].length; // code points, as the server counts
-    const limit = state.server?.limits.characters ?? Infinity;
-    const excess = count > limit ? `, over the limit of ${limit.toLocaleString("en")}` : "";
-    setText($("#count"), counted(count, "character") + excess);
-    $("#count").dataset.over = count > limit;
   });
   mountExamples();
   mountOtherDrafts();
+  mountDocument();
   mountSpoken();
 }
 
@@ -39,18 +38,13 @@ function mountExamples() {
   const chips = document.querySelectorAll("[data-example]");
   const show = (text, language) => {
     const { language: chosen, ...others } = state.options;
-    replace("the example", {
-      text,
-      textEdited: false,
-      document: null,
-      ...(chosen && chosen !== language && { options: others }),
-    });
+    act("the example", { ...plainText(text), ...(chosen !== language && { options: others }) });
   };
   for (const chip of chips) chip.onclick = () => show(chip.dataset.example, chip.lang);
   menu.onchange = () => menu.value && show(menu.value, menu.selectedOptions[0].lang);
 
-  watch(["text"], () => menu.value !== state.text && (menu.value = ""));
-  watch(["server"], () => {
+  watch(() => menu.value !== shownText() && (menu.value = ""));
+  watch(() => {
     const languages = state.server?.engine?.languages;
     for (const each of [...chips, ...menu.querySelectorAll("[lang]")])
       each.hidden = languages?.includes(each.lang) === false;
@@ -61,49 +55,72 @@ function mountExamples() {
 
 function mountOtherDrafts() {
   const menu = $("#other-drafts");
-  let shown = [];
-  menu.onchange = async () => {
-    const { json } = shown[menu.selectedIndex - 1];
-    menu.selectedIndex = 0;
-    replace("the change of draft", await readDraft(json));
+  const drafts = () => {
+    const seen = new Set([shownText()]);
+    return state.otherDrafts.filter(({ text }) => text.trim() && !seen.has(text) && seen.add(text));
   };
-  watch(["otherDrafts", "text"], () => {
-    const seen = new Set([state.text]);
-    const drafts = state.otherDrafts.filter(({ text }) => text.trim() && !seen.has(text) && seen.add(text));
-    menu.hidden = !drafts.length;
-    if (drafts.length === shown.length && drafts.every((draft, index) => draft === shown[index])) return;
-    shown = drafts;
-    menu.replaceChildren(new Option("Drafts…"), ...drafts.map(({ text }) => new Option(text.trim().slice(0, 60))));
+  menu.onchange = () => {
+    switchDraft(drafts()[menu.selectedIndex - 1].json);
+    menu.selectedIndex = 0;
+  };
+  listIn(menu, () => [["Drafts…"], ...drafts().map(({ text }) => [text.trim().slice(0, 60)])]);
+  watch(() => (menu.hidden = !drafts().length));
+}
+
+function mountDocument() {
+  const picker = make("input", { type: "file", accept: DOCUMENTS });
+  onFile(picker, "text", openDocument);
+  $("#open-text").onclick = () => picker.click();
+  $("#close-text").onclick = () => act("Close", plainText(""));
+  $("#chapter").onchange = ({ target }) => chooseChapter(target.value);
+  $("#part").onchange = ({ target }) => act("the choice of part", { part: Number(target.value) });
+
+  // Detection can be wrong, or give up. Either way the choice is then at hand.
+  const encoded = () => state.undecoded ?? (WITHOUT_ENCODING.includes(state.document?.format) ? null : state.document);
+  $("#encoding").onchange = reporting("text", ({ target }) => {
+    const { file, name = file.name, originals = state.texts, encoding } = encoded();
+    if (same(originals, state.texts) || confirm("This reads the file again, in place of your edits. Go on?"))
+      return openDocument(new File([file], name), target.value);
+    target.value = encoding;
+  });
+
+  const chapters = () => (state.texts.length > 1 ? state.document.titles : []);
+  listIn($("#chapter"), () => [
+    ["All chapters", ""],
+    ...chapters().map((title, index) => [`${index + 1}. ${title || "Untitled"}`, index]),
+  ]);
+  const opening = ({ start }) => quoted(shownText().slice(start, start + 100));
+  listIn($("#part"), () =>
+    parts().map((part, index) => [`${index + 1} of ${parts().length}: ${opening(part)}`, index]),
+  );
+  watch(() => {
+    $("#close-text").hidden = !state.document;
+    $("#encoding-field").hidden = !encoded();
+    $("#chapter-field").hidden = !chapters().length;
+    $("#part-field").hidden = !parts().length;
+    $("#document").hidden = !$("#document label:not([hidden])");
+    setText($("#document-title"), `Chapter of ${state.document?.title}`);
+    setValue($("#encoding"), encoded()?.encoding ?? "");
+    setValue($("#chapter"), state.chapter);
+    setValue($("#part"), String(partIndex()));
   });
 }
 
 function mountSpoken() {
-  let timer;
-  let asking = new AbortController();
-
-  async function prepare(all) {
-    asking.abort();
-    if (!$("#spoken").open) return;
-    const { signal } = (asking = new AbortController());
-    let more = 0;
-    try {
-      const reply = await requestJson("studio/pieces", { json: { ...textFields(readRecipe()), all }, signal });
-      $("#pieces").replaceChildren(...reply.pieces.map(itemFor));
-      more = reply.more_characters;
-    } catch (error) {
-      if (signal.aborted) return;
-      $("#pieces").replaceChildren(make("p", { className: "hint" }, inOurWords(error.message, error.param)));
-    }
-    $("#more-pieces").hidden = !more;
-    setText($("#more-pieces"), `Show the other ${counted(more, "character")}`);
-  }
-
-  $("#spoken").ontoggle = () => prepare(false);
-  $("#more-pieces").onclick = () => prepare(true);
-  watch(["text", "options", "cast", "voice", "connected"], () => {
-    clearTimeout(timer);
-    timer = setTimeout(prepare, TYPING_PAUSE_MS, false);
-  });
+  const question = () => state.spokenShown && [state.spokenShown, readRecipe()];
+  const pieces = query("pieces", question, ([shown, recipe], signal) =>
+    sendJson("studio/pieces", { json: { ...textFields(recipe), all: shown === "all" }, signal }),
+  );
+  pieces.follow();
+  $("#spoken").ontoggle = ({ target }) => update({ spokenShown: target.open ? "start" : null });
+  $("#more-pieces").onclick = () => update({ spokenShown: "all" });
+  const show = ({ value, error }) => {
+    const problem = error ? [make("p", { className: "hint" }, inOurWords(error.message, error.param))] : [];
+    $("#pieces").replaceChildren(...(value?.pieces.map(itemFor) ?? problem));
+    $("#more-pieces").hidden = !value?.more_characters;
+    setText($("#more-pieces"), `Show the other ${counted(value?.more_characters ?? 0, "character")}`);
+  };
+  onChange(() => ({ value: pieces.value, error: pieces.error }), show);
 }
 
 function itemFor({ text, voice, pause_seconds: seconds }) {

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
-from playwright.sync_api import Browser, Page, Response, expect, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, Response, expect, sync_playwright
 
 from nano_tts.paths import bundled
 from run import find_browser
@@ -111,9 +111,8 @@ def set_up(page: Page) -> None:
     page.fill("[name=pronunciations]", "SQL = sequel")
     page.select_option("#language", "de")
     clone(page)
-    page.fill("#transcript", "What I said.")
     page.fill("#clip-start", "0.5")
-    page.press("#clip-start", "Tab")
+    page.fill("#transcript", "What I said.")
     page.fill("#text textarea", "SQL kostet 5 Euro.")
 
 
@@ -124,7 +123,12 @@ def upload(page: Page, content: bytes, name: str = "me.wav") -> None:
 def clone(page: Page, content: bytes | None = None, name: str = "me.wav") -> None:
     """`upload`, and wait until it is the clip."""
     upload(page, content or CLIP.read_bytes(), name)
-    expect(page.locator("#status")).to_have_text(f"The clip is now {name}.")
+    expect(page.locator("#clip-name")).to_have_text(name)
+    expect(message(page, "clip")).not_to_contain_text("Checking")
+
+
+def message(page: Page, place: str) -> Locator:
+    return page.locator(f"[data-messages={place}]")
 
 
 def open_file(page: Page, content: bytes, name: str = "notes.md") -> None:

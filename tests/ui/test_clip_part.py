@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from nano_tts.audio import Part, read_clip
 from tests.ui.browser import CLIP, clone, speak, visit
+from tests.ui.servers import studio
 
 RATE = 48_000
 # Keeps what is handed to an <audio> element, since a response's body is gone once the page has read it as a Blob.
@@ -62,8 +63,10 @@ def test_the_speech_in_a_long_recording_is_proposed_and_can_be_moved_heard_and_s
     page.mouse.down()
     page.mouse.move(x - 3 * scope["width"] / total, y, steps=3)
     page.mouse.up()
-    page.fill("#clip-duration", "6")
-    page.press("#clip-duration", "Tab")
+    page.focus("#clip-start")
+    page.keyboard.press("Tab")
+    expect(page.locator("#clip-notices")).to_contain_text("will be used")  # The answer leaves the field as it is.
+    page.keyboard.type("6")
     sent = speak(page).request.post_data_json
     assert (sent["ref_start"], sent["ref_duration"]) == (pytest.approx(proposed["ref_start"] - 3, abs=0.3), 6)
 
@@ -79,7 +82,7 @@ def test_the_speech_in_a_long_recording_is_proposed_and_can_be_moved_heard_and_s
 
 
 @pytest.mark.slow
-def test_listen_and_the_notices_follow_the_cleaning_in_a_format_that_browsers_cannot_play(page, url, speech):
+def test_listen_and_save_follow_the_cleaning_in_a_format_that_browsers_cannot_play(page, url, tts, speech):
     page.add_init_script(HEARD)
     visit(page, url)
     clone(page, recording(np.zeros(6 * RATE), speech, format="aiff"))
@@ -91,12 +94,20 @@ def test_listen_and_the_notices_follow_the_cleaning_in_a_format_that_browsers_ca
     expect(notices).to_contain_text(f"{6 + len(speech) / RATE:.1f} s will be used")
     expect(notices).not_to_contain_text("Trimmed")
     assert len(listen(page)) == 6 * RATE + len(speech)
+    page.fill("#voice-name", "Untrimmed")
+    page.click("#save-voice button")
+    expect(page.locator("#save-voice button")).to_have_text("Saved")
+    assert len(tts.voices.reference(tts.voices.find("Untrimmed")).samples) == 6 * RATE + len(speech)
+    tts.voices.remove("Untrimmed")
 
 
 @pytest.mark.slow
-def test_a_clip_with_no_speech_is_warned_of_until_a_good_one_takes_its_place(page, url):
-    visit(page, url)
-    clone(page, recording(hiss(5)), "hiss.wav")
-    expect(page.locator("#clip-warning")).to_contain_text("speech")
-    clone(page)
-    expect(page.locator("#clip-warning")).to_be_hidden()
+def test_a_clip_with_no_speech_is_warned_of_and_one_over_the_limit_is_made_smaller(page, tts, speech):
+    soundfile.write(large := io.BytesIO(), np.tile(speech[:, None], (2, 2)), RATE, "PCM_24", format="wav")
+    with studio(tts, max_clip_mb=0.8 * len(large.getvalue()) / 2**20) as server:
+        visit(page, server.url)
+        clone(page, recording(hiss(3)), "hiss.wav")
+        expect(page.locator("#clip-warning")).to_contain_text("speech")
+        clone(page, large.getvalue())
+        expect(page.locator("#clip-total")).to_have_text(f"of 0:{round(2 * len(speech) / RATE):02}")
+        expect(page.locator("#clip-warning")).to_be_hidden()

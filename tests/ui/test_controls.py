@@ -6,7 +6,9 @@ from playwright.sync_api import expect
 from tests.ui.browser import (
     clone,
     generate,
+    message,
     speak,
+    upload,
     visit,
 )
 
@@ -16,15 +18,23 @@ def test_bad_input_is_explained_and_the_next_try_works(page, url):
     status = page.get_by_role("status").and_(page.locator("#status"))
     generate(page, "🎉 ...")
     expect(status).to_contain_text("nothing to say")
-    generate(page, "a" * 50_001)
-    expect(status).to_contain_text("50,000")
-    expect(page.locator("#count")).to_have_text("50,001 characters, over the limit of 50,000")
     page.fill("[name=seed]", "lucky")
     page.click("#generate")
     expect(status).to_contain_text("whole number")
     page.fill("[name=seed]", "0")
+    upload(page, b"a picture")
+    expect(message(page, "clip")).to_contain_text("audio")
     speak(page)
     expect(status).to_have_attribute("data-kind", "info")
+
+    # A message stays, in its place or above Generate, until it is dealt with.
+    for size in ((1366, 650), (360, 640)):
+        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+        for top in (0, 500, 5000):
+            page.evaluate(f"scrollTo(0, {top})")
+            expect(page.locator(".message.error").last).to_be_in_viewport(ratio=0.9)
+    page.get_by_role("button", name="Dismiss").last.click()
+    expect(page.locator(".message.error")).to_have_count(0)
 
 
 @pytest.mark.slow
@@ -54,8 +64,11 @@ def test_on_a_phone_generate_brings_the_player_into_view_and_a_finger_can_hit_th
     page.set_viewport_size({"width": 340, "height": 700})
     visit(page, url)
     assert min(chip.bounding_box()["height"] for chip in page.locator(".chip:visible").all()) >= 44
+    place = page.locator("#generate").bounding_box()
     speak(page)
     expect(page.locator("#pause")).to_be_in_viewport(ratio=1)
+    assert page.locator("#generate").bounding_box() == place  # So a second tap hits nothing else.
+    expect(page.locator("footer .show-api")).to_be_visible()
     assert page.evaluate("[...document.querySelectorAll('dd')].every((dd) => dd.scrollWidth <= dd.clientWidth)")
 
 

@@ -3,12 +3,11 @@ import re
 import zipfile
 from io import BytesIO
 
-import av
 import pytest
 from playwright.sync_api import expect
 
 from tests.documents.files import epub, zipped
-from tests.ui.browser import CLIP, open_file, reload, speak, visit
+from tests.ui.browser import CLIP, message, open_file, reload, speak, visit
 from tests.ui.servers import forwarding_proxy, serving, studio
 
 
@@ -25,7 +24,7 @@ def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page,
         expect(box).to_have_value(text)
         expect(page.locator("#count")).to_have_text(f"{len(text)} characters")
     open_file(page, b"\x89PNG\r\n\x1a\n" + bytes(100))
-    expect(page.locator("#status")).to_have_attribute("data-kind", "error")
+    expect(message(page, "text").locator(".error")).to_be_visible()
     expect(box).to_have_value(text)
     open_file(page, "Привет, мир".encode("cp1251"))
     page.select_option("#encoding", "cp1251")
@@ -49,7 +48,7 @@ def test_a_book_opens_with_its_notices_and_no_encoding_menu(page, url):
     assert ".epub" in chooser.value.element.get_attribute("accept")
     chooser.value.set_files({"name": "book.epub", "mimeType": "application/epub+zip", "buffer": damaged})
     expect(page.locator("#text textarea")).to_have_value("Kept.\n\n")
-    expect(page.locator("#status")).to_contain_text("1 of this EPUB's 2 parts")
+    expect(message(page, "text")).to_contain_text("1 of this EPUB's 2 parts")
     expect(page.locator("#encoding-field")).to_be_hidden()
 
 
@@ -68,13 +67,20 @@ def test_a_long_book_offers_its_chapters_and_a_visitor_cannot_make_it_whole(page
         visit(page, proxy)
         open_file(page, epub(BOOK), "book.epub")
         box = page.locator("#text textarea")
-        expect(page.locator("#status")).to_contain_text("the first of its 2 chapters")
+        expect(message(page, "text")).to_contain_text("the first of its 2 chapters")
         assert box.input_value().startswith("# One")
         assert "Two" not in box.input_value()
         reload(page)
         page.select_option("#chapter", index=2)
         expect(box).to_have_value(re.compile("^# Two"))
         expect(page.locator("#make-book")).to_be_hidden()
+
+        # A text that is over the limit is spoken in parts, each when the last has been heard.
+        page.select_option("#chapter", index=0)
+        page.fill("[name=speed]", "4")
+        page.select_option("#part", index=2)
+        speak(page, None)
+        expect(page.locator("#takes li").first).to_contain_text("part 4 of")
 
 
 @pytest.mark.slow
@@ -83,16 +89,16 @@ def test_edits_outlast_a_change_of_encoding_unless_they_are_given_up(page, url):
     open_file(page, "Grüße aus München".encode())
     box = page.locator("#text textarea")
     expect(box).to_have_value("Grüße aus München")
-    box.fill("Edited.")
+    box.fill("Grüße, edited.")
     page.once("dialog", lambda dialog: dialog.dismiss())
     page.select_option("#encoding", "cp1252")
     expect(page.locator("#encoding")).to_have_value("")
-    expect(box).to_have_value("Edited.")
+    expect(box).to_have_value("Grüße, edited.")
     page.once("dialog", lambda dialog: dialog.accept())
     page.select_option("#encoding", "cp1252")
     expect(box).to_have_value(re.compile("^GrÃ"))
     page.click("#undo")
-    expect(box).to_have_value("Edited.")
+    expect(box).to_have_value("Grüße, edited.")
 
 
 @pytest.mark.slow
@@ -107,30 +113,6 @@ def test_a_file_dropped_anywhere_goes_where_its_content_belongs(page, url):
     drop("#text textarea", "memo", CLIP.read_bytes())
     expect(page.locator("#speaker")).to_contain_text("Clone of memo")
     expect(page.locator("#text textarea")).to_have_value("Dropped on the title.")
-
-
-def test_the_owner_makes_a_whole_book_which_goes_on_after_the_tab_is_closed(page, url, engine):
-    engine.held = ["One", "Two"]
-    visit(page, url)
-    page.click("#advanced summary")
-    page.fill("[name=max_new_frames]", "10")
-    page.fill("[name=retakes]", "0")
-    open_file(page, epub(BOOK), "book.epub")
-    page.click("#make-book")
-    expect(page.locator("#book-status")).to_contain_text("0% spoken")
-    later = page.context.new_page()
-    page.close()
-    engine.held = ()
-
-    visit(later, url)
-    with later.expect_download() as event:
-        later.click("#download-book")
-    assert event.value.suggested_filename.endswith(".m4b")
-    with av.open(event.value.path()) as book:
-        assert [chapter["metadata"]["title"] for chapter in book.chapters()] == ["One", "Two"]
-    later.once("dialog", lambda dialog: dialog.accept())
-    later.click("#remove-book")
-    expect(later.locator("#book")).to_be_hidden()
 
 
 @pytest.mark.slow

@@ -63,9 +63,7 @@ def test_controls_that_the_engine_cannot_honour_are_disabled_with_the_reason(pag
         for control in ("#clip-file", "#record", "[name=seed]", "[name=audio_top_k]"):
             expect(page.locator(control)).to_be_disabled()
         expect(page.locator("[name=seed]")).to_have_accessible_description("It cannot sample.")
-        sent = speak(page).request.post_data_json
-        assert "audio_top_p" in sent
-        assert not sent.keys() & unsupported.keys()
+        assert not speak(page).request.post_data_json.keys() & unsupported.keys()
 
 
 @pytest.mark.slow

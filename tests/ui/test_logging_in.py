@@ -8,12 +8,6 @@ from playwright.sync_api import expect
 from tests.ui.browser import generate, speak, wait_for_stored
 from tests.ui.servers import port_of, studio
 
-HOLD_REQUESTS = """() => {
-  const send = fetch;
-  const held = new Promise((resolve) => (window.letGo = resolve));
-  window.fetch = (...request) => held.then(() => send(...request));
-}"""
-
 
 def log_in(page, password):
     page.fill("input[type=text]", "ann")
@@ -23,15 +17,17 @@ def log_in(page, password):
     expect(page.locator("#voice")).to_contain_text("Linda")
 
 
-def test_what_is_typed_while_the_key_is_being_checked_goes_to_the_text(page, tts):
+def test_the_work_is_hidden_until_the_key_is_given_and_what_is_typed_next_goes_to_the_text(page, tts):
     with studio(tts, api_key="sesame") as server:
         page.goto(server.url)
+        page.click("#key")
+        page.keyboard.press("Escape")
+        expect(page.locator("#log-out")).to_be_visible()
+        expect(page.locator("#text textarea")).to_be_hidden()
+        page.click("#log-in")
         page.fill("#key", "sesame")
-        page.evaluate(HOLD_REQUESTS)
         page.press("#key", "Enter")
-        page.fill("#text textarea", "Typed at once.")
-        page.evaluate("letGo()")
-        reply = generate(page, None)
+        reply = generate(page, "Typed at once.")
         assert (reply.status, reply.request.post_data_json["input"]) == (200, "Typed at once.")
 
 

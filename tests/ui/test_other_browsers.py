@@ -52,7 +52,7 @@ def test_a_preset_and_a_clone_are_heard_whole_and_downloaded_and_outlast_a_reloa
         def shows(selector, words):
             tab.wait_for_function(f"document.querySelector('{selector}').textContent.includes('{words}')")
 
-        def speaks(takes, **voice):
+        def speaks(takes, name, **voice):
             expected = tts.synthesize("Hello there.", seed=7, **voice).samples.clip(-1, 1)
             tab.click("#generate")
             tab.wait_for_function(f"document.querySelectorAll('#takes li').length === {takes}")
@@ -60,17 +60,17 @@ def test_a_preset_and_a_clone_are_heard_whole_and_downloaded_and_outlast_a_reloa
             assert tab.evaluate("document.querySelector('#meter-underruns').textContent") == "0"
 
             tab.click("#download")
-            file = tmp_path / "Hello-there-7.wav"
+            file = tmp_path / f"Hello-there-{name}-7.wav"
             wait_until(lambda: file.exists() and file.stat().st_size >= 44 + 2 * expected.size)
             take = soundfile.read(file)[0]
             file.unlink()
             np.testing.assert_allclose(take, expected, atol=2e-4)
             np.testing.assert_array_equal(heard(tab)[:, 0], np.trim_zeros(take.mean(axis=1)))
 
-        speaks(1)
+        speaks(1, "Linda")
         tab.type("#clip-file", str(CLIP))
         shows("#speaker", f"Clone of {CLIP.name}")
-        speaks(2, ref_audio=CLIP)
+        speaks(2, "Clone-of-john-flac", ref_audio=CLIP)
         assert tab.evaluate("errors") == []
 
         tab.goto(address)

@@ -13,6 +13,7 @@ from tests.ui.browser import (
     download,
     generate,
     heard,
+    message,
     position,
     speak,
     visit,
@@ -118,12 +119,13 @@ def test_with_stream_off_there_is_progress_but_no_sound_and_stop_keeps_what_has_
         page.click("#pause")
         expect(status).to_have_text("Speaking…")
         page.fill("#scrub", "3.5")
-        expect(status).to_have_text("Done: 4.0 s of audio.")
+        expect(status).to_have_text("Done: 4.0 s of audio. This take was cut short.")
 
 
 @pytest.mark.slow
 def test_one_thing_sounds_at_a_time_and_nothing_into_the_microphone(page, url):
     status, preview, record = (page.locator(name) for name in ("#status", "#preview", "#record"))
+    clip = message(page, "clip")
     page.add_init_script(TAP)
     visit(page, url)
     page.select_option("#voice", "Linda")
@@ -134,11 +136,11 @@ def test_one_thing_sounds_at_a_time_and_nothing_into_the_microphone(page, url):
     expect(preview).to_have_attribute("aria-pressed", "false")
 
     record.dblclick()
-    expect(status).to_contain_text("Recording.")
+    expect(clip).to_contain_text("Recording.")
     heard(page)
     for control in ("#generate", "#preview", "#pause", ".take", ".sentence"):
         page.click(control)
-        expect(status).to_contain_text("Finish the recording first")
+        expect(message(page, "voice") if control == "#preview" else status).to_contain_text("Finish the recording")
     assert not len(heard(page))
     expect(preview).to_have_attribute("aria-pressed", "false")
     page.wait_for_function("document.querySelector('#record').textContent.match(/0:0[3-9]|0:[1-3]/)")
@@ -146,9 +148,9 @@ def test_one_thing_sounds_at_a_time_and_nothing_into_the_microphone(page, url):
     expect(page.locator("#speaker")).to_contain_text("Clone of your recording")
 
     record.click()
-    expect(status).to_contain_text("Recording.")
+    expect(clip).to_contain_text("Recording.")
     page.click("#discard-clip")
-    expect(status).to_have_text("Nothing was recorded.")
+    expect(clip).to_have_text("Nothing was recorded.")
     record.click()
     clone(page)
     expect(record).to_have_text("Record")
@@ -160,9 +162,9 @@ def test_a_microphone_that_is_never_allowed_holds_nothing_up(page, url):
     page.add_init_script("navigator.mediaDevices.getUserMedia = () => new Promise(() => {})")
     visit(page, url)
     page.click("#record")
-    expect(page.locator("#status")).to_contain_text("If the browser asks")
+    expect(message(page, "clip")).to_contain_text("If the browser asks")
     page.keyboard.press("Escape")
-    expect(page.locator("#status")).to_have_text("Nothing was recorded.")
+    expect(message(page, "clip")).to_have_text("Nothing was recorded.")
     speak(page)
 
 

@@ -9,6 +9,7 @@ from tests.ui.browser import (
     CLIP,
     clone,
     download,
+    message,
     position,
     reload,
     speak,
@@ -50,6 +51,10 @@ def test_the_text_follows_the_sound_and_a_click_plays_from_a_sentence(page, url,
     page.locator(".sentence").first.click()
     expect(page.locator("#status")).to_have_text("Speaking…")
     expect(page.locator("#status")).to_contain_text("Done")
+    page.click("#edit-sentence")  # It is the one that was clicked, though the sound has gone on.
+    expect(page.locator("#correction")).to_have_value(SENTENCES[0])
+    page.keyboard.press("Escape")
+    assert position(page) > pieces[2].start
     assert page.evaluate("[...marks]") == SENTENCES
     cues = download(page, "srt").decode().split("\n\n")
     assert cues[1].splitlines()[1].startswith(f"00:00:{pieces[1].start:06.3f}".replace(".", ","))
@@ -57,10 +62,8 @@ def test_the_text_follows_the_sound_and_a_click_plays_from_a_sentence(page, url,
     assert download(page, "vtt").startswith(b"WEBVTT")
 
 
-@pytest.mark.parametrize(
-    "correction", [pytest.param(None, marks=pytest.mark.slow), "Bring $5 and an umbrella, please."]
-)
-def test_one_sentence_is_retaken_in_its_own_voice_and_the_rest_stays_to_the_sample(page, url, tts, correction):
+def test_one_sentence_is_retaken_in_its_own_voice_and_the_rest_stays_to_the_sample(page, url, tts):
+    said = "Bring $5 and an umbrella, please."
     text = f"{SENTENCES[0]}\n[voice Cori] **{SENTENCES[1]}** {SENTENCES[2]}"
     visit(page, url)
     clone(page)
@@ -70,12 +73,11 @@ def test_one_sentence_is_retaken_in_its_own_voice_and_the_rest_stays_to_the_samp
     page.fill("[name=speed]", "2")  # The take's own options count, and not these.
     page.locator(".sentence").nth(1).click()
     page.click("#edit-sentence")
-    if correction:
-        page.fill("#correction", correction)
+    expect(page.locator("#correction")).to_have_value(f"[voice Cori] **{SENTENCES[1]}**")
+    page.fill("#correction", f"[voice Cori] **{said}**")
     with page.expect_response("**/audio/speech") as reply:
         page.click("#retake")
     expect(page.locator("#takes li")).to_contain_text(["edited"])
-    said = correction or SENTENCES[1]
     expect(page.locator(".sentence")).to_have_text([SENTENCES[0], said, SENTENCES[2]])
     expect(page.locator("#text textarea")).to_have_value(text.replace(SENTENCES[1], said))
 
@@ -93,34 +95,6 @@ def test_one_sentence_is_retaken_in_its_own_voice_and_the_rest_stays_to_the_samp
     wait_for_stored(page, takes=1)
     reload(page)
     assert download(page) == new
-
-
-def test_a_correction_finds_its_place_in_the_text_as_it_was_typed(page, url):
-    page.goto(f"{url}health")
-    for typed, text, span, correction, expected in (
-        ("Go on. Go on. Go on.", "Go on.", [7, 14], "Stop!", "Go on. Stop! Go on."),
-        ("🎉🎉 Ann: “Ｈｉ there,” he said.\nNext.", '"Hi there," he said.', [0, 29], "Bye.", "🎉🎉 Ann: Bye.\nNext."),
-        ("# A title\n\nBody.", "A title.", [0, 11], "The title", "# The title\n\nBody."),
-        ("Yes. [pause 1s] $5 is 50%. No.", "$5 is 50%.", [5, 17], "$6 is 60%.", "Yes. [pause 1s] $6 is 60%. No."),
-        ("One. See [it](http://a.b) now. Two.", "See it now.", [5, 31], "Look.", "One. Look. Two."),
-        (
-            "A **big** [map](http://a.b/c).",
-            "A big map.",
-            [0, 30],
-            "A big old map.",
-            "A **big** old [map](http://a.b/c).",
-        ),
-        (
-            "Use `a_b` or <b>c</b> now.",
-            "Use a b or c now.",
-            [0, 26],
-            "Use a b or c later.",
-            "Use `a_b` or <b>c</b> later.",
-        ),
-        ("今天很好。明天下雨。", "明天下雨。", [5, 10], "后天下雨。", "今天很好。后天下雨。"),
-    ):
-        script = "async (given) => (await import('/static/studio/retyping.js')).retyped(...given).text"
-        assert page.evaluate(script, [typed, {"text": text, "span": span}, correction]) == expected
 
 
 @pytest.mark.slow
@@ -146,4 +120,4 @@ def test_real_speech_is_followed_word_by_word_and_the_page_offers_only_what_pipe
     assert seen == ["It", "cost", "$5.50", "in", "all.", "That", "is", "all."]
     page.click("#edit-sentence")
     page.click("#retake")
-    expect(page.locator("#status")).to_contain_text("in the same way")
+    expect(message(page, "retake")).to_contain_text("in the same way")

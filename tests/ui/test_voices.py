@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
 from tests.fake_engine import FakeEngine
-from tests.ui.browser import CLIP, clone, speak, upload, visit
+from tests.ui.browser import CLIP, clone, message, speak, upload, visit
 from tests.ui.servers import studio
 
 
@@ -57,9 +57,6 @@ def test_the_voice_starts_on_automatic_which_follows_the_text(page, home, shared
         page.fill("#text textarea", "")
         page.select_option("#voice", "Junhao")
         page.select_option("#voice-language", label="English")
-        expect(page.locator("#voice")).not_to_contain_text("(ZH)")
-        expect(speaker).to_contain_text("(EN)")
-        page.select_option("#voice-language", label="All")
         expect(speaker).to_contain_text("Junhao (ZH)")
         page.select_option("#voice", label="Automatic")
         expect(speaker).to_have_text("Speaking as: Automatic")
@@ -126,7 +123,7 @@ def test_a_voice_is_saved_replaced_and_removed_and_its_name_stays_text(page, url
     expect(page.locator("#studio img")).to_have_count(0)
 
     page.click("#remove-voice")
-    expect(page.locator("#status")).to_have_text(f"Removed {name}.")
+    expect(message(page, "voice")).to_have_text(f"Removed {name}.")
     expect(page.locator("#voice")).not_to_contain_text("saved")
     assert all(voice.kind == "preset" for voice in tts.voices.list())
     assert questions == ["confirm", "confirm"]
@@ -164,27 +161,29 @@ def test_a_clip_that_comes_while_another_is_being_saved_is_kept(page, url, tts):
     expect(page.locator("#save-voice button")).to_have_attribute("aria-busy", "true")
     clone(page, name="second.wav")
     held[0].continue_()
-    expect(page.locator("#status")).to_contain_text("Saved First.")
+    expect(message(page, "save")).to_contain_text("Saved First.")
     expect(page.locator("#speaker")).to_contain_text("Clone of second.wav")
     tts.voices.remove("First")
 
 
 @pytest.mark.slow
-def test_the_menu_follows_changes_made_elsewhere_and_a_name_that_it_does_not_show_is_asked_about(page, url, tts):
+def test_the_menu_follows_changes_made_elsewhere_and_a_presets_name_is_asked_about(page, url, tts):
     questions = []
     page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
     visit(page, url)
     tts.voices.add("Elsewhere", CLIP)
     page.select_option("#voice", "Elsewhere")
-    tts.voices.remove("Elsewhere")
-    expect(page.locator("#speaker")).not_to_contain_text("Elsewhere")
+    tts.voices.rename("Elsewhere", "Here")
+    expect(page.locator("#speaker")).to_contain_text("Here (saved)")
+    tts.voices.remove("Here")
+    expect(page.locator("#voice-gone")).to_contain_text("removed")
 
-    expect(page.locator("#voice")).not_to_contain_text("Ava")
     clone(page)
     page.fill("#voice-name", "ava")
     with page.expect_event("dialog"):
         page.click("#save-voice button")
-    assert questions == ['There is already a voice named "Ava". Replace it?']
+    (question,) = questions
+    assert question == 'There is already a voice named "Ava". Replace it? That one is hidden while yours has the name.'
 
 
 @pytest.mark.slow
