@@ -63,17 +63,17 @@ class _Claim:
     running_seconds: float = 0.0  # Since its first sound.
     behind_since: float = math.inf
 
-    def refresh(self, now: float, *, is_crowded: bool) -> None:
+    def refresh(self, now: float, *, has_more_requests_than_slots: bool) -> None:
         session = self.session
         if self.running and self.made_seconds:
             self.running_seconds += now - self.refreshed_at
         elif self.jobs and not self.running:
             self.waited_seconds += now - self.refreshed_at
         self.behind_since = min(self.behind_since, now) if session.is_behind(now) else math.inf
-        session.group.is_set_aside = is_crowded and self.is_paused(now)
-        self.jobs = [] if session.group.is_set_aside else session.runnable()
+        session.group.is_set_aside = has_more_requests_than_slots and self.is_paused(now)
+        runnable, self.made_seconds, self.buffered_seconds = session.progress(now)
+        self.jobs = [] if session.group.is_set_aside else runnable
         self.refreshed_at, self.since = now, min(self.since, now)
-        self.buffered_seconds, self.made_seconds = session.buffered_seconds(now), session.made_seconds
         if not self.jobs or (self.running and self.running is not self.jobs[0]):
             self.running, self.since, self.waited_seconds = None, now, 0.0
         if self.jobs or session.is_busy:
@@ -116,11 +116,11 @@ class _Claim:
     def is_paused(self, now: float) -> bool:
         return now - self.behind_since >= PAUSED_SECONDS
 
-    def gives_way_to(self, claimant: "_Claim", now: float, *, is_crowded: bool) -> bool:
+    def gives_way_to(self, claimant: "_Claim", now: float, *, is_queue_long: bool) -> bool:
         advantage = OWNER_ADVANTAGE_SECONDS * (self.session.is_visitor - claimant.session.is_visitor)
         if not self.session.realtime and not claimant.session.realtime:
-            # In a crowd they go in order, or all would be begun and none finished.
-            return not claimant.has_begun and (advantage > 0 or not is_crowded) and now - self.since >= TURN_SECONDS
+            # In a long queue they go in order, or all would be begun and none finished.
+            return not claimant.has_begun and (advantage > 0 or not is_queue_long) and now - self.since >= TURN_SECONDS
         return self.spare + advantage >= 2 * claimant.need + MARGIN_SECONDS
 
     def worth_making_early(self, width: int) -> list[Job]:
@@ -185,11 +185,11 @@ class Admission:
         claims, now = [claim for claim in self._claims if claim.session.engine is engine], self.clock()
         slots = engine.info.max_streams
         for claim in claims:
-            claim.refresh(now, is_crowded=len(claims) > slots)
+            claim.refresh(now, has_more_requests_than_slots=len(claims) > slots)
         waiting = [claim for claim in claims if claim.jobs and not claim.running]
         for claim in sorted(waiting, key=lambda claim: claim.place_in_line):
             if not claim.is_new_stream or self._can_carry(claim, claims, slots, now):
-                _try_to_run(claim, claims, slots, now, is_crowded=len(waiting) > slots)
+                _try_to_run(claim, claims, slots, now, is_queue_long=len(waiting) > slots)
             if claim.is_new_stream and claim.session.is_visitor and claim.waited_seconds >= VISITOR_WAIT_SECONDS:
                 claim.session.cancel(Overloaded())
         unread = [claim.session for claim in claims if self._is_stalled(claim) and claim.session.has_unread]
@@ -239,10 +239,10 @@ class Admission:
         return share * (1 if is_far_ahead else 1 + 1 / len(listening)) <= MAX_UTILISATION * slots
 
 
-def _try_to_run(claim: _Claim, claims: list[_Claim], slots: int, now: float, *, is_crowded: bool) -> None:
+def _try_to_run(claim: _Claim, claims: list[_Claim], slots: int, now: float, *, is_queue_long: bool) -> None:
     holders = [other for other in claims if other.running]
     if len(holders) == slots:
-        willing = [holder for holder in holders if holder.gives_way_to(claim, now, is_crowded=is_crowded)]
+        willing = [holder for holder in holders if holder.gives_way_to(claim, now, is_queue_long=is_queue_long)]
         unstreamed = [holder for holder in holders if not holder.session.realtime]
         if len(unstreamed) == 1 and unstreamed[0].is_overdue and not claim.is_listening:
             # Or new streams could hold all such requests up for ever.

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,12 @@ from nano_tts.text import Notice, Pause
 Item = Job | Pause | Notice | SentenceStart | SentenceEnd | Exception | Done
 """What is added. An error is raised, or ends its sentence, when the reader comes to it."""
 _NO_SOUND = "The model made no sound for this text. Try another seed, voice or wording."
+
+
+class Progress(NamedTuple):
+    runnable: list[Job]  # Those still to be made, in order, or none while the reader has too much unread.
+    made_seconds: float  # Sound that is ready, read or not.
+    buffered_seconds: float  # How long the listener can play on.
 
 
 def _nothing() -> None:
@@ -122,23 +129,15 @@ class Session:
     def has_unread(self) -> bool:
         return any(isinstance(item, Job) and item.unread for item in self._items.copy())
 
-    @property
-    def made_seconds(self) -> float:
-        """How much of its sound is ready, read or not."""
-        return self._read_seconds + self._unread_seconds()
-
-    def buffered_seconds(self, now: float) -> float:
-        """How long the listener can play on."""
-        return max(self._runs_dry_at - now, 0) + self._unread_seconds() if self.realtime else math.inf
+    def progress(self, now: float) -> Progress:
+        unread, jobs = self._unread_seconds(), self.group.unfinished()
+        is_held_up = jobs and (jobs[0].is_full or unread >= MAX_UNREAD_SECONDS)
+        buffered = max(self._runs_dry_at - now, 0) + unread if self.realtime else math.inf
+        return Progress([] if is_held_up else jobs, self._read_seconds + unread, buffered)
 
     def is_behind(self, now: float) -> bool:
         """Whether, by the clock, its listener has played all that they took, and yet leaves sound unread."""
         return self.realtime and now > self._runs_dry_at and self.has_unread
-
-    def runnable(self) -> list[Job]:
-        """The jobs that are still to be made, in order, or none while the reader has too much unread."""
-        jobs = self.group.unfinished()
-        return [] if jobs and (jobs[0].is_full or self._unread_seconds() >= MAX_UNREAD_SECONDS) else jobs
 
     def _unread_seconds(self) -> float:
         seconds = 0.0

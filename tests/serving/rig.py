@@ -61,7 +61,8 @@ class Rig:
             worked = self.engine.step(self.admission.assign(self.engine))
             self.now += self.step_seconds
             for session in sessions:
-                if self.frames(session) and session.runnable() and not session.buffered_seconds(self.now):
+                progress = session.progress(self.now)
+                if self.frames(session) and progress.runnable and not progress.buffered_seconds:
                     self.ran_dry.add(session)
                 if session not in self.not_reading and session.report.audio_seconds < self.socket_seconds[session]:
                     self._read(session)

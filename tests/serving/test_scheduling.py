@@ -125,7 +125,7 @@ def test_encoding_a_long_clip_does_not_starve_a_live_stream(rig):
     live = rig.submit(1000)
     rig.until(lambda: rig.frames(live))
     newcomer, buffered = rig.submit(5, voice=1, clip_seconds=30), []
-    assert rig.until(lambda: buffered.append(live.buffered_seconds(rig.now)) or rig.frames(newcomer)) > 40
+    assert rig.until(lambda: buffered.append(live.progress(rig.now).buffered_seconds) or rig.frames(newcomer)) > 40
     assert min(buffered) > 0
 
 
@@ -159,7 +159,7 @@ def test_in_a_crowd_a_stalled_listener_costs_no_work_and_no_caches_and_later_hea
     rig = rig(slots=1, step_seconds=0.05)
     stalled, other = rig.submit(200, socket_seconds=0.1), rig.submit(ends=False)
     rig.step(80)
-    made, prefills = stalled.made_seconds, rig.spy("prefill")
+    made, prefills = stalled.progress(rig.now).made_seconds, rig.spy("prefill")
     assert 0.5 < made < 2
     assert not rig.step()
 
@@ -185,7 +185,7 @@ def test_the_number_of_stalled_listeners_is_bounded(rig):
     rig = rig(slots=1, step_seconds=0.05, max_stalled=2)
     jobs = [rig.submit(400) for _ in range(5)]
     rig.not_reading.update(jobs)
-    rig.until(lambda: jobs[-1].made_seconds)
+    rig.until(lambda: jobs[-1].progress(rig.now).made_seconds)
     rig.step(100)
     assert [job.is_over for job in jobs] == [True, True, True, False, False]
     with pytest.raises(Overloaded, match="not being read"):
@@ -376,7 +376,7 @@ def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig, monk
 def test_on_a_slow_machine_listeners_who_are_far_ahead_still_lend_a_slot(rig):
     rig = rig(slots=1, step_seconds=0.05)
     ahead = rig.submit(1000)
-    rig.until(lambda: ahead.buffered_seconds(rig.now) > 16)
+    rig.until(lambda: ahead.progress(rig.now).buffered_seconds > 16)
     newcomer = rig.submit(10)
     assert rig.until(lambda: rig.frames(newcomer)) <= 2
 
