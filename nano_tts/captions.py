@@ -98,7 +98,7 @@ def cues(piece: SpokenPiece) -> list[Caption]:
 def _spaced_words(piece: SpokenPiece) -> Iterator[Word]:
     """Each with the space that follows it, if one does, and none wider than a line."""
     text, position = _plain(piece.text), 0
-    for word in piece.words or words_by_length(text, piece.start, piece.end):
+    for word in piece.words or _timed_by_length(text, piece.start, piece.end):
         shown = _plain(word.text)
         at = text.find(shown, position)  # It is not there if another server's markup was taken out of it.
         position = position if at < 0 else at + len(shown)
@@ -113,17 +113,12 @@ def _spaced_words(piece: SpokenPiece) -> Iterator[Word]:
             yield replace(word, text=part, start=word.start + index * each, end=word.start + (index + 1) * each)
 
 
-def words_by_length(text: str, start: float, end: float) -> Sequence[Word]:
-    """An estimate of each word's times, for text that was not listened to."""
-    marks = [0, *accumulate(word_lengths(text))]
+def _timed_by_length(text: str, start: float, end: float) -> Sequence[Word]:
+    shown = [text[first:last] for first, last in word_spans(text)]
+    # A figure takes several letters' time to say, and a mark is a pause.
+    marks = [0, *accumulate(_columns(word) + 1 + 3 * len(re.findall(r"[\d,.;:!?，。]", word)) for word in shown)]
     times = [start + (end - start) * mark / max(marks[-1], 1) for mark in marks]
-    return list(map(Word, (text[first:last] for first, last in word_spans(text)), times, times[1:]))
-
-
-def word_lengths(text: str) -> list[int]:
-    """How long each word takes to say, in letters. A figure takes several, and a mark is a pause."""
-    shown = (text[first:last] for first, last in word_spans(text))
-    return [_columns(word) + 1 + 3 * len(re.findall(r"[\d,.;:!?，。]", word)) for word in shown]
+    return list(map(Word, shown, times, times[1:]))
 
 
 def _break_cost(word: Word, following: Word) -> float:

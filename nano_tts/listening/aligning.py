@@ -22,7 +22,6 @@ FRAME_SECONDS = FRAME_SAMPLES / whisper.RATE
 _PASSAGE_SECONDS = whisper.MAX_SECONDS - 1  # It needs some silence at the end.
 # Each size looks a little before or after the word that it is about to write. By the model's width, as measured.
 _LAG_FRAMES = {384: -1, 512: 3}
-# How long a character takes to say, in letters.
 _LENGTHS = ((re.compile(f"[{HAN}\uac00-\ud7a3]"), 3.5), (re.compile(f"[{KANA}]"), 2.0), (re.compile(r"\d"), 5.0))
 _ACRONYM = re.compile("[A-Z]{2,}")
 _FIGURES = re.compile(r"[\d$%£€]")
@@ -115,7 +114,7 @@ class _Aligner:
 
         in_acronyms = {at for found in _ACRONYM.finditer(spoken) for at in range(*found.span())}
         capitals = by_token(at in in_acronyms for at in range(len(spoken)))
-        return _Text(prompt, encoding.ids, offsets, by_token(map(_letters, spoken)), capitals)
+        return _Text(prompt, encoding.ids, offsets, by_token(map(length_in_letters, spoken)), capitals)
 
     def _tokens_in(self, sound: Floats, is_sounding: NDArray[np.bool_], text: _Text, done: int, share: float) -> int:
         """How many of the tokens that are left go with a passage that has this share of the sound that is left."""
@@ -152,7 +151,8 @@ _load = whisper.loader(
 )
 
 
-def _letters(character: str) -> float:
+def length_in_letters(character: str) -> float:
+    """How long it takes to say."""
     return next((length for pattern, length in _LENGTHS if pattern.match(character)), float(character.isalpha()))
 
 

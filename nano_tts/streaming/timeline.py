@@ -5,17 +5,24 @@ from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 
-from nano_tts.captions import word_lengths, words_by_length
 from nano_tts.engines.job import Job
 from nano_tts.errors import InvalidRequest
+from nano_tts.listening.aligning import length_in_letters
+from nano_tts.rendering.word_times import scaled
 from nano_tts.serving.events import Done, Events, PieceEnd, PieceStart
-from nano_tts.speech import Chunk, SpokenPiece
+from nano_tts.speech import Chunk, SpokenPiece, Word
 from nano_tts.text.characters import CJK, CLOSERS
 from nano_tts.text.markup.hidden import HiddenSpans
-from nano_tts.text.splitting.pieces import Alignment
+from nano_tts.text.normalizing.words import spoken_spans, word_spans
+from nano_tts.text.splitting.boundaries import CJK_CLAUSE_MARKS, CLAUSE_MARKS
+from nano_tts.text.splitting.pieces import Alignment, has_final_mark
 
-_USUAL_LETTERS_PER_SECOND = 18.0
+# In the time of a letter, as fitted to Piper's voices: what each word adds, and the pause at a mark.
+_WORD_LETTERS, _COMMA_LETTERS, _STOP_LETTERS = 1.3, 11.0, 7.5
+_USUAL_LETTERS_PER_SECOND = 22.0
+_USUAL_PACE_SECONDS = 6.0  # The usual pace counts as so much of a voice's speech, since one sentence says little.
 _PIECES_FOR_PACE = 8
+_MAX_ALIGNED_CHARACTERS = 1000  # A longer piece is a whole text for another server, and was not normalised.
 _LAST_LETTER = re.compile(r"[^\W_](?=[\W_]*$)")
 _REST_OF_WORD = re.compile(rf"(?:[^\W\d{CJK}]++|.)[.,;:!?…%—”’。，、！？：；{re.escape(CLOSERS)}]*", re.DOTALL)
 _ROUNDING_SECONDS = 0.001  # A client counts in milliseconds.
@@ -26,6 +33,8 @@ class _Entry:
     """A piece that has begun to sound, at `start`. Once it `is_whole`, its `seconds` are those of all its words."""
 
     text: str
+    normalized: str
+    language: str
     span: tuple[int, int]
     voice: str | None
     speed: float
@@ -50,7 +59,17 @@ class Timeline:
         for event in events:
             if isinstance(event, PieceStart):
                 job, piece = event.job, event.job.piece
-                self._entries.append(_Entry(piece.source, piece.span, piece.voice.name, piece.options.speed, position))
+                self._entries.append(
+                    _Entry(
+                        piece.source,
+                        piece.text,
+                        piece.language,
+                        piece.span,
+                        piece.voice.name,
+                        piece.options.speed,
+                        position,
+                    )
+                )
             elif isinstance(event, Chunk):
                 position += len(event.samples) / event.sample_rate
             elif isinstance(event, SpokenPiece):
@@ -77,12 +96,10 @@ class Timeline:
         if is_complete and entry is entries[-1] and entry.is_whole and seconds >= entry.start + entry.seconds:
             return typed
         if entry.spoken and entry.spoken.words:
-            words, offset = entry.spoken.words, entry.spoken.start
+            words = entry.spoken.shifted(-entry.spoken.start).words
         else:
-            words, offset = words_by_length(entry.text, 0, _expected_seconds(entry, entries[:index])), 0
-        count = sum(
-            word.end - offset <= min(seconds - entry.start, entry.seconds + _ROUNDING_SECONDS) for word in words
-        )
+            words = _estimated_words(entry, entries[:index])
+        count = sum(word.end <= min(seconds - entry.start, entry.seconds + _ROUNDING_SECONDS) for word in words)
         # With the piece before, since spans are rough, and the same words may come twice.
         before = entries[max(index - 1, 0) : index]
         said = " ".join([*(each.text for each in before), *(word.text for word in words[:count])])
@@ -90,14 +107,33 @@ class Timeline:
         return typed[: _typed_end(typed, (entries[index - len(before)].span[0], entry.span[1]), said, unsaid)]
 
 
-def _expected_seconds(entry: _Entry, earlier: list[_Entry]) -> float:
-    """How long all of its words take. If it was not finished, that goes by the pace of its voice so far."""
-    if entry.is_whole:
-        return entry.seconds
-    alike = [each for each in earlier if each.is_whole and each.voice == entry.voice][-_PIECES_FOR_PACE:]
-    letters = sum(sum(word_lengths(each.text)) for each in alike)
-    pace = sum(each.seconds for each in alike) / letters if letters else 1 / _USUAL_LETTERS_PER_SECOND / entry.speed
-    return max(pace * sum(word_lengths(entry.text)), entry.seconds)
+def _estimated_words(entry: _Entry, earlier: list[_Entry]) -> tuple[Word, ...]:
+    """Timed by their lengths. If the piece's own length is not known, that goes by the pace of its voice so far."""
+    words, letters = _words_in_letters(entry)
+    pace = entry.seconds / letters
+    if not entry.is_whole:
+        alike = [each for each in earlier if each.is_whole and each.voice == entry.voice][-_PIECES_FOR_PACE:]
+        seconds = _USUAL_PACE_SECONDS / entry.speed + sum(each.seconds for each in alike)
+        said = _USUAL_PACE_SECONDS * _USUAL_LETTERS_PER_SECOND + sum(_words_in_letters(each)[1] for each in alike)
+        pace = max(pace, seconds / said)
+    return scaled(words, pace)
+
+
+def _words_in_letters(entry: _Entry) -> tuple[tuple[Word, ...], float]:
+    """Its words and its length, timed in letters. "$5" takes as long as "five dollars"."""
+    if len(entry.text) <= _MAX_ALIGNED_CHARACTERS:
+        spans = spoken_spans(entry.text, entry.normalized, entry.language)
+        pairs = [(typed, entry.normalized[slice(*span)]) for typed, span in spans]
+    else:
+        pairs = [(entry.text[slice(*span)],) * 2 for span in word_spans(entry.text)]
+    words, position = [], 0.0
+    for typed, spoken in pairs:
+        end = position + sum(map(length_in_letters, spoken)) + _WORD_LETTERS * len(spoken.split())
+        has_comma = typed.rstrip(CLOSERS).endswith(tuple(CLAUSE_MARKS + CJK_CLAUSE_MARKS + "、"))
+        pause = _STOP_LETTERS if has_final_mark(typed) else _COMMA_LETTERS * has_comma
+        words.append(Word(typed, position, end + 0.3 * pause))  # A word is drawn out before a pause.
+        position = end + pause
+    return tuple(words), position or 1
 
 
 def _typed_end(typed: str, span: tuple[int, int], said: str, unsaid: str) -> int:

@@ -1,6 +1,7 @@
 """What a listener who interrupts has heard."""
 
-from itertools import pairwise
+import threading
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def every_answer(stream):
     [
         ["It", " costs", " **$5.50**,", " doesn’t", " it?"],
         ["<think>Say: Yes, it is.</think>Yes,", " it", " is.", " Yes,", " it", " is."],
-        ["# Title", "\n\n- One", " [pause 1s] two", "\n- see", " https://example.com/a_b", " now 🎉"],
+        ["# Title", "\n\n- One", " [pause 1s] two", "\n- see", " https://example.com/a_b", " now", " 🎉"],
         ["今", "天", "很", "好，", "对", "吗？"],
     ],
 )
@@ -56,26 +57,34 @@ def test_at_a_pieces_end_the_listener_has_heard_just_the_pieces_so_far(tts, part
         assert " ".join(tts.prepare(answer)).count(" on") == sum(piece.text.count(" on") for piece in pieces[:count])
 
 
-def test_a_cancel_frees_the_engine_at_once_and_an_unfinished_sentence_goes_by_the_voices_pace():
-    class Stepped(FakeEngine):
+def interrupted(earlier):
+    """How many words of a sentence of 40 were heard, if it was closed after 20 of its 50 frames."""
+
+    class Stalling(FakeEngine):
         frames = 0
 
         def step(self, jobs):
-            self.frames += bool(jobs)
-            if self.frames == 30:
-                wait_until(lambda: stream.report.outcome)
+            if any("word" in job.piece.text for job in jobs):
+                self.frames += 1
+                if self.frames > 20:
+                    was_closed.wait()
             return super().step(jobs)
 
-    sentence = " ".join(["word"] * 40) + "."
-    with NanoTTS(engine=(engine := Stepped())) as tts:
-        stream = tts.stream(["Here is the first sentence of the two. ", sentence], speed=1)
-        chunks = [next(stream) for _ in range(30)]  # Nine frames, a pause, and twenty frames of the fifty.
+    was_closed = threading.Event()
+    with NanoTTS(engine=(engine := Stalling()), max_streams=1) as tts:
+        stream = tts.stream([earlier, " ".join(["word"] * 40) + "."])
+        assert len(list(islice((chunk for chunk in stream if "word" in chunk.text), 20))) == 20
         stream.close()
+        was_closed.set()
         wait_until(lambda: not tts.load.active)
-    assert engine.frames <= 30
-    seconds = sum(len(chunk.samples) for chunk in chunks) / 48_000
-    assert stream.heard(seconds).count("word") == pytest.approx(16, abs=2)
-    assert stream.heard(seconds + 100) == stream.heard(seconds), "what was never made was not heard"
+    assert engine.frames <= 21, "the engine is free after the frame that it was making"
+    assert stream.heard(1000) == stream.heard(stream.report.audio_seconds), "what was never made was not heard"
+    return stream.heard(1000).count("word")
+
+
+def test_a_sentence_that_was_never_finished_goes_by_the_usual_pace_and_then_by_the_voices_own():
+    assert interrupted("") == 6  # In 1.6 s. This engine is much faster, and said 16.
+    assert interrupted(("Many " + "more " * 40 + "came. ") * 8) == pytest.approx(16, abs=2)
 
 
 def test_a_stream_that_has_not_sounded_has_said_nothing(tts):
