@@ -1,15 +1,19 @@
 """What a request gives back: chunks of sound as they are made, or all of it at once."""
 
+import base64
 import logging
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO, Self, TypedDict, Unpack, overload
+from typing import Any, BinaryIO, Self, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.audio import SAMPLE_RATE, AudioFile, Samples, encode, format_for_path
+from nano_tts.audio.output.pcm import to_pcm
+from nano_tts.audio.output.speaker import play
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +78,33 @@ def describe_doubt(start_seconds: float, text: str, doubt: str) -> str:
     return f"At {minutes // 60}:{minutes % 60:02}:{seconds:02}, {doubt}: {' '.join(text.split())[:300]}"
 
 
+class _RateAndPcm(tuple[Any, ...]):
+    """`gr.Audio` takes no object but a tuple, and rescales floats. This one rounds its samples only when asked."""
+
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+    samples: Samples
+    sample_rate: int
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        return super().__new__(cls)
+
+    def __len__(self) -> int:
+        return 2
+
+    def __iter__(self) -> Iterator[Any]:
+        yield self.sample_rate
+        yield to_pcm(self.samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return (*self,)[index]
+
+
 @dataclass(frozen=True, eq=False)
-class Speech:
-    """A whole take: `samples` is float32 `[n, 2]`, and `codes`, from the MOSS engine only, is `[frames, nq]`."""
+class Speech(_RateAndPcm):
+    """A whole take: `samples` is float32 `[n, 2]`, and `codes`, from the MOSS engine only, is `[frames, nq]`.
+
+    It shows as a player in a notebook. It also unpacks as its rate and 16-bit samples, which `gr.Audio` takes.
+    """
 
     samples: Samples = field(repr=False)
     seed: int
@@ -94,6 +122,13 @@ class Speech:
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.sample_rate
+
+    def play(self) -> None:
+        """Play it on the default sound device, and wait for its end. Ctrl+C stops it."""
+        play([self.samples])
+
+    def _repr_html_(self) -> str:
+        return f'<audio controls src="data:audio/mpeg;base64,{base64.b64encode(self.encode("mp3")).decode()}"></audio>'
 
     def encode(self, format: str = "wav", **encoding: Unpack[Encoding]) -> bytes:
         """A whole file: wav, flac, mp3, opus, aac, m4a, m4b, or bare pcm (16-bit), mulaw or alaw."""

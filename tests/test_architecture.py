@@ -112,11 +112,11 @@ def test_the_exported_names():
         ),
         (
             nano_tts.SpeechStream,
-            "close encode events heard join notices report script seed truncated voice words",
+            "close encode events heard join notices play report script seed truncated voice words",
         ),
         (
             nano_tts.AsyncSpeechStream,
-            "aclose close encode heard join next_event notices report script seed truncated voice words",
+            "aclose close encode heard join next_event notices play report script seed truncated voice words",
         ),
     ],
 )

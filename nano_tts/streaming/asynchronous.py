@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Self, TypeVar, Unpack
 
+from nano_tts.audio import Samples
+from nano_tts.audio.output.speaker import play
 from nano_tts.serving import Session
 from nano_tts.serving.events import Done, Event
 from nano_tts.speech import Chunk, Encoding, Speech
@@ -85,10 +87,24 @@ class AsyncSpeechStream(Stream):
 
         return blocks()
 
+    async def play(self) -> float:
+        """Play the sound as it is made. Cancelling or `close()` stops it at once. Returns the seconds played."""
+        loop = asyncio.get_running_loop()
+
+        async def next_chunk() -> Chunk | None:
+            return await anext(self, None)
+
+        def sound() -> Iterator[Samples]:
+            while not self._is_closed and (chunk := asyncio.run_coroutine_threadsafe(next_chunk(), loop).result()):
+                yield chunk.samples
+
+        with closing(self):
+            return await in_daemon_thread(lambda: play(sound(), lambda: self._is_closed))
+
     async def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
         async with self:
-            offset, events = self.report.audio_seconds, []
+            offset, events = self.report.audio_seconds, list[Event]()
             while not isinstance(event := await self.next_event(), Done):
                 events.append(event)
         return await asyncio.to_thread(self._joined, offset, events)

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Self, Unpack
 
 from nano_tts.audio import Encoder
+from nano_tts.audio.output.speaker import play
 from nano_tts.serving.engine_thread import Signal
 from nano_tts.serving.events import Done, Event
 from nano_tts.speech import Chunk, Encoding, Speech
@@ -60,6 +61,11 @@ class SpeechStream(Stream):
                     yield block
 
         return blocks()
+
+    def play(self) -> float:
+        """Play the sound as it is made. Ctrl+C or `close()` stops it at once. Returns the seconds that were played."""
+        with self:
+            return play((chunk.samples for chunk in self), lambda: self.report.outcome == "cancelled")
 
     def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
