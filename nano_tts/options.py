@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, ParamSpec, Protocol, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from nano_tts.audio import Part
 from nano_tts.errors import InvalidRequest
 from nano_tts.text import check_language
+from nano_tts.text.markup.pauses import MAX_PAUSE_SECONDS
 
 Mode = Literal["voice_clone", "continuation"]
 MAX_FRAMES = 1500
@@ -61,13 +62,21 @@ class SpeechOptions(Fields):
         default=None, max_length=2000, description="The words of the clip, or of its chosen part, for `continuation`."
     )
     cast: Mapping[_Name, _Name] | None = Field(
-        default=None, max_length=100, description="The voice for each name that begins a line, as `Alice:` does."
+        default=None,
+        max_length=100,
+        description="The voice for each speaker: a name that begins a line, as `Alice:` does, or that a voice tag has.",
     )
     mode: Mode = Field(
         default="voice_clone", description="`continuation` carries on from the clip, as if in one breath."
     )
     seed: int | None = Field(default=None, ge=0, lt=2**64, description="The same seed gives the same sound.")
     speed: float = Field(default=1.0, ge=0.25, le=4.0, description="Tempo, with the pitch kept.")
+    sentence_pause: float | None = Field(
+        default=None, ge=0, le=MAX_PAUSE_SECONDS, description="Seconds of silence to add between sentences."
+    )
+    paragraph_pause: float | None = Field(
+        default=None, ge=0, le=MAX_PAUSE_SECONDS, description="Seconds of silence between paragraphs: 0.6 by default."
+    )
     loudness: float | None = Field(
         default=None,
         ge=-40,
@@ -150,6 +159,13 @@ class SpeechOptions(Fields):
     def _known_language(cls, value: str | None) -> str | None:
         code = check_language(value) if value else "auto"
         return None if code == "auto" else code
+
+    @model_validator(mode="after")
+    def _has_paragraphs(self) -> Self:
+        if self.paragraph_pause is not None and not self.normalize_text:
+            message = "paragraph_pause: text that is not normalised is not read for paragraphs. Leave out one of them."
+            raise InvalidRequest(message, param="paragraph_pause")
+        return self
 
 
 class _Speaking(Protocol[_Text_contra, _Options, _Result_co]):

@@ -22,11 +22,13 @@ _METAVARS = {
     "mode": "{" + ",".join(get_args(Mode)) + "}",
     "language": "CODE",
     "loudness": "LUFS",
+    "sentence_pause": "SECONDS",
+    "paragraph_pause": "SECONDS",
 }
 _GROUP_OF = {
     **dict.fromkeys(("voice", "ref_audio", "speed", "seed"), "everyday"),
     **dict.fromkeys(("ref_start", "ref_duration", "ref_text", "mode", "cast", "clean_reference"), "voices"),
-    **dict.fromkeys(("language", "normalize_text", "by_sentence"), "text"),
+    **dict.fromkeys(("language", "normalize_text", "by_sentence", "sentence_pause", "paragraph_pause"), "text"),
     **dict.fromkeys(("loudness", "word_timestamps"), "output"),
     "retakes": "books",
 }

@@ -8,7 +8,7 @@ from nano_tts.engines.piece import PreparedVoice, Relay
 from nano_tts.limits import Allowance
 from nano_tts.options import SpeechOptions
 from nano_tts.rendering import WorkPart
-from nano_tts.text import Granularity, Part, Piece, Planner, TypedPlanner
+from nano_tts.text import Gaps, Granularity, Part, Piece, Planner, TypedPlanner
 
 Text = str | Iterable[Part]
 """A whole text, or the parts of one that is still being written, where None stands for a wait."""
@@ -57,6 +57,10 @@ class SpeechRequest:
         return self.part is not None or self.options.target_lufs is not None or bool(self.options.retakes)
 
     @property
+    def is_stored(self) -> bool:
+        return bool(self.part and self.part.cache)
+
+    @property
     def needs_samples(self) -> bool:
         """Whether there is work to do here on each piece's sound, so that another server's bytes will not do."""
         return self.is_rendered or self.options.word_timestamps
@@ -68,6 +72,8 @@ class SpeechRequest:
         """With sentences packed only where that suits the engine, and with its default for retakes."""
         may_pack = engine.runs_on or not self.options.by_sentence
         fitted = replace(self, pack=self.pack and may_pack and (not isinstance(text, str) or engine.takes_whole(text)))
+        if self.options.sentence_pause and self.is_stored and engine.count_tokens:
+            fitted = fitted.with_options(word_timestamps=True)  # They say where a take's sentences end.
         has_default = self.retakes_on_moss and self.options.retakes is None and engine.info.name == "moss"
         return fitted.with_options(retakes=self.retakes_on_moss) if has_default else fitted
 
@@ -75,10 +81,13 @@ class SpeechRequest:
         self, count_tokens: Callable[[str], int] | None, voice_language: str | None = None
     ) -> Planner | TypedPlanner:
         options = self.options
+        gaps = Gaps(options.sentence_pause, options.paragraph_pause)
+        # A work that is stored keeps its pieces whatever the pause, which is then put inside them.
+        pack = self.pack and (options.sentence_pause is None or self.is_stored)
         if count_tokens is None:
             # Packed, another server's one piece would be the whole text, which is too much to hold or hear as one.
-            pack = self.pack and not self.needs_samples
-            return TypedPlanner(cast=options.cast, normalize=options.normalize_text, pack=pack)
+            pack = pack and not self.needs_samples and options.paragraph_pause is None
+            return TypedPlanner(cast=options.cast, normalize=options.normalize_text, pack=pack, gaps=gaps)
         return Planner(
             count_tokens=count_tokens,
             language=options.language,
@@ -86,7 +95,8 @@ class SpeechRequest:
             pronunciations=options.pronunciations,
             cast=options.cast,
             normalize=options.normalize_text,
-            pack=self.pack,
+            pack=pack,
+            gaps=gaps,
             by_sentence=options.by_sentence,
             growth=self.growth,
             takes_no_more=self.takes_no_more,

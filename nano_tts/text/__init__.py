@@ -2,6 +2,7 @@
 
 from nano_tts.text.as_typed import TypedPlanner
 from nano_tts.text.decoding import decode_text
+from nano_tts.text.gaps import Gaps
 from nano_tts.text.languages.names import check_language
 from nano_tts.text.languages.tracking import detect_language
 from nano_tts.text.markup.pauses import Pause, tagged_seconds
@@ -18,6 +19,7 @@ __all__ = [
     "FLUSH",
     "OWN_VOICE",
     "Flush",
+    "Gaps",
     "Granularity",
     "NothingToSay",
     "Notice",

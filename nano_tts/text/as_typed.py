@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate, chain, pairwise
 
 from nano_tts.text.characters import fold, has_speech
+from nano_tts.text.gaps import Gaps
 from nano_tts.text.markup.escapes import as_harmless, as_written
 from nano_tts.text.markup.markdown import strip_markup
 from nano_tts.text.markup.pauses import Pause, Structure, split_at_tags, without_tags
@@ -21,11 +22,19 @@ _MAX_SOURCE_CHARACTERS = 4000  # A longer piece is a whole text, which no captio
 class TypedPlanner:
     """Stands in for `Planner`. A piece is all that one voice says, or where sentences go one by one, a sentence."""
 
-    def __init__(self, *, cast: Mapping[str, str] | None = None, normalize: bool = True, pack: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        cast: Mapping[str, str] | None = None,
+        normalize: bool = True,
+        pack: bool = True,
+        gaps: Gaps | None = None,
+    ) -> None:
         self._cast = cast
         self._turns = Turns(cast) if normalize else None
         self._structure = Structure()
         self._pack = pack
+        self._gaps = gaps or Gaps()
         self._position = 0
         self._notices: list[str] = []
 
@@ -33,13 +42,13 @@ class TypedPlanner:
         if not isinstance(text, str):
             written = sentences(text, "sentence", self._cast)
             items = (item for each in written for item in (self._read(each, False) if each else [None]))
-            return completed(items, self._notices)
+            return completed(items, self._notices, self._gaps)
         found = pairwise(chain(sentences([text], "none" if self._pack else "sentence", self._cast), [None]))
         items = (item for each, following in found if each for item in self._read(each, not following))
-        return completed(items, self._notices)
+        return completed(items, self._notices, self._gaps)
 
     def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | Notice | None]:
-        return completed(self._read(sentence, is_last=True), self._notices, needs_words=sentence.has_words)
+        return completed(self._read(sentence, is_last=True), self._notices, self._gaps, needs_words=sentence.has_words)
 
     def _read(self, sentence: Sentence, is_last: bool) -> list[Piece | Pause]:
         typed = "".join(stretch.text for stretch in sentence.stretches)

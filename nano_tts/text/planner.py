@@ -10,6 +10,7 @@ from itertools import chain, pairwise
 from nano_tts.errors import InvalidRequest
 from nano_tts.limits import Allowance
 from nano_tts.text.characters import fold, has_speech
+from nano_tts.text.gaps import Gaps
 from nano_tts.text.languages.names import check_language
 from nano_tts.text.languages.tracking import LanguageTracker
 from nano_tts.text.markup.asides import without_expressions
@@ -63,6 +64,7 @@ class Planner:
         normalize: bool = True,
         pack: bool = True,
         by_sentence: bool = False,
+        gaps: Gaps | None = None,
         growth: Allowance | None = None,
         takes_no_more: Callable[[Piece], bool] | None = None,
     ) -> None:
@@ -75,6 +77,7 @@ class Planner:
         self._structure = Structure()
         self._normalize = normalize
         self._pack = pack
+        self._gaps = gaps or Gaps()
         self._by_sentence = by_sentence
         self._takes_no_more = takes_no_more
         self._growth = growth if pronunciations else None
@@ -89,7 +92,7 @@ class Planner:
         stands for a wait, is passed on.
         """
         if not isinstance(text, str):
-            return completed(self._written(text), self._notices)
+            return completed(self._written(text), self._notices, self._gaps)
         whole = well_formed(text)
         if self._normalize:
             self._tracker = LanguageTracker(shown_so_far(whole[:_OPENING_CHARACTERS]), self._voice_language)
@@ -97,13 +100,15 @@ class Planner:
             tagged_seconds(whole)
             if self._growth:
                 self._growth.check(len(self._readings.apply(plain := fold(shown(whole)))) - len(plain))
-        return completed(self._whole(whole, filter(None, stretches([whole.rstrip()])), len(whole)), self._notices)
+        return completed(
+            self._whole(whole, filter(None, stretches([whole.rstrip()])), len(whole)), self._notices, self._gaps
+        )
 
     def plan_sentence(self, sentence: Sentence) -> Iterator[Piece | Pause | Notice | None]:
         """The next of a text's `sentences`, planned as a whole text would be."""
         end = self._position + sum(len(stretch.text) for stretch in sentence.stretches)
         items = self._whole(sentence.text, sentence.stretches, end)
-        return completed(items, self._notices, needs_words=sentence.has_words)
+        return completed(items, self._notices, self._gaps, needs_words=sentence.has_words)
 
     def _written(self, parts: Iterable[Part]) -> Iterator[Piece | Pause | None]:
         for stretch in stretches(parts):
@@ -178,25 +183,26 @@ class Planner:
 
 
 def completed(
-    items: Iterable[Piece | Pause | None], notices: list[str], *, needs_words: bool = True
+    items: Iterable[Piece | Pause | None], notices: list[str], gaps: Gaps, *, needs_words: bool = True
 ) -> Iterator[Piece | Pause | Notice | None]:
-    """With the default pause wherever no other stands between two pieces, and then the `notices` found meanwhile."""
-    leading: list[Pause] = []  # Held back, since pauses alone may be an error.
-    previous: Piece | Pause | None = None
+    """With a gap wherever no other stands between two pieces, and then the `notices` found meanwhile."""
+    pauses: list[Pause] = []  # Held back at the start, since pauses alone may be an error.
+    has_begun = False
     for item in items:
         if item is None:
             yield None
-        elif previous is None and isinstance(item, Pause) and needs_words:
-            leading.append(item)
-        else:
-            if previous is None:
-                yield from leading
-            elif isinstance(previous, Piece) and isinstance(item, Piece):
-                yield pause_after(previous.words)
-            yield (previous := item)
-    if previous is None and needs_words:
+            continue
+        pauses += gaps.before(item, is_opening=not has_begun)
+        if isinstance(item, Pause):
+            pauses.append(gaps.lengthened(item))
+        if has_begun := has_begun or isinstance(item, Piece) or not needs_words:
+            yield from pauses
+            pauses.clear()
+        if isinstance(item, Piece):
+            yield item
+    if not has_begun and needs_words:
         raise NothingToSay(*notices)
-    if previous is None and notices:
+    if not has_begun and notices:
         yield pause_after("")  # A sentence that is only a notice still makes a file of sound for its client.
     while notices:
         yield Notice(notices.pop(0))

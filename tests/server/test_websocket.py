@@ -161,6 +161,14 @@ def test_a_long_file_comes_in_frames_that_a_default_client_accepts(socket):
     assert decoded(say(socket, "Hello.")[0][0].audio)[0] == 8
 
 
+def test_a_sentence_pause_comes_before_each_later_sentence_as_it_does_over_http(client, socket):
+    configure(socket, sentence_pause=0.4, paragraph_pause=0.8)
+    sentences, _ = say(socket, "One. Two.\n\nThree.")
+    assert [len(sentence.audio) / FRAME_BYTES for sentence in sentences] == [4, 5 + 4, 10 + 4]
+    reply = client.speak("One. Two.\n\nThree.", stream=True, max_new_frames=4, sentence_pause=0.4, paragraph_pause=0.8)
+    assert len(reply.content) == 27 * FRAME_BYTES
+
+
 def test_lead_in_and_trailing_silence(socket):
     configure(socket)
     (bare,), _ = say(socket, "Hello.")

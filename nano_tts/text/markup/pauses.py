@@ -13,7 +13,6 @@ MAX_PAUSE_SECONDS = 30.0
 
 _DEFAULT_SECONDS = 0.24
 _AFTER_SHORT_SECONDS = 0.40
-_PARAGRAPH_SECONDS = 0.6
 _HEADING_SECONDS = 1.0
 _SCENE_SECONDS = 1.5
 _SHORT_WORDS = 4
@@ -39,6 +38,9 @@ class Pause:
 
     seconds: float
     explicit: bool
+
+
+PARAGRAPH = Pause(0.6, explicit=False)
 
 
 class Structure:
@@ -75,7 +77,7 @@ class Structure:
             return Pause(_SCENE_SECONDS, explicit=False)
         if after_heading or self._in_heading:
             return Pause(_HEADING_SECONDS, explicit=False)
-        return Pause(_PARAGRAPH_SECONDS, explicit=False) if _BLANK_LINE.search(gap) else None
+        return PARAGRAPH if _BLANK_LINE.search(gap) else None
 
 
 def is_short(text: str) -> bool:

@@ -37,11 +37,16 @@ class Piece:
         return with_final_mark(self.words) if self.language else self.words
 
 
+def has_final_mark(text: str) -> bool:
+    body = text.strip().rstrip(CLOSERS + "”’")
+    return body.endswith(_FINAL_MARKS) or _GREEK_QUESTION.search(body) is not None
+
+
 def with_final_mark(text: str) -> str:
     """The model repeats itself after text with no full stop, and wanders after a dangling comma or colon."""
     text = text.strip()
     body = text.rstrip(CLOSERS)
-    if body.endswith(_FINAL_MARKS) or _GREEK_QUESTION.search(body):
+    if has_final_mark(body):
         return text
     bare, closers = body.rstrip(_DANGLING), text[len(body) :]
     if bare.rstrip(CLOSERS).endswith(_FINAL_MARKS):
