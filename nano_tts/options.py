@@ -124,7 +124,9 @@ class SpeechOptions(Fields):
     )
     text_top_k: int = Field(default=50, ge=0, le=1_000_000)
     text_top_p: float = Field(default=1.0, gt=0, le=1)
-    normalize_text: bool = Field(default=True, description="False passes the text to the model untouched.")
+    normalize_text: bool = Field(
+        default=True, description="False passes the text on untouched, but for a cast and pronunciations."
+    )
     clean_reference: bool = Field(default=True, description="False passes the clip to the model untouched.")
 
     @property

@@ -12,7 +12,18 @@ from nano_tts.options import MAX_VOICES, NO_CLIP, SpeechOptions
 from nano_tts.serving import Report
 from nano_tts.serving.events import Done, SentenceEnd, SentenceStart
 from nano_tts.streaming.request import SpeechRequest, Text
-from nano_tts.text import Notice, Pause, Piece, Planner, Turn, TypedPlanner, detect_language, sentences, turns_in
+from nano_tts.text import (
+    OWN_VOICE,
+    Notice,
+    Pause,
+    Piece,
+    Planner,
+    Turn,
+    TypedPlanner,
+    detect_language,
+    sentences,
+    turns_in,
+)
 from nano_tts.voices.voice import fold, is_default
 
 Item = PieceSpec | Pause | Notice | SentenceStart | SentenceEnd | Exception | Done
@@ -41,11 +52,12 @@ class Script:
         if not self.voice and (self._is_chosen or not is_whole):
             self.voice = self._prepare(options, options.language or "en")
         self.request = self.request.fitted(engine, text)
-        if options.normalize_text:
+        if options.normalize_text or options.cast:
             for turn in turns_in(text, options.cast) if isinstance(text, str) else ():
                 self._voice_for(turn)
             for name in (options.cast or {}).values():
-                self._voice_for(Turn(name, line=0))
+                if name != OWN_VOICE:
+                    self._voice_for(Turn(name, line=0))
         language = self.voice.language if self._is_chosen and self.voice else None
         self.items = self._items(self.request.planner(engine.count_tokens, language), text)
 

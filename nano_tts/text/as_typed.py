@@ -31,7 +31,7 @@ class TypedPlanner:
         gaps: Gaps | None = None,
     ) -> None:
         self._cast = cast
-        self._turns = Turns(cast) if normalize else None
+        self._turns = Turns(cast) if normalize or cast else None
         self._structure = Structure()
         self._pack = pack
         self._gaps = gaps or Gaps()
@@ -62,7 +62,8 @@ class TypedPlanner:
         # An alias or a formula may hold a second sentence, which then has no typed text of its own.
         silent = bisect_right(ends, typed.rindex(sentence.text)) if sentence.text else 0
         shown = [stretch.shown for stretch in sentence.stretches]
-        self._structure.skip(fold("".join(shown[:silent])))
+        self._structure.skip(fold(leading := "".join(shown[:silent])))
+        list(self._turns.split(leading))  # A blank line ends a label's turn.
         for turn, text in self._turns.split("".join(shown[silent:]), typed, sentence.stretches[0].line):
             start, end = end, min(end + len(text), self._position)
             if sentence.has_words and has_speech(without_tags(plain := fold(text))):

@@ -50,7 +50,7 @@ class Planner:
     """Plans one text, and remembers its language, its structure and who is speaking from one sentence to the next.
 
     With `pack`, a whole text's sentences share pieces: only the short ones, if it is planned `by_sentence`. Without
-    `normalize`, text is only split. What the pronunciations add to the text is spent from `growth`.
+    `normalize`, text is only split, cast and respelled. What the pronunciations add to the text is spent from `growth`.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Planner:
         self._voice_language = voice_language
         self._tracker = LanguageTracker(voice_language=voice_language)
         self._readings = Pronunciations(pronunciations or {})
-        self._turns = Turns(cast)
+        self._turns, self._has_cast = Turns(cast), bool(cast)
         self._structure = Structure()
         self._normalize = normalize
         self._pack = pack
@@ -127,7 +127,9 @@ class Planner:
         yield from map(_trimmed, pieces)
 
     def _is_one_piece(self, text: str) -> bool:
-        if len(text) > _MAX_PIECE_CHARACTERS or not has_speech(text) or self._count_tokens(text) > MAX_TOKENS:
+        if len(text) > _MAX_PIECE_CHARACTERS or self._has_cast or self._readings.apply(text) != text:
+            return False
+        if not has_speech(text) or self._count_tokens(text) > MAX_TOKENS:
             return False
         if self._pack and not self._by_sentence:
             return True
@@ -138,10 +140,7 @@ class Planner:
         start = self._position
         end = self._position = start + len(stretch.text)
         if not self._normalize:
-            self._unspoken += stretch.text
-            if has_speech(stretch.text):
-                text, self._unspoken = self._unspoken, ""
-                yield Piece(text, text, end - len(text), end)
+            yield from self._untouched(stretch, start, end)
             return
         self._notices += stretch.notices
         turns = self._turns.split(without_expressions(fold(stretch.shown)), stretch.text, stretch.line)
@@ -156,6 +155,25 @@ class Planner:
             yield from self._cleaned(part, turn, (start, part_end), ends_block=stretch.ends_block and is_final)
             start = part_end
 
+    def _untouched(self, stretch: Stretch, start: int, end: int) -> Iterator[Piece]:
+        """A cast and pronunciations still hold, since the user asked for them."""
+        turns = (
+            self._turns.split(stretch.text, stretch.text, stretch.line) if self._has_cast else [(None, stretch.text)]
+        )
+        start -= len(self._unspoken)
+        for turn, said in turns:
+            self._unspoken += said
+            if has_speech(said):
+                text, self._unspoken = self._unspoken, ""
+                if has_speech(words := self._respelled(text)):
+                    yield Piece(words, text, start, end, turn=turn)
+
+    def _respelled(self, text: str) -> str:
+        words = self._readings.apply(text)
+        if self._growth:
+            self._growth.spend(len(words) - len(text))
+        return words
+
     def _cleaned(
         self, text: str, turn: Turn | None, span: tuple[int, int], *, ends_block: bool
     ) -> Iterator[Piece | Pause]:
@@ -163,11 +181,9 @@ class Planner:
             return with_full_stop(strip_markup(text)) if ends_block else strip_markup(text)
 
         plain = stripped(as_harmless(text))
-        if not (has_speech(plain) and has_speech(words := self._readings.apply(plain))):
+        if not (has_speech(plain) and has_speech(words := self._respelled(plain))):
             self._structure.skip(text)
             return
-        if self._growth:
-            self._growth.spend(len(words) - len(plain))
         if pause := self._structure.pause_before(text):
             yield pause
         language = self._tracker.detect(plain) if self._language == "auto" else self._language

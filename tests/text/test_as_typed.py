@@ -1,7 +1,7 @@
 import pytest
 
 from nano_tts import InvalidRequest
-from nano_tts.text import Pause, TypedPlanner
+from nano_tts.text import Pause, Piece, Planner, TypedPlanner
 
 TEXT = "It costs **$5**. Thanks!"
 
@@ -36,3 +36,17 @@ def test_each_turn_is_a_piece_without_its_label():
 
 def test_paragraphs_and_a_last_tag_are_heard_between_sentences_that_go_one_by_one():
     assert spoken(plan_as_typed(iter("One.\n\nTwo. [pause 2s]"))) == ["One.", 0.6, "Two.", 2]
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("planner", [Planner, TypedPlanner])
+def test_a_cast_holds_with_or_without_normalising_and_a_blank_line_ends_a_turn(planner, normalize):
+    text = "Alice:\nIt is late.\nGo home.\n\nShe left."
+    planned = planner(cast={"Alice": "Linda"}, normalize=normalize, pack=False).plan(text)
+    pieces = [(item.turn and item.turn.voice, item.text) for item in planned if isinstance(item, Piece)]
+    assert pieces == [("Linda", "It is late."), ("Linda", "Go home."), (None, "She left.")]
+
+
+def test_pronunciations_hold_without_normalising():
+    (piece,) = Planner(pronunciations={"SQL": "sequel"}, normalize=False).plan("**5** of SQL")
+    assert (piece.text, piece.source) == ("**5** of sequel", "**5** of SQL")
