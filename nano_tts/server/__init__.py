@@ -6,8 +6,10 @@ from nano_tts.server.api import Api, LiveResponse, Wav
 from nano_tts.server.app import api_routes
 from nano_tts.server.caller import caller_of
 from nano_tts.server.connection import fit_uvicorn
+from nano_tts.server.cors import AllowOrigins
 from nano_tts.server.errors import Forbidden, NotFound, TooLarge, Unauthorized, describe, explain
-from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
+from nano_tts.server.hosting import collect_garbage_promptly, free_port, listen, log_to_stderr, warm_up_in_background
+from nano_tts.server.ledger import Entry
 from nano_tts.server.meter import Meter
 from nano_tts.server.routing import (
     UNCACHED,
@@ -23,8 +25,10 @@ from nano_tts.server.temp_files import TempFile
 
 __all__ = [
     "UNCACHED",
+    "AllowOrigins",
     "Api",
     "ApiRoute",
+    "Entry",
     "Forbidden",
     "Hold",
     "Json",
@@ -45,8 +49,10 @@ __all__ = [
     "fit_uvicorn",
     "free_port",
     "is_from_our_page",
+    "listen",
     "log_to_stderr",
     "misdirected",
     "parse_object",
     "read_json",
+    "warm_up_in_background",
 ]

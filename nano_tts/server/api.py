@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
@@ -20,7 +20,6 @@ from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Access
 from nano_tts.server.account import Account
 from nano_tts.server.caller import caller_of
-from nano_tts.server.cors import AllowOrigins
 from nano_tts.server.delivery import Delivery, encoded, whole_allowance
 from nano_tts.server.errors import ClientGone, ShuttingDown
 from nano_tts.server.ledger import Entry, Ledger
@@ -50,7 +49,7 @@ class Wav:
 
 
 class Api:
-    """One server's state. The API's routes and the page's are both written against it, and served in `lifespan`.
+    """One server's state. The API's routes and the page's are both written against it.
 
     They need a `Meter` in front of them. The caller warms up and closes `tts`.
     """
@@ -58,6 +57,7 @@ class Api:
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
         self.tts, self.settings, self.ledger = tts, settings, Ledger()
         self.closed = False
+        clear_abandoned_folders()
         self.account, self.temp_folder = Account(settings), TempFolder()
         self._stoppers: set[Callable[[], object]] = set()
         access = Access(settings)
@@ -66,14 +66,10 @@ class Api:
         self.is_login, self.accept_logins = access.is_login, access.accept_logins
 
     @asynccontextmanager
-    async def lifespan(self, app: FastAPI) -> AsyncIterator[None]:
-        """Applies `--cors-origin`, and tidies up before and after. The routes work without it."""
-        # Gradio answers preflights before any route sees them, and only now can we get outside its middleware.
-        if (origins := self.settings.cors_origin) and app.middleware_stack:
-            app.middleware_stack = AllowOrigins(app.middleware_stack, origins)
+    async def lifespan(self) -> AsyncIterator[None]:
+        """For a server whose event loop is its own. The routes work without it."""
         # It grows as needed. In the default pool of six, a few clips being decoded would hold up every encoder.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, thread_name_prefix="nano-tts-pool"))
-        await asyncio.to_thread(clear_abandoned_folders)
         try:
             yield
         finally:

@@ -1,7 +1,5 @@
 """The API's routes, for the page's app to carry, and as an app of their own."""
 
-import logging
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -12,20 +10,19 @@ from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 from uvicorn.lifespan.on import LifespanOn
 
-from nano_tts.errors import NanoTTSError
 from nano_tts.server import batch, openapi, speech, status, voices, websocket
 from nano_tts.server.api import Api
 from nano_tts.server.connection import fit_uvicorn
+from nano_tts.server.cors import AllowOrigins
+from nano_tts.server.hosting import warm_up_in_background
 from nano_tts.server.meter import Meter
 from nano_tts.server.routing import ApiRoute, misdirected
 from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 
-log = logging.getLogger(__name__)
-
 
 def api_routes(api: Api) -> list[BaseRoute]:
-    """Serve them behind `Middleware(Meter, api)`, and in `api.lifespan`."""
+    """Serve them behind `Middleware(Meter, api)`."""
     router = APIRouter(route_class=ApiRoute)
     for module in (speech, batch, websocket, voices, status):
         module.add_routes(router, api)
@@ -47,22 +44,15 @@ def create_app(tts: NanoTTS, settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        threading.Thread(target=_warm_up, args=(tts,), name="nano-tts-warmup", daemon=True).start()
-        async with api.lifespan(app):
+        warm_up_in_background(tts)
+        async with api.lifespan():
             yield
 
-    app = _App(routes=api_routes(api), middleware=[Middleware(Meter, api)], lifespan=lifespan, openapi_url=None)
+    middleware = [Middleware(AllowOrigins, settings.cors_origin), Middleware(Meter, api)]
+    app = _App(routes=api_routes(api), middleware=middleware, lifespan=lifespan, openapi_url=None)
     app.add_exception_handler(HTTPException, _no_such_route)
     app.state.api = api
     return app
-
-
-def _warm_up(tts: NanoTTS) -> None:
-    try:
-        tts.warmup()
-    except NanoTTSError as error:
-        log.error("%s", error.message)
-    tts.host.await_moss()
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""What any process that serves needs as it starts: a port, a log, and a garbage collector that keeps up."""
+"""What a process that serves needs as it starts: a port, a warm model, a log, and a garbage collector that keeps up."""
 
 import ctypes
 import gc
@@ -6,8 +6,10 @@ import logging
 import platform
 import re
 import socket
+import threading
 
-from nano_tts.errors import InvalidRequest
+from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.tts import NanoTTS
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGE_BLOCK_BYTES = 2**22
@@ -29,6 +31,19 @@ def free_port(host: str, port: int) -> int:
     """`port`, or any if it is 0. Ray would take seconds to find one unusable, and not say why."""
     with listen(host, port) as probe:
         return int(probe.getsockname()[1])
+
+
+def warm_up_in_background(tts: NanoTTS) -> None:
+    """A failure is logged and shown at `/health`, and the next request tries again."""
+
+    def warm_up() -> None:
+        try:
+            tts.warmup()
+        except NanoTTSError as error:
+            logging.getLogger(__name__).error("%s", error.message)
+        tts.host.await_moss()
+
+    threading.Thread(target=warm_up, name="nano-tts-warmup", daemon=True).start()
 
 
 def log_to_stderr() -> None:

@@ -22,7 +22,6 @@ _GRADIO_PATHS = (
     "/robots.txt",
     "/theme.css",
     "/gradio_api/app_id",
-    "/gradio_api/startup-events",
 )
 _MAX_LOGIN_BYTES = 2**14
 # Gradio's link previews name its own servers, and its manifest's address ignores any subpath.

@@ -2,149 +2,120 @@
 
 import logging
 import os
+import secrets
 import signal
 import sys
 import threading
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import Future, wait
-from contextlib import asynccontextmanager, suppress
-from functools import partial
-from typing import Any, Self
+from contextlib import ExitStack, asynccontextmanager, suppress
+from socket import socket
+from typing import Self
 
-from gradio import http_server
-from gradio.exceptions import ServerFailedToStartError
-from gradio.routes import App
+import uvicorn
+from gradio import networking
 from gradio.tunneling import CURRENT_TUNNELS
-from starlette.middleware import Middleware
-from uvicorn import Config
 
 from nano_tts.engines import EngineLoader
 from nano_tts.errors import NanoTTSError
 from nano_tts.hub import Unreachable
-from nano_tts.paths import bundled
-from nano_tts.server import Api, Meter, api_routes, collect_garbage_promptly, fit_uvicorn, free_port, log_to_stderr
+from nano_tts.server import Api, collect_garbage_promptly, fit_uvicorn, listen, log_to_stderr
 from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
-from nano_tts.ui import logout
-from nano_tts.ui.endpoints import Endpoints
-from nano_tts.ui.gate import Gate
-from nano_tts.ui.page import build_page, build_theme
-from nano_tts.ui.routes import studio_router
-from nano_tts.ui.zerogpu import zero_gpu_middleware
+from nano_tts.ui.app import studio_app
 
 log = logging.getLogger("nano_tts")
 
-
-class _PatientServer(http_server.Server):
-    """Gradio gives Uvicorn 5 s, which a first start on a slow machine can take, and then blames the port."""
-
-    def __init__(self, api: Api, config: Config, **options: Any) -> None:
-        fit_uvicorn(config, api)
-        super().__init__(config, **options)
-
-    def run_in_thread(self) -> None:
-        with suppress(ServerFailedToStartError):
-            super().run_in_thread()  # type: ignore[no-untyped-call]
-        while not self.started:
-            self.thread.join(0.01)
-            if not self.thread.is_alive():
-                raise NanoTTSError("The server could not start. The lines above have the cause.")
+_EXIT_SECONDS = 5
 
 
 class Studio:
-    """The page and the API, listening for as long as a `with` block lasts. It neither loads nor closes `tts`."""
+    """The page and the API, listening for as long as a `with` block lasts. It neither loads nor closes `tts`.
+
+    Attributes:
+        url: The local link.
+        public_url: With `share`, the tunnel's link, if it could be made.
+    """
+
+    url: str
+    public_url: str | None = None
 
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
         self._settings = settings
         self._api = Api(tts, settings)
-        self._page = build_page()
-        self._endpoints = Endpoints(self._page, self._api)
-        self._routes = [
-            *api_routes(self._api),
-            *studio_router(self._api).routes,
-            *self._endpoints.routes,
-            *logout.router.routes,
-        ]
-        self._middleware = [
-            Middleware(Meter, self._api),
-            Middleware(Gate, self._routes),
-            *zero_gpu_middleware(self._page),
-        ]
-
-    @property
-    def url(self) -> str:
-        return str(self._page.local_url)
+        self.app = studio_app(self._api)
+        self.app.root_path = (settings.root_path or "").rstrip("/")  # For a proxy that passes its subpath on.
+        self.app.router.lifespan_context = self._lifespan
 
     @property
     def owner_url(self) -> str:
         """The local link. Where strangers can reach the server, it carries the token that marks its owner."""
         return f"{self.url}#token={self._api.owner_token}" if self._settings.public else self.url
 
-    @property
-    def public_url(self) -> str | None:
-        return self._page.share_url
-
     def __enter__(self) -> Self:
-        settings = self._settings
-        host = settings.host.strip("[]")
-        try:
-            http_server.Server = partial(_PatientServer, self._api)  # type: ignore[misc, assignment]
-            self._page.launch(
-                server_name=f"[{host}]" if ":" in host else host,
-                server_port=free_port(host, settings.port),
-                share=settings.share,
-                root_path=(settings.root_path or "").rstrip("/"),
-                auth=self._api.is_login if settings.auth else None,
-                auth_message="<strong>Nano TTS</strong> needs the username and password that its owner gave you.",
-                app_kwargs={
-                    "routes": self._routes,
-                    "middleware": self._middleware,
-                    "lifespan": self._lifespan,
-                },
-                theme=build_theme(),
-                favicon_path=bundled("static") / "page" / "icon.svg",
-                footer_links=["api"],
-                max_file_size=settings.max_clip_bytes,
-                ssr_mode=False,
-                pwa=False,
-                mcp_server=False,  # `Endpoints` serves MCP itself.
-                run_history=False,
-                inline=False,
-                quiet=True,
-                prevent_thread_lock=True,
-                _frontend=False,  # Else Gradio gives up if its own first request for the page takes 3 s.
-            )
-        except BaseException:
-            self.__exit__()
-            raise
-        # The tunnel stays. But a page that knows of it would load Gradio's scripts from Gradio's servers.
-        self._page.share = False
-        self._page.config["mcp_server"] = settings.mcp  # For the footer's link.
+        host = self._settings.host.strip("[]")
+        with ExitStack() as stack:
+            listener = stack.enter_context(listen(host, self._settings.port))
+            port = listener.getsockname()[1]
+            self.url = f"http://{'localhost' if host == '0.0.0.0' else f'[{host}]' if ':' in host else host}:{port}/"
+            self._start(listener, stack)
+            if self._settings.share:
+                self.public_url = _open_tunnel(host, port, stack)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._api.close()
-        for tunnel in CURRENT_TUNNELS:
-            tunnel.kill()  # type: ignore[no-untyped-call]
-        if self._page.is_running:
-            self._page.server.config.timeout_graceful_shutdown = 1  # Else it waits for any client that has stalled.
-            self._page.close(verbose=False)
-        self._api.temp_folder.close()
+        self._stack.close()
 
     @asynccontextmanager
-    async def _lifespan(self, app: App) -> AsyncIterator[None]:
-        """Runs once Gradio has made its app, and before any request."""
-        # It reads only cookies, which a WebSocket has too.
-        self._api.accept_logins(app.get_current_user)  # type: ignore[arg-type]
-        async with self._endpoints.lifespan(), self._api.lifespan(app):
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        async with self._api.lifespan():
             yield
+
+    def _start(self, listener: socket, stack: ExitStack) -> None:
+        # With no limit on its shutdown, Uvicorn would wait for any client that has stalled.
+        config = uvicorn.Config(self.app, log_level="warning", timeout_graceful_shutdown=1)
+        fit_uvicorn(config, self._api)
+        server = uvicorn.Server(config)
+
+        def stop() -> None:
+            self._api.close()
+            server.should_exit = True
+            thread.join(_EXIT_SECONDS)
+            self._api.temp_folder.close()
+
+        thread = threading.Thread(target=server.run, args=([listener],), name="nano-tts-server", daemon=True)
+        thread.start()
+        stack.callback(stop)
+        while not server.started:
+            thread.join(0.01)
+            if not thread.is_alive():
+                raise NanoTTSError("The server could not start. The lines above have the cause.")
+
+
+def _open_tunnel(host: str, port: int, stack: ExitStack) -> str | None:
+    try:
+        address = networking.setup_tunnel(
+            local_host=host,
+            local_port=port,
+            share_token=secrets.token_urlsafe(32),
+            share_server_address=None,
+            share_server_tls_certificate=None,
+        )
+    except Exception as error:  # Gradio's errors here have no common base.
+        log.warning("Gradio's tunnel failed: %s", error)
+        return None
+    finally:
+        for tunnel in CURRENT_TUNNELS:
+            stack.callback(tunnel.kill)
+    return f"https://{address.partition('://')[2]}"
 
 
 def serve(settings: Settings, loader: EngineLoader | None = None) -> None:
     """Listen at once, load the model behind the page, and block until SIGINT or SIGTERM."""
     log_to_stderr()
-    # Gradio calls itself as it starts, which must not go through a proxy.
+    # An `--api-base` on this machine must not be reached through a proxy.
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if exempt != "*":
         os.environ["no_proxy"] = ",".join(filter(None, (exempt, "localhost", settings.host.strip("[]"))))

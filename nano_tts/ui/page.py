@@ -1,6 +1,7 @@
 """The page's layout and theme. Its behaviour is in `static/studio/`, and no click goes through Gradio's queue."""
 
 import tomllib
+from collections.abc import Callable
 from html import escape
 from string import Template
 
@@ -26,10 +27,11 @@ _NUMBERS = {
 _EXAMPLE_BUTTONS = 3
 
 
-def build_page() -> gr.Blocks:
+def build_page(declare_endpoints: Callable[[], object]) -> gr.Blocks:
     """Voices, clips and takes are plain HTML: Gradio's components would keep them on the server, for anyone to ask."""
     page = gr.Blocks(title="Nano TTS", analytics_enabled=False, fill_width=True)
     with page, gr.Column(elem_id="studio"):
+        declare_endpoints()  # Here, since Gradio builds a whole app at the end of each such block.
         _html(fragment("header"))
         with gr.Row(elem_id="work"):
             with gr.Column(scale=6, min_width=340):

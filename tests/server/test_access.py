@@ -1,15 +1,13 @@
 import base64
 from contextlib import contextmanager
 
-import gradio
 import pytest
-from gradio.routes import App
-from starlette.middleware import Middleware
 from websockets.exceptions import InvalidStatus
 
 from nano_tts import ModelUnavailable, NanoTTS
-from nano_tts.server import Api, Meter, api_routes
+from nano_tts.server import Api, api_routes
 from nano_tts.settings import Settings
+from nano_tts.ui.app import studio_app
 from tests.live import live, wait_until
 from tests.server.tools import SPEECH, Client, clip, error_of, receive, say, send, serving
 
@@ -29,13 +27,8 @@ def handshake_status(client, query="", headers=None):
 
 @contextmanager
 def inside_gradio(tts, **settings):
-    """The routes as the page serves them: behind Gradio's middleware, and with only the `Meter` of ours."""
-    api = Api(tts, Settings(**settings))
-    app_kwargs = {"routes": api_routes(api), "middleware": [Middleware(Meter, api)], "lifespan": api.lifespan}
-    with (
-        live(App.create_app(gradio.Blocks(analytics_enabled=False), app_kwargs=app_kwargs)) as address,
-        Client(base_url=address, timeout=60) as client,
-    ):
+    """The routes as the page serves them, behind Gradio's middleware."""
+    with live(studio_app(Api(tts, Settings(**settings)))) as address, Client(base_url=address, timeout=60) as client:
         yield client
 
 

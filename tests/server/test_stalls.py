@@ -46,7 +46,7 @@ def app_and_address(kind, tts):
     settings = Settings(port=0, stall_timeout=STALL_SECONDS, mcp=True, max_sockets=1024)
     if kind == "page":
         with Studio(tts, settings) as studio:
-            yield studio._page.app, studio.url
+            yield studio.app, studio.url
     else:
         with live(app := create_app(tts, settings)) as address:
             yield app, address

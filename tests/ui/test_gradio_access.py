@@ -18,6 +18,7 @@ from tests.ui.browser import CLIP
 from tests.ui.gradio_tools import VISITOR, call, client_of, kept_files, own_temp, run, upload, use_tool
 from tests.ui.servers import Quiet, serving, studio
 
+LISTED = "https://listed.invalid"
 GUARDED = (
     ("POST", "upload"),
     ("GET", "file=a.wav"),
@@ -35,7 +36,7 @@ GUARDED = (
 
 @pytest.fixture(scope="module")
 def url(tts, tmp_path_factory):
-    with own_temp(tmp_path_factory.mktemp("temp")), studio(tts, mcp=True, max_clip_mb=2) as server:
+    with own_temp(tmp_path_factory.mktemp("temp")), studio(tts, mcp=True, max_clip_mb=2, cors_origin=LISTED) as server:
         yield server.url
 
 
@@ -94,13 +95,11 @@ def test_a_login_guards_every_route_and_the_key_does_as_well(tts, url, secret_vo
             assert secret_voice in use_tool(server.url, "voices", **options).content[0].text
 
 
-def test_other_sites_pages_are_refused_unless_they_are_listed(tts, url):
-    origin = {"origin": "https://elsewhere.invalid"}
-    assert statuses(url, headers=origin) == {403}
-    with studio(tts, cors_origin=origin["origin"]) as server:
-        for path in ("config", "gradio_api/info", "gradio_api/queue/data"):
-            reply = httpx.get(server.url + path, headers=origin).raise_for_status()
-            assert reply.headers["access-control-allow-origin"] == origin["origin"]
+def test_other_sites_pages_are_refused_unless_they_are_listed(url):
+    assert statuses(url, headers={"origin": "https://elsewhere.invalid"}) == {403}
+    for path in ("config", "gradio_api/info", "gradio_api/queue/data"):
+        reply = httpx.get(url + path, headers={"origin": LISTED}).raise_for_status()
+        assert reply.headers["access-control-allow-origin"] == LISTED
 
 
 def test_a_visitor_has_no_saved_voices_by_any_route(url, secret_voice):

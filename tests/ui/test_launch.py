@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,6 +28,8 @@ gradio.networking.setup_tunnel = refuse
 """
 ENDLESS_LOAD = """
 import concurrent.futures, sys, time
+from nano_tts.cli.serve import import_gradio_without_mcp
+import_gradio_without_mcp()
 from nano_tts.settings import Settings
 from nano_tts.ui.launch import serve
 import gradio
@@ -95,14 +96,6 @@ def test_a_public_link_comes_with_a_warning_and_sigterm_ends_it_while_loading():
         assert re.search(
             r"https://studio.invalid is public.*--auth.*MCP is imported: False", process.stdout.read(), re.DOTALL
         )
-
-
-@pytest.mark.slow
-def test_it_starts_though_uvicorn_takes_longer_than_gradio_waits(tts, monkeypatch):
-    load = uvicorn.Config.load
-    monkeypatch.setattr(uvicorn.Config, "load", lambda config: time.sleep(5.5) or load(config))
-    with studio(tts) as server:
-        assert httpx.get(server.url).is_success
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")

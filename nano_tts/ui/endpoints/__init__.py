@@ -5,27 +5,24 @@ fetch URLs that a caller gives, and call back over loopback, where every visitor
 also mishandles cancelling: see docs/gradio.md. So the few routes that the clients need are served here.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
-
 import gradio as gr
+from starlette.routing import BaseRoute
 
 from nano_tts.server import Api
-from nano_tts.ui.endpoints.functions import Functions
-from nano_tts.ui.endpoints.reference import declare, reference_router
+from nano_tts.ui.endpoints.functions import ARGUMENTS, Functions
+from nano_tts.ui.endpoints.reference import declare_endpoints, reference_router
 from nano_tts.ui.endpoints.routes import GradioRoutes
 
+__all__ = ["declare_endpoints", "endpoint_routes"]
 
-class Endpoints:
-    """Adds the endpoints to `page`. Serve `routes` inside `lifespan()`."""
 
-    def __init__(self, page: gr.Blocks, api: Api) -> None:
-        functions = Functions(api)
-        self.lifespan: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
-        self.routes = [*reference_router(page, functions).routes, *GradioRoutes(functions, declare(page)).router.routes]
-        if api.settings.mcp:
-            from nano_tts.ui.endpoints.tools import McpTools
+def endpoint_routes(page: gr.Blocks, api: Api) -> list[BaseRoute]:
+    """`page` was built with `declare_endpoints`."""
+    functions = Functions(api)
+    names = {each["id"]: each["api_name"] for each in page.config["dependencies"] if each["api_name"] in ARGUMENTS}
+    routes = [*reference_router(page, functions).routes, *GradioRoutes(functions, names).router.routes]
+    if api.settings.mcp:
+        from nano_tts.ui.endpoints.tools import McpTools
 
-            tools = McpTools(functions)
-            self.routes += tools.router.routes
-            self.lifespan = tools.lifespan
+        routes += McpTools(functions).router.routes
+    return routes

@@ -69,7 +69,8 @@ class Functions:
         return Client(await self.api.admit(request), self.root_url(request))
 
     def root_url(self, request: Request) -> str:
-        return get_root_url(request, request.url.path, (self.api.settings.root_path or "").rstrip("/"))
+        root_path = self.api.settings.root_path or request.scope.get("root_path", "")
+        return get_root_url(request, request.url.path, root_path.rstrip("/"))
 
     async def read_body(self, request: Request) -> bytes:
         """One that may hold a clip is read only if the queue has room. A small one may be a cancellation."""

@@ -23,13 +23,10 @@ _INPUTS = {
 _OUTPUTS = {"speak": (gr.FileData, "Audio"), "voices": (list[str], "JSON")}
 
 
-def declare(page: gr.Blocks) -> dict[int, str]:
-    """List the endpoints in the page's config. It gives each one's name by its `fn_index`."""
-    with page:
-        return {
-            gr.api(_signature_of(name), api_name=name, api_description=arguments.__doc__)["id"]: name  # type: ignore[attr-defined]
-            for name, arguments in ARGUMENTS.items()
-        }
+def declare_endpoints() -> None:
+    """List the endpoints in the config of the page that is being built."""
+    for name, arguments in ARGUMENTS.items():
+        gr.api(_signature_of(name), api_name=name, api_description=arguments.__doc__)  # type: ignore[attr-defined]
 
 
 def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:

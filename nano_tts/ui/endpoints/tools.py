@@ -29,7 +29,7 @@ _CLIP_FORM = " Give the file's bytes in base64, or as a data URL. A path or an h
 
 
 class McpTools:
-    """`router` holds the routes, which work while `lifespan()` lasts.
+    """`router` holds the routes.
 
     The server keeps no sessions, so each call is made in its own request's context, with that request's credentials.
     """
@@ -41,13 +41,6 @@ class McpTools:
         self._server: Server[Any, Request] = Server("Nano TTS", __version__)
         self._server.list_tools()(self._list_tools)  # type: ignore[no-untyped-call]
         self._server.call_tool(validate_input=False)(self._call_tool)  # Our own errors name the cure.
-        self._manager = StreamableHTTPSessionManager(
-            self._server,
-            json_response=True,
-            stateless=True,
-            max_request_body_size=self._api.settings.max_body_bytes,
-        )
-        self.lifespan = self._manager.run
         self.router = APIRouter(prefix="/gradio_api/mcp", route_class=ApiRoute, include_in_schema=False)
         for path in ("", "/", "/http", "/http/"):
             self.router.post(path)(self._post)
@@ -80,7 +73,12 @@ class McpTools:
         async def send(message: Message) -> None:
             sent.append(message)
 
-        await self._manager.handle_request(request.scope, receive, send)
+        # One for each request, since a manager works only inside `run`, and a mounted app has no lifespan for that.
+        manager = StreamableHTTPSessionManager(
+            self._server, json_response=True, stateless=True, max_request_body_size=self._api.settings.max_body_bytes
+        )
+        async with manager.run():
+            await manager.handle_request(request.scope, receive, send)
         content = b"".join(message.get("body", b"") for message in sent)
         return Response(content, sent[0]["status"], media_type="application/json")
 
