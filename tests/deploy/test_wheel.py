@@ -6,11 +6,19 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack, suppress
+from functools import partial
 
+import httpx
 import pytest
 import soundfile
+from playwright.sync_api import expect
 
-from tests.deploy.processes import ROOT, model_flags, served
+from nano_tts.server import free_port
+from tests.deploy.processes import ROOT, START_SECONDS, model_flags, served
+from tests.live import wait_until
+from tests.ui import examples
+from tests.ui.browser import chromium
 
 pytestmark = pytest.mark.slow
 
@@ -124,6 +132,32 @@ def test_serve_has_the_page_its_worklet_and_the_voices(server, repository):
     assert {"Linda", "John", "Cori"} <= {voice["name"] for voice in client.get("/v1/audio/voices").json()["voices"]}
     body = {"input": "Hello.", "voice": "John", "max_new_frames": 3, "stream": True}
     assert len(client.post("/proxy/v1/audio/speech", json=body).content) == 3 * 3840 * 4
+
+
+def test_the_examples_work_in_a_browser(site, variables, tmp_path):
+    def is_up(process, url):
+        assert process.poll() is None
+        with suppress(httpx.TransportError):
+            return httpx.get(url, trust_env=False).is_success
+
+    before = contents(site)
+    with ExitStack() as stack:
+        running = []
+        for name, use in (("chatbot", examples.use_chatbot), ("mounted_studio", examples.use_mounted_studio)):
+            (script := tmp_path / f"{name}.py").write_text(examples.source(name), "utf-8")
+            port = str(free_port("127.0.0.1", 0))
+            # The checkout comes second, for the fake engine alone.
+            settings = {"PYTHONPATH": f"{site}{os.pathsep}{ROOT}", "PORT": port, "GRADIO_SERVER_PORT": port}
+            process = subprocess.Popen([sys.executable, script], cwd=tmp_path, env=os.environ | variables | settings)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            running.append((process, f"http://127.0.0.1:{port}/", use))
+        browser = stack.enter_context(chromium())
+        expect.set_options(timeout=60_000)
+        for process, url, use in running:
+            wait_until(partial(is_up, process, url), START_SECONDS, every=0.2)
+            use(browser.new_page(), url)
+    assert contents(site) == before
 
 
 def test_the_containers_health_check_passes_only_on_a_healthy_server(server):

@@ -13,6 +13,8 @@ from gradio_client import Client
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
+from nano_tts.server import free_port
+
 VISITOR = {"x-forwarded-for": "203.0.113.7"}
 
 
@@ -21,6 +23,14 @@ def own_temp(folder):
     """Move the temporary folder of both the server and its clients."""
     with mock.patch.object(tempfile, "tempdir", str(folder)):
         yield folder
+
+
+@contextmanager
+def launched(demo, **options):
+    try:
+        yield demo.launch(server_port=free_port("127.0.0.1", 0), quiet=True, prevent_thread_lock=True, **options)[1]
+    finally:
+        demo.close(verbose=False)
 
 
 def client_of(url, **options):
