@@ -46,6 +46,10 @@ _Key = Annotated[str, _shaped(r"[!-~]+", "printable ASCII with no spaces")]
 _Login = Annotated[str, _shaped(r"[^:]+:.+", "user:password")]
 _Origin = Annotated[str, _shaped(r"\*|[a-z][a-z0-9+.-]*://[^/\s*@?#]+", "an origin such as https://example.com, or *")]
 _Origins = Annotated[tuple[_Origin, ...], NoDecode, BeforeValidator(_split_origins)]
+_Names = Annotated[
+    tuple[_Text, ...], NoDecode, BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
+]
+_Port = Annotated[int, Field(ge=0, le=65535)]
 _Count = Annotated[int, Field(ge=1)]
 _Amount = Annotated[float, Field(gt=0, le=1e9)]
 
@@ -83,9 +87,11 @@ class Settings(_EngineSettings):
     """How to run a server. The field `max_queue` is the flag `--max-queue` and the variable `NANO_TTS_MAX_QUEUE`."""
 
     host: _Host = _flag("127.0.0.1", "HOST", "the address to bind")
-    port: Annotated[int, Field(ge=0, le=65535)] = _flag(7860, "PORT", "the port to bind")
+    port: _Port = _flag(7860, "PORT", "the port to bind")
     share: bool = _flag(False, None, "also serve on a public link, through Gradio's tunnel")
     mcp: bool = _flag(False, None, "also offer speech as MCP tools, as GRADIO_MCP_SERVER=true does")
+    wyoming: _Port | None = _flag(None, "PORT", "also serve Home Assistant's Wyoming protocol, usually on 10200")
+    wyoming_voice: _Names = _flag((), "NAME", "offer this saved voice on an open Wyoming port; may be repeated")
     root_path: _RootPath | None = _flag(None, "PATH", "the path at which a reverse proxy serves us")
     api_key: _Key | None = _flag(None, "KEY", "require this Bearer key", secret=True)
     auth: _Login | None = _flag(None, "USER:PASSWORD", "require this login", secret=True)
@@ -94,9 +100,9 @@ class Settings(_EngineSettings):
     max_clip_mb: _Amount = _flag(32, "MB", "the largest reference clip")
     max_memory_mb: _Amount | None = _flag(None, "MB", "memory for visitors' requests, and as much for the owner's")
     max_disk_mb: _Amount | None = _flag(None, "MB", "visitors' temporary files, and as much for the owner's")
-    max_sockets: _Count = _flag(256, "N", "WebSockets that may be open at once")
+    max_sockets: _Count = _flag(256, "N", "WebSockets and Wyoming connections that may be open at once")
     config_timeout: _Amount = _flag(10, "SECONDS", "how long a WebSocket may take to send session.config")
-    idle_timeout: _Amount = _flag(120, "SECONDS", "how long a WebSocket may stay silent with nothing to speak")
+    idle_timeout: _Amount = _flag(120, "SECONDS", "how long a socket may stay silent with nothing to speak")
     stall_timeout: _Amount = _flag(300, "SECONDS", "how long a connection may make no progress")
 
     @classmethod
@@ -120,11 +126,14 @@ class Settings(_EngineSettings):
     @property
     def public(self) -> bool:
         """Whether people on other machines can reach the server."""
+        return self.share or _on_space() or not self.is_on_loopback
+
+    @property
+    def is_on_loopback(self) -> bool:
         try:
-            loopback = ipaddress.ip_address(self.host.strip("[]")).is_loopback
+            return ipaddress.ip_address(self.host.strip("[]")).is_loopback
         except ValueError:
-            loopback = self.host.lower() == "localhost"
-        return self.share or _on_space() or not loopback
+            return self.host.lower() == "localhost"
 
     @property
     def max_reply_hours(self) -> float:
@@ -136,9 +145,14 @@ class Settings(_EngineSettings):
         return math.ceil(self.max_clip_mb * 2**20)
 
     @property
+    def max_text_bytes(self) -> int:
+        """The longest text, in JSON escapes."""
+        return self.max_characters * 12
+
+    @property
     def max_body_bytes(self) -> int:
-        """Room for the largest clip in wrapped base64, the longest text in JSON escapes, and the options."""
-        return self.max_clip_bytes * 7 // 5 + self.max_characters * 12 + 2**19
+        """Room for the largest clip in wrapped base64, the longest text, and the options."""
+        return self.max_clip_bytes * 7 // 5 + self.max_text_bytes + 2**19
 
     @property
     def max_memory_bytes(self) -> int:
@@ -151,7 +165,7 @@ class Settings(_EngineSettings):
         return int((self.max_disk_mb or max(800 * self.max_reply_hours, 2 * self.max_clip_mb)) * 2**20)
 
     def silence_seconds(self, *, is_configured: bool) -> float:
-        """How long a WebSocket may be silent. Unless its own flag is given, that is within the stall timeout too."""
+        """How long a socket may be silent. Unless its own flag is given, that is within the stall timeout too."""
         name = "idle_timeout" if is_configured else "config_timeout"
         seconds: float = getattr(self, name)
         return seconds if name in self.model_fields_set else min(seconds, self.stall_timeout)

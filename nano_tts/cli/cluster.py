@@ -25,8 +25,8 @@ def run(args: argparse.Namespace) -> int:
         raise InvalidRequest("--replicas should be 1 or more, and --max-replicas no less than it.")
     if settings.share:
         raise InvalidRequest("--share is for nano-tts serve. To open a cluster to others, use --host and --api-key.")
-    if args.mcp:
-        raise InvalidRequest("--mcp is for nano-tts serve. Run that beside the cluster, with --api-base and --mcp.")
+    if flag := "--mcp" if args.mcp else "--wyoming" if args.wyoming or args.wyoming_voice else None:
+        raise InvalidRequest(f"{flag} is for nano-tts serve. Run that beside the cluster, with --api-base and {flag}.")
     if not find_spec("ray"):
         raise ModelUnavailable('Ray is not installed. In the checkout, run: pip install ".[ray]"')
 

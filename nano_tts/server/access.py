@@ -22,6 +22,7 @@ _PRIVATE_NETWORKS = [
     ipaddress.ip_network(network) for network in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 ]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_KEY_SUBPROTOCOL = "openai-insecure-api-key."  # How OpenAI's Realtime clients send a key from a browser.
 
 
 class Access:
@@ -91,7 +92,8 @@ class Access:
         scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
         key = secret.strip() if scheme.lower() == "bearer" else ""
         if connection.scope["type"] == "websocket":  # A browser can put no header on a WebSocket.
-            key = connection.query_params.get("api_key", key)
+            offered = [name for name in connection.scope.get("subprotocols", ()) if name.startswith(_KEY_SUBPROTOCOL)]
+            key = connection.query_params.get("api_key", offered[0].removeprefix(_KEY_SUBPROTOCOL) if offered else key)
         return (
             _matches(key, self._settings.api_key)
             # Where gradio_client puts its `token`.

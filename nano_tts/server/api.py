@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.engines.job import Encoded
+from nano_tts.engines.piece import PreparedVoice
 from nano_tts.limits import Allowance
 from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Access
@@ -110,9 +111,14 @@ class Api:
         find = tts.voices.available if tts.status.state == "loading" else tts.speakable_voices
         return await asyncio.to_thread(find, saved=owner)
 
+    async def try_voice(self, request: SpeechRequest) -> PreparedVoice | None:
+        """Prepare its voice now, or raise what speaking with it would. A stream with no text does just that."""
+        async with AsyncSpeechStream(self.tts.pipeline, request, ()) as trial:
+            return trial.script.voice
+
     async def audio(
         self,
-        text: str,
+        text: str | AsyncIterator[str],
         request: SpeechRequest,
         delivery: Delivery,
         entry: Entry,
@@ -128,7 +134,8 @@ class Api:
         sounds = self._sounds(text, replace(request, channels=delivery.channels), delivery, entry)
         entry.is_visitor = request.is_visitor
         with file, self.ledger.tracking(entry):
-            if request.options.normalize_text and not delivery.streamed and re.search(r"[\[<]", text):
+            is_whole = not delivery.streamed
+            if is_whole and request.options.normalize_text and isinstance(text, str) and re.search(r"[\[<]", text):
                 seconds = await asyncio.to_thread(tagged_seconds, text)
                 allowance.check(delivery.cost(seconds))
                 file.reserve(delivery.size(seconds))
@@ -137,7 +144,7 @@ class Api:
                     yield block
 
     async def _sounds(
-        self, text: str, request: SpeechRequest, delivery: Delivery, entry: Entry
+        self, text: str | AsyncIterator[str], request: SpeechRequest, delivery: Delivery, entry: Entry
     ) -> AsyncGenerator[Samples | Encoded | None, None]:
         try:
             async with AsyncSpeechStream(self.tts.pipeline, request, text) as stream:

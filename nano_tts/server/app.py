@@ -10,13 +10,14 @@ from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 from uvicorn.lifespan.on import LifespanOn
 
-from nano_tts.server import batch, openapi, speech, status, voices, websocket
+from nano_tts.server import batch, openapi, realtime, speech, status, voices, websocket
 from nano_tts.server.api import Api
 from nano_tts.server.connection import fit_uvicorn
 from nano_tts.server.cors import AllowOrigins
 from nano_tts.server.hosting import warm_up_in_background
 from nano_tts.server.meter import Meter
 from nano_tts.server.routing import ApiRoute, misdirected
+from nano_tts.server.wyoming import WyomingServer
 from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 
@@ -24,7 +25,7 @@ from nano_tts.tts import NanoTTS
 def api_routes(api: Api) -> list[BaseRoute]:
     """Serve them behind `Middleware(Meter, api)`."""
     router = APIRouter(route_class=ApiRoute)
-    for module in (speech, batch, websocket, voices, status):
+    for module in (speech, batch, websocket, realtime, voices, status):
         module.add_routes(router, api)
     openapi.add_routes(router)
     return router.routes
@@ -39,19 +40,20 @@ class _App(FastAPI):
 
 
 def create_app(tts: NanoTTS, settings: Settings) -> FastAPI:
-    """The API with no page. It warms `tts` up as it starts, and `app.state.api` is its `Api`."""
+    """The API with no page. It warms `tts` up as it starts, and `app.state` has its `api` and `wyoming`."""
     api = Api(tts, settings)
+    wyoming = WyomingServer(api)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up_in_background(tts)
-        async with api.lifespan():
+        async with api.lifespan(), wyoming.serving():
             yield
 
     middleware = [Middleware(AllowOrigins, settings.cors_origin), Middleware(Meter, api)]
     app = _App(routes=api_routes(api), middleware=middleware, lifespan=lifespan, openapi_url=None)
     app.add_exception_handler(HTTPException, _no_such_route)
-    app.state.api = api
+    app.state.api, app.state.wyoming = api, wyoming
     return app
 
 

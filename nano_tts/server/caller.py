@@ -1,10 +1,10 @@
-"""A request or a WebSocket while it lasts: what it holds, and the one rule for a client that makes no progress."""
+"""A request or a socket while it lasts: what it holds, and the one rule for a client that makes no progress."""
 
 import asyncio
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import cast
 
 from starlette.requests import HTTPConnection
@@ -23,6 +23,21 @@ _SPARE_SECONDS = 10  # After waiting so long for progress, a request gives way t
 
 def caller_of(connection: HTTPConnection) -> "Caller":
     return cast(Caller, connection.scope[SCOPE_KEY])
+
+
+@asynccontextmanager
+async def calling(account: Account, stall_seconds: float, *, is_owner: bool) -> AsyncIterator["Caller"]:
+    """For the block that serves a caller. It ends quietly if they are dropped, and their holds end with it."""
+    deadline = asyncio.timeout(None)
+    caller = Caller(account, deadline, stall_seconds, is_owner=is_owner)
+    try:
+        async with deadline:
+            yield caller
+    except TimeoutError:
+        if not caller.is_dropped:
+            raise
+    finally:
+        caller.end()
 
 
 class Caller:
@@ -52,6 +67,11 @@ class Caller:
         hold = self._account.hold(resource, amount, owner=self.is_owner, holder=self)
         self._holds = [*(each for each in self._holds if not each.is_released), hold]
         return hold
+
+    def hold_socket(self) -> None:
+        """Take a place for a connection that stays open: a WebSocket, or one of Wyoming's."""
+        self.hold("connections", 1)
+        self.hold("websockets", 1)
 
     def count_values(self, json: str | bytes) -> None:
         """Take room for what parsing it will make."""

@@ -3,17 +3,24 @@
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from fastapi import WebSocket, WebSocketDisconnect, status
 from starlette.websockets import WebSocketState
 
 from nano_tts.errors import InvalidRequest, NanoTTSError
+from nano_tts.options import SpeechOptions
 from nano_tts.server.api import Api
 from nano_tts.server.caller import Caller, caller_of
+from nano_tts.server.delivery import Delivery
 from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, explain
+from nano_tts.server.ledger import Entry
 from nano_tts.server.routing import parse_object, refuse_socket
+from nano_tts.server.temp_files import TempFile
+from nano_tts.streaming import SpeechRequest
 
 MAX_OPEN_UTTERANCES = 256
 _Message = TypeVar("_Message")
@@ -71,6 +78,17 @@ class Channel(ABC, Generic[_Message]):
         except* (ClientGone, ShuttingDown):
             pass
         return is_finished
+
+    def request(self, options: SpeechOptions, characters: int) -> SpeechRequest:
+        """For a listener, and a text of this length, which is refused if that is over the limit."""
+        return replace(self.api.speech_request(options, characters, owner=self.caller.is_owner), realtime=True)
+
+    def speaking(
+        self, text: str | AsyncIterator[str], request: SpeechRequest, delivery: Delivery, entry: Entry
+    ) -> aclosing[AsyncGenerator[bytes, None]]:
+        """Gives the blocks of `Api.audio`, and cancels the work when it is left."""
+        file = TempFile(self.api.temp_folder, self.caller.hold("disk_bytes"))
+        return aclosing(self.api.audio(text, request, delivery, entry, file))
 
     def mark_active(self) -> None:
         """Call it after sending. Idle time counts from now."""

@@ -5,7 +5,6 @@ import logging
 import os
 import secrets
 import signal
-import socket
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -24,7 +23,7 @@ from nano_tts.cores import CPU_STREAMS, GPU_STREAMS
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.paths import home
 from nano_tts.server.app import create_app
-from nano_tts.server.hosting import collect_garbage_promptly, free_port, log_to_stderr
+from nano_tts.server.hosting import collect_garbage_promptly, free_port, listen, log_to_stderr
 from nano_tts.server.relay import Address, Relay, Relayed
 from nano_tts.settings import Settings
 
@@ -34,6 +33,7 @@ THREADS = 2
 # The share of a replica's streams that may be in use before another is started, which takes a while.
 TARGET_LOAD = 0.75
 _STOP_SECONDS = 3
+_NO_WYOMING = {"wyoming": None, "wyoming_voice": ()}  # Its variables may be set for a `serve` beside the cluster.
 
 
 class Replica:
@@ -48,7 +48,7 @@ class Replica:
         self._tts.warmup()
         app = Relayed(create_app(self._tts, settings), secret, (settings.host.strip("[]"), settings.port))
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
-        listener = _listening("127.0.0.1" if is_local else ray.util.get_node_ip_address(), 0)
+        listener = listen("127.0.0.1" if is_local else ray.util.get_node_ip_address(), 0)
         self.address: Address = listener.getsockname()[:2]
         self._server, self._is_stopping = uvicorn.Server(config), False
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="nano-tts-http", daemon=True)
@@ -78,7 +78,7 @@ class Replica:
 def running(settings: Settings, *, address: str | None, replicas: int, max_replicas: int | None) -> Iterator[str]:
     """Serve from the Ray cluster at `address`, or from a new local one, while the block lasts. Yields the URL."""
     host, secret = settings.host.strip("[]"), secrets.token_urlsafe()
-    settings = settings.model_copy(update={"port": free_port(host, settings.port)})
+    settings = settings.model_copy(update={"port": free_port(host, settings.port), **_NO_WYOMING})
     on_terminate = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
@@ -94,7 +94,7 @@ def running(settings: Settings, *, address: str | None, replicas: int, max_repli
             stack.callback(serve.delete, NAME)
         handle = serve.run(application, name=NAME, route_prefix=None).options(stream=True)
         relay = Relay(partial(_leasing, handle), secret, settings.stall_timeout)
-        stack.enter_context(relay.serving(stack.enter_context(_listening(host, settings.port))))
+        stack.enter_context(relay.serving(stack.enter_context(listen(host, settings.port))))
         yield f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/"
 
 
@@ -109,13 +109,6 @@ async def _leasing(handle: Any) -> AsyncIterator[Address]:
         yield address
     finally:
         lease.cancel()
-
-
-def _listening(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.create_server((host, port), family=family, backlog=2048)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Its connections inherit that.
-    return listener
 
 
 def _application(

@@ -9,7 +9,7 @@ from starlette.websockets import WebSocket
 
 from nano_tts.errors import NanoTTSError
 from nano_tts.server.api import Api
-from nano_tts.server.caller import COPIES, PROGRESS_BYTES, SCOPE_KEY, Caller
+from nano_tts.server.caller import COPIES, PROGRESS_BYTES, SCOPE_KEY, Caller, calling
 from nano_tts.server.connection import connection_of
 from nano_tts.server.routing import refuse_socket, response_for
 
@@ -28,22 +28,18 @@ class Meter:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        is_owner, connection, deadline = False, connection_of(scope), asyncio.timeout(None)
+        is_owner, connection, caller = False, connection_of(scope), None
         with suppress(NanoTTSError):  # It is for the route to refuse.
             is_owner = await api.admit(HTTPConnection(scope))
-        caller = scope[SCOPE_KEY] = Caller(api.account, deadline, api.settings.stall_timeout, is_owner=is_owner)
-        exchange = (_Request if scope["type"] == "http" else _Socket)(caller, scope, receive, send)
-        if connection:
-            connection.begin_request(exchange.accepts if isinstance(exchange, _Socket) else None)
         try:
-            async with deadline:
+            async with calling(api.account, api.settings.stall_timeout, is_owner=is_owner) as caller:
+                scope[SCOPE_KEY] = caller
+                exchange = (_Request if scope["type"] == "http" else _Socket)(caller, scope, receive, send)
+                if connection:
+                    connection.begin_request(exchange.accepts if isinstance(exchange, _Socket) else None)
                 await exchange.serve(self._app)
-        except TimeoutError:
-            if not caller.is_dropped:
-                raise
         finally:
-            caller.end()
-            if connection:
+            if connection and caller:
                 connection.end_request()
                 if caller.is_dropped:
                     connection.drop()
@@ -114,8 +110,7 @@ class _Socket(_Exchange):
 
     async def serve(self, app: ASGIApp) -> None:
         try:
-            self._caller.hold("connections", 1)
-            self._caller.hold("websockets", 1)
+            self._caller.hold_socket()
         except NanoTTSError as error:
             await refuse_socket(WebSocket(self._scope, self.receive, self.send), error)
         else:

@@ -23,6 +23,7 @@ from nano_tts.cli import main
 from nano_tts.paths import bundled
 from tests.deploy.processes import ROOT, START_SECONDS, model_flags, served
 from tests.live import wait_until
+from tests.server import test_realtime as realtime
 from tests.server.tools import read_utterance, send, serving
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="it needs Ray")]
@@ -150,6 +151,13 @@ def test_the_websocket_speaks(cluster):
                 break
     assert event.get("total_sentences") == 2
     assert len(audio) >= 2 * 6 * 3840 * 4
+
+
+def test_realtime_speaks(cluster):
+    with realtime.session(cluster.client, proxy=None) as socket:
+        audio, response = realtime.say(socket, "Hello.", metadata={"a": "b"}, **realtime.output(voice="Linda"))
+    assert response["metadata"] == {"a": "b"}
+    assert len(audio) == response["usage"]["output_tokens"] * 1920 * 2 > 0
 
 
 def test_a_voice_saved_through_one_replica_is_known_to_all(cluster):

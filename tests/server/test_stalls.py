@@ -32,12 +32,14 @@ WAYS = {
     "trickles after its reply": (lambda method, path: head(method, path), True),
 }
 CONFIG = frame({"type": "session.config", "stream_audio": True, "max_new_frames": 1500})
+PAUSES = {"content": [{"type": "input_text", "text": "Hi. [pause 30s] " * 100}]}
 SOCKET_WAYS = {
     "is silent": (b"", False),
     "is silent once it is set up": (CONFIG, False),
     "sends half a message": (CONFIG + frame(b"{", 4000), False),
     "trickles a message": (CONFIG + frame(b"{", 4000), True),
     "reads nothing": (CONFIG + frame({"type": "input.text", "text": ENDLESS["input"]}), False),
+    "reads nothing of a response": (frame({"type": "response.create", "response": {"input": [PAUSES]}}), False),
 }
 
 
@@ -114,7 +116,7 @@ def test_a_websocket_that_stalls_is_dropped_on_every_route(server):
                 connection = opened(server, head("GET", path_of(route), headers=UPGRADE))
                 cases[route.path, way, status(connection)] = connection, trickles
                 connection.sendall(sent)
-    assert (f"{SPEECH}/stream", "reads nothing", 101) in cases
+    assert {(f"{SPEECH}/stream", "reads nothing", 101), ("/v1/realtime", "is silent", 101)} < cases.keys()
     assert_all_are_dropped(server, cases)
 
 

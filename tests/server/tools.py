@@ -67,12 +67,12 @@ class Client(httpx.Client):
 
 @contextmanager
 def serving(tts, *, warm=True, **settings):
-    """A client for a live server. Its `api` is that server's."""
+    """A client for a live server. Its `api` and `wyoming` are that server's."""
     app = create_app(tts, Settings(**settings))
     with live(app) as address, Client(base_url=address, timeout=60) as client:
         if warm:
             tts.warmup()
-        client.api = app.state.api
+        client.api, client.wyoming = app.state.api, app.state.wyoming
         yield client
 
 
