@@ -7,6 +7,7 @@ python run.py test [PYTEST ARGS]  run the tests, and with `-m slow` the slow one
 
 import argparse
 import ctypes
+import ctypes.util
 import os
 import platform
 import re
@@ -25,6 +26,7 @@ PYTHON = SCRIPTS / ("python.exe" if WINDOWS else "python")
 PIP_INSTALL = (str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary")
 LOCK = "requirements.txt"
 TEST_CONSTRAINTS = "tests/constraints.txt"
+PIPECAT_LOCK = "tests/pipecat.txt"
 FAILED = "The installation failed, for the reason above. Run this again to carry on from there."
 
 # Those for which every dependency has a wheel. CI runs the first and the last.
@@ -82,6 +84,8 @@ def test(arguments: "list[str]") -> None:
     with_slow = "not slow" not in options.m
     slow_extras = ["dev"] if WINDOWS else ["dev", "ray"]  # Ray lacks Windows wheels for newer Pythons.
     install("test", *(slow_extras if with_slow else []))
+    if with_slow:
+        install_pipecat()
     provide_programs(with_slow)
     os.chdir(ROOT)
     named = [each for each in rest if os.path.exists(each.partition("::")[0])]
@@ -177,6 +181,21 @@ def install(*extras: str) -> None:
         stamp.write_text(wanted)
 
 
+def install_pipecat() -> None:
+    """It needs older versions than some of ours. So it has a folder of its own, which its test puts first."""
+    folder, wanted = VENV / "pipecat", (ROOT / PIPECAT_LOCK).read_text(encoding="utf-8")
+    stamp = folder / "installed.txt"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    if succeeds(*PIP_INSTALL, "--no-deps", "--no-compile", "--target", folder, "--requirement", PIPECAT_LOCK):
+        stamp.write_text(wanted)
+    else:
+        shutil.rmtree(folder)
+        say("Pipecat could not be installed, so its test will be skipped.")
+
+
 def forget_half_installed() -> None:
     """Have pip install again what it was stopped in the middle of, which it would take to be there."""
     for site in VENV.glob("Lib/site-packages" if WINDOWS else "lib/python*/site-packages"):
@@ -227,6 +246,7 @@ def cuda_version() -> "str | None":
 def provide_programs(with_slow: bool) -> None:
     """Install the programs that the tests use, unless they are there."""
     found = {"chromium": find_browser(), "ffmpeg": shutil.which("ffmpeg"), "nginx": shutil.which("nginx")}
+    found["libportaudio2"] = ctypes.util.find_library("portaudio")
     if with_slow:  # Firefox plays only to a sound device.
         found |= {"firefox-esr": find_firefox(), "pulseaudio": shutil.which("pulseaudio")}
     missing = [package for package, path in found.items() if not path]

@@ -12,7 +12,7 @@ MACHINE = json.loads(os.environ.get("MACHINE", "{}"))
 
 
 def start_run_py(arguments):
-    import ctypes
+    import ctypes.util
     import platform
     import runpy
     import subprocess  # noqa: F401  (It must be imported before the system's name changes.)
@@ -34,6 +34,7 @@ def start_run_py(arguments):
     import shutil
 
     shutil.which = lambda name: next(filter(os.path.exists, [os.path.join(os.environ["PATH"], name)]), None)
+    ctypes.util.find_library = lambda name: shutil.which(f"lib{name}")
     sys.platform, sys.argv = MACHINE["system"], ["run.py", *arguments]
     runpy.run_path(os.path.abspath("run.py"), run_name="__main__")
 

@@ -37,7 +37,7 @@ class Checkout:
 
     def __init__(self, folder, **machine):
         self.root, self._path, self._log = folder / "my checkout", folder / "bin", folder / "log"
-        for name in ("run.py", "pyproject.toml", "requirements.txt", "tests/constraints.txt"):
+        for name in ("run.py", "pyproject.toml", "requirements.txt", "tests/constraints.txt", "tests/pipecat.txt"):
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.root / name)
         on_windows, venv = machine.get("system") == "win32", self.root / ".venv"
@@ -209,18 +209,21 @@ def test_the_quick_tests_run_in_parallel_and_get_only_what_they_need(tmp_path, c
     parallel = ["pytest", "-n", "auto", "--maxprocesses", workers, "--dist", "loadfile", "--no-loadscope-reorder"]
     assert checkout.run("test", "--ignore", "run.py").calls[-1] == [*parallel, "--ignore", "run.py"]
     assert checkout.after("--editable") == [".[test]"]
-    assert ["apt-get", "install", "--yes", "--no-install-recommends", "chromium", "ffmpeg", "nginx"] in checkout.calls
+    packages = ["chromium", "ffmpeg", "nginx", "libportaudio2"]
+    assert ["apt-get", "install", "--yes", "--no-install-recommends", *packages] in checkout.calls
     assert checkout.run().calls == [["nano-tts", "serve"]]
 
 
 @pytest.mark.parametrize(("machine", "extras"), [({}, ".[test,dev,ray]"), (WINDOWS, ".[test,dev]")], ids=str)
 def test_the_slow_tests_get_the_rest(tmp_path, machine, extras):
     checkout = Checkout(tmp_path, **machine)
-    for name in ("apt-get", "chromium", "ffmpeg", "nginx"):
+    for name in ("apt-get", "chromium", "ffmpeg", "nginx", "libportaudio"):
         checkout.add(name)
     assert checkout.run("test", "-m", "slow").after("--editable") == [extras]
     assert checkout.calls[-1][-2:] == ["-m", "slow"]
     assert checkout.after("--no-install-recommends") == ([] if machine else ["firefox-esr"])
+    assert checkout.after("--target") == [str(checkout.root / ".venv" / "pipecat")]
+    assert checkout.run("test", "-m", "slow").after("--target") == []
 
 
 def test_a_named_test_runs_alone_even_if_it_is_slow(checkout):
