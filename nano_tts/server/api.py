@@ -15,7 +15,6 @@ from starlette.types import Receive, Scope, Send
 
 from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.engines.job import Encoded
-from nano_tts.engines.piece import PreparedVoice
 from nano_tts.limits import Allowance
 from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Access
@@ -31,6 +30,7 @@ from nano_tts.serving.events import Done
 from nano_tts.settings import Settings
 from nano_tts.speech import Chunk, SpokenPiece
 from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
+from nano_tts.streaming.script import Script
 from nano_tts.text import NothingToSay, tagged_seconds
 from nano_tts.tts import NanoTTS
 from nano_tts.voices import Voice
@@ -111,10 +111,10 @@ class Api:
         find = tts.voices.available if tts.status.state == "loading" else tts.speakable_voices
         return await asyncio.to_thread(find, saved=owner)
 
-    async def try_voice(self, request: SpeechRequest) -> PreparedVoice | None:
-        """Prepare its voice now, or raise what speaking with it would. A stream with no text does just that."""
+    async def trial(self, request: SpeechRequest) -> Script:
+        """Its script for no text. That prepares its voice now, or raises what speaking with it would."""
         async with AsyncSpeechStream(self.tts.pipeline, request, ()) as trial:
-            return trial.script.voice
+            return trial.script
 
     async def audio(
         self,

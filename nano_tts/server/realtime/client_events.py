@@ -123,7 +123,7 @@ class _Session(_Config):
 
 
 class _Response(_Config):
-    input: list[Item] | None = Field(None, max_length=_MAX_PARTS)
+    input: list[Item] | None = Field(default=None, max_length=_MAX_PARTS)
     metadata: _Metadata | None = None
 
 

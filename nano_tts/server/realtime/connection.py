@@ -28,6 +28,8 @@ from nano_tts.streaming import SpeechRequest
 
 # Pipecat asks for every sentence of a reply at once. The rest wait here, or a long one would overflow the queue.
 RESPONSES_AT_ONCE = 4
+# It also cancels them one by one, oldest first. Each must not begin in the moment before its own cancel is read.
+_CANCEL_GRACE_SECONDS = 0.05
 
 
 class Connection(JsonSocket):
@@ -75,7 +77,7 @@ class Connection(JsonSocket):
         output = self._output.updated(changes)
         request, _ = self.request(output.options(), 0), output.delivery()
         if output.voice != self._output.voice:
-            await self.api.try_voice(request)
+            await self.api.trial(request)
         self._output = output
         await self._send_session("session.updated")
 
@@ -109,8 +111,11 @@ class Connection(JsonSocket):
         response.task = self.tasks.create_task(self._speak(response, request, event_id))
 
     async def _speak(self, response: Response, request: SpeechRequest, event_id: str | None) -> None:
+        has_to_wait = len(self._responses) > RESPONSES_AT_ONCE
         try:
             async with self._turns:
+                if has_to_wait:
+                    await asyncio.sleep(_CANCEL_GRACE_SECONDS)
                 # One that overlaps an earlier one is played after it, and so must not hold up live speech.
                 request = replace(request, realtime=response is next(iter(self._responses.values())))
                 async with self.speaking(response.text, request, response.output.delivery(), response.entry) as blocks:

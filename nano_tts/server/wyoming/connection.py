@@ -102,7 +102,7 @@ class Connection(Channel[Event]):
         request = self.request(options, characters)
         if request.is_visitor and any(voice.is_called(options.voice) for voice in await offered(self.api)):
             # Only this voice is found as the owner's. Any that the text's tags name are found as a visitor's.
-            return replace(request, voice=await self.api.try_voice(replace(request, is_visitor=False)))
+            return replace(request, voice=(await self.api.trial(replace(request, is_visitor=False))).voice)
         return request
 
     def _start(self, text: str | AsyncIterator[str], request: SpeechRequest, entry: Entry) -> None:

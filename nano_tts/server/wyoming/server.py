@@ -31,7 +31,7 @@ class WyomingServer:
     def launch_lines(self) -> list[str]:
         if not self.port:
             return []
-        lines = [f"Home Assistant connects to the Wyoming port, {self.port}, at {self._host}"]
+        lines = [f"The Wyoming protocol, for Home Assistant, is on port {self.port} of {self._host}"]
         if not self._is_owner:
             voices = " and ".join(("the presets", *self._api.settings.wyoming_voice))
             lines.append(f"That port is open: anyone who can reach it can speak with {voices}, with no key or login.")
