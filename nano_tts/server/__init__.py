@@ -22,6 +22,7 @@ from nano_tts.server.routing import (
     read_json,
 )
 from nano_tts.server.temp_files import TempFile
+from nano_tts.server.wyoming import WyomingServer
 
 __all__ = [
     "UNCACHED",
@@ -39,6 +40,7 @@ __all__ = [
     "TooLarge",
     "Unauthorized",
     "Wav",
+    "WyomingServer",
     "api_routes",
     "bounded",
     "caller_of",

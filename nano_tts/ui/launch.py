@@ -20,7 +20,7 @@ from gradio.tunneling import CURRENT_TUNNELS
 from nano_tts.engines import EngineLoader
 from nano_tts.errors import NanoTTSError
 from nano_tts.hub import Unreachable
-from nano_tts.server import Api, collect_garbage_promptly, fit_uvicorn, listen, log_to_stderr
+from nano_tts.server import Api, WyomingServer, collect_garbage_promptly, fit_uvicorn, listen, log_to_stderr
 from nano_tts.settings import Settings
 from nano_tts.tts import NanoTTS
 from nano_tts.ui.app import studio_app
@@ -44,6 +44,7 @@ class Studio:
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
         self._settings = settings
         self._api = Api(tts, settings)
+        self.wyoming = WyomingServer(self._api)
         self.app = studio_app(self._api)
         self.app.root_path = (settings.root_path or "").rstrip("/")  # For a proxy that passes its subpath on.
         self.app.router.lifespan_context = self._lifespan
@@ -70,7 +71,7 @@ class Studio:
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
-        async with self._api.lifespan():
+        async with self._api.lifespan(), self.wyoming.serving():
             yield
 
     def _start(self, listener: socket, stack: ExitStack) -> None:
@@ -171,4 +172,4 @@ def _announce(studio: Studio, settings: Settings) -> None:
         lines.append("The public link could not be made. The local page still runs.")
     if settings.mcp:
         lines.append(f"MCP clients connect to {(studio.public_url or studio.url).rstrip('/')}/gradio_api/mcp/")
-    print(*lines, sep="\n", flush=True)
+    print(*lines, *studio.wyoming.launch_lines, sep="\n", flush=True)

@@ -31,6 +31,8 @@ class Speak(Fields):
     clip: Any = Field(None, description="A recording of 5 to 15 seconds, whose voice is cloned. It wins over voice.")
     speed: float = Field(1.0, description="The tempo, from 0.25 to 4, with the pitch kept.")
     seed: int | None = Field(None, description="The same seed gives the same sound. By default, a new one.")
+    sentence_pause: float | None = Field(None, description="Seconds of silence to add between sentences, up to 30.")
+    paragraph_pause: float | None = Field(None, description="Seconds of silence between paragraphs: 0.6 by default.")
 
 
 class Voices(Fields):

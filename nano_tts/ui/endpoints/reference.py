@@ -19,6 +19,8 @@ _INPUTS = {
     "clip": (gr.FileData, "Audio"),
     "speed": (float, "Number"),
     "seed": (int, "Number"),
+    "sentence_pause": (float, "Number"),
+    "paragraph_pause": (float, "Number"),
 }
 _OUTPUTS = {"speak": (gr.FileData, "Audio"), "voices": (list[str], "JSON")}
 

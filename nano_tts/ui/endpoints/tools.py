@@ -24,7 +24,7 @@ _DESCRIPTIONS = {
     f"of a WAV file, which lasts up to {RESULT_KEEP_SECONDS // 60} minutes: pass that URL on to the user.",
     "voices": "List the voices that speak can use, each with its name, language and gender.",
 }
-_TYPES = {"speed": "number", "seed": "integer"}
+_TYPES = {"speed": "number", "seed": "integer", "sentence_pause": "number", "paragraph_pause": "number"}
 _CLIP_FORM = " Give the file's bytes in base64, or as a data URL. A path or an http URL is refused."
 
 

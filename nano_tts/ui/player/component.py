@@ -44,13 +44,13 @@ class Player(gr.HTML, metaclass=_WithoutStub):
 
     def __init__(self, value: None = None, *, label: str | None = "Speech", **layout: Any) -> None:
         self._events: dict[int, Any] = {}
-        folder = bundled("static") / "component"
         super().__init__(
             value,
             label=label,
-            html_template=(folder / "component.html").read_text(encoding="utf-8"),
-            css_template=(folder / "component.css").read_text(encoding="utf-8"),
-            js_on_load=_script(),
+            html_template=_read("component.html"),
+            css_template=_read("component.css"),
+            head=_script(),
+            js_on_load="nanoTtsPlayer.then(({ mount }) => mount({ element, props, server, trigger, watch }));",
             server_functions=[fetch_feed, stop_feed],
             apply_default_css=False,
             **{"container": True, "show_label": layout.get("container", True)} | layout,
@@ -144,16 +144,21 @@ def _feeding(source: Iterable[object] | AsyncIterable[object]) -> Iterator[Feed]
 
 
 @cache
+def _read(name: str) -> str:
+    return (bundled("static") / "component" / name).read_text(encoding="utf-8")
+
+
+@cache
 def _script() -> str:
-    """The studio's modules go in the page's config, since the app has no route that serves them."""
+    """The modules go in the page's config, since the app has no route that serves them. Gradio runs this once."""
     sources: dict[str, str] = {}
 
     def add(path: Path) -> None:
-        source = path.read_text(encoding="utf-8")
+        source = _read(str(path))
         for imported in _MODULE_PATH.findall(source):
             add(path.parent / imported)
         sources[path.name] = _MODULE_PATH.sub(lambda match: f'"module:{Path(match[1]).name}"', source)
 
-    folder = bundled("static") / "component"
-    add(folder / "component.js")
-    return f"const sources = {json.dumps(sources)};\n{(folder / 'on-load.js').read_text(encoding='utf-8')}"
+    add(Path("component.js"))
+    literal = json.dumps(sources).replace("<", "\\u003c")
+    return f"<script>window.nanoTtsPlayer = ((sources) => {{\n{_read('link.js')}}})({literal});</script>"
