@@ -206,7 +206,7 @@ class NanoTTS:
     ) -> SpeechStream:
         """The call beneath `stream` and `synthesize`, for servers and tools.
 
-        `realtime=False` gives way to listeners and makes pieces side by side, with the same sound.
+        `realtime=False` gives way to listeners and makes pieces side by side, with the same take.
         `is_visitor` hides the saved voices, and `pack=False` keeps each sentence a piece of its own.
         """
         return SpeechStream(self.pipeline, SpeechRequest(options, realtime, is_visitor, pack), text)

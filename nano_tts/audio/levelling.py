@@ -39,6 +39,8 @@ _LIVE_HOPS_PER_BLOCK = 5
 _LIVE_FFT_SIZE = 2**13
 _LOOKAHEAD = (2 * _REACH_CELLS + 4) * _CELL  # All that the limiter's gain for a sample depends on, to either side.
 _SPEECH_LUFS = -50.0  # What is fainter, before a piece's first word, is not taken for a quiet voice.
+# So much sound counts for as much as what was expected. A quiet start may be only a breath or a consonant.
+_LOUDER_SECONDS, _QUIETER_SECONDS = 0.05, 0.15
 
 _Values = NDArray[np.float64]
 
@@ -96,16 +98,15 @@ def limit(samples: Samples, gain_db: float, ceiling_db: float) -> Samples:
 class Leveller:
     """Levels one piece as it arrives, and holds back 24 ms for its peaks. The chunks' sizes change no sample.
 
-    The gain follows the piece's loudness so far. That is little to go on at first, so it begins from `expected_lufs`,
-    which counts for as much as the piece's own speech does after `trust_seconds`.
+    The gain follows the piece's loudness so far. That is little to go on at first, so it begins from `expected_lufs`.
 
     Attributes:
         estimated_lufs: The loudness for which the latest gain was set.
     """
 
-    def __init__(self, target_lufs: float, expected_lufs: float, trust_seconds: float, *, channels: int = 2) -> None:
+    def __init__(self, target_lufs: float, expected_lufs: float, *, channels: int = 2) -> None:
         self.estimated_lufs = self._expected_lufs = expected_lufs
-        self._target_lufs, self._trust_seconds, self._channels = target_lufs, trust_seconds, channels
+        self._target_lufs, self._channels = target_lufs, channels
         self._samples = np.zeros((_LIVE_FFT_SIZE - _LIVE_HOP, 2), np.float32)  # The filter's history, then the rest.
         self._hop_powers: list[float] = []
         self._cell_gains = np.zeros(0)
@@ -135,9 +136,9 @@ class Leveller:
         self._hop_powers.append(power)
         hops = min(len(self._hop_powers), _LIVE_HOPS_PER_BLOCK)
         blocks = _gated(np.convolve(self._hop_powers, np.full(hops, 1 / hops), "valid"))
-        heard_seconds = (len(blocks) + hops - 1) * FRAME_SECONDS
-        share = 1 / (1 + (self._trust_seconds / heard_seconds) ** 2)
-        self.estimated_lufs = share * _lufs(blocks) + (1 - share) * self._expected_lufs
+        lufs, seconds = _lufs(blocks), (len(blocks) + hops - 1) * FRAME_SECONDS
+        share = 1 / (1 + ((_LOUDER_SECONDS if lufs > self._expected_lufs else _QUIETER_SECONDS) / seconds) ** 2)
+        self.estimated_lufs = share * lufs + (1 - share) * self._expected_lufs
 
     def _levelled(self, window: Samples) -> Samples:
         """The hop that ends `_LOOKAHEAD` before the end of `window`, but for what comes before the piece's start."""

@@ -9,6 +9,7 @@ from nano_tts.engines import load_engine, token_counter
 from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import NanoTTSError
 from nano_tts.rendering import Aligner, Renderer, Workers, WorkPart, with_spoken_pieces
+from nano_tts.rendering.live_levelling import levelled
 from nano_tts.serving import Host, Session
 from nano_tts.streaming.feeding import Feed
 from nano_tts.streaming.request import SpeechRequest, Text
@@ -42,6 +43,8 @@ class Pipeline:
         lookahead = max(engine.lookahead, _RENDERED_LOOKAHEAD * request.is_rendered)
         session.lookahead = lookahead if session.realtime else _UNSTREAMED_LOOKAHEAD
         aligner = Aligner(session, self.workers, is_normalized=engine.count_tokens is not None)
+        if (lufs := request.options.target_lufs) is not None and not request.is_rendered:
+            session.events = levelled(session.events, lufs, request.channels)
         # A work that is kept has a clock of its own, and lists its doubtful pieces itself.
         session.events = with_spoken_pieces(session.events, session, aligner, tells_doubts=not part.cache)
 

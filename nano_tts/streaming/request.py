@@ -19,7 +19,7 @@ class SpeechRequest:
     """The user's options, and what the caller adds to them.
 
     Attributes:
-        realtime: Someone is listening as it is made. If not, its pieces are made side by side, with the same sound.
+        realtime: Someone is listening as it is made. If not, its pieces are made side by side, and levelled whole.
         is_visitor: Hides the saved voices, and gives way to the owner.
         pack: False keeps each sentence a piece of its own.
         granularity: Marks off each sentence or clause, and speaks it as if it were a whole text.
@@ -54,7 +54,8 @@ class SpeechRequest:
     @property
     def is_rendered(self) -> bool:
         """Whether each piece's sound must be whole before it is heard."""
-        return self.part is not None or self.options.target_lufs is not None or bool(self.options.retakes)
+        is_levelled_whole = self.options.target_lufs is not None and not self.realtime
+        return self.part is not None or is_levelled_whole or bool(self.options.retakes)
 
     @property
     def is_stored(self) -> bool:
@@ -63,7 +64,7 @@ class SpeechRequest:
     @property
     def needs_samples(self) -> bool:
         """Whether there is work to do here on each piece's sound, so that another server's bytes will not do."""
-        return self.is_rendered or self.options.word_timestamps
+        return self.is_rendered or self.options.target_lufs is not None or self.options.word_timestamps
 
     def with_options(self, **changes: object) -> "SpeechRequest":
         return replace(self, options=self.options.model_copy(update=changes))

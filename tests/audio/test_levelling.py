@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nano_tts.audio.levelling import integrated_loudness, level, true_peak_db
+from nano_tts.audio.levelling import Leveller, integrated_loudness, level, true_peak_db
 from tests.audio.ffmpeg import metered, needs_ffmpeg
 from tests.audio.signals import RATE, likeness, noise, silence, speech, stereo, tone
 
@@ -88,3 +88,31 @@ def test_any_scrap_of_speech_stays_under_the_ceiling_and_is_the_same_each_time(s
     assert true_peak_db(levelled) < -1
     assert integrated_loudness(levelled) < target + 0.5
     np.testing.assert_array_equal(level(sound.copy(), target), levelled)
+
+
+def live(sound, target, expected, cuts=(), channels=2):
+    leveller = Leveller(target, expected, channels=channels)
+    return np.concatenate([*map(leveller.process, np.split(sound, sorted(cuts))), leveller.finish()])
+
+
+@pytest.mark.parametrize(("voice", "gain", "channels"), [("john", 0.1, 2), ("linda", 1, 1), ("cori", 3, 2)])
+def test_a_piece_that_is_levelled_as_it_arrives_ends_near_the_target_whatever_was_expected(voice, gain, channels):
+    levelled = live(stereo(speech(voice=voice)) * np.float32(gain), -20, -18, channels=channels)
+    assert integrated_loudness(levelled, channels=channels) == pytest.approx(-20, abs=1.5)
+    assert likeness(levelled[RATE:, 0], speech(voice=voice)[RATE:]) > 0.99
+
+
+def test_a_frame_comes_out_at_once_but_for_24_ms_and_hiss_before_the_first_word_is_not_turned_up():
+    hiss = stereo(noise(0.8, 1e-3))
+    assert len(Leveller(-18, -18).process(hiss[:3840])) == 3840 - 24 * 48
+    np.testing.assert_allclose(live(hiss, -18, -18), hiss, rtol=1e-6)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 4 * RATE), st.integers(1, RATE), st.floats(-40, -5), st.lists(st.integers(0, RATE), max_size=6))
+def test_chunks_of_any_size_give_the_same_samples_under_the_ceiling(start, length, target, cuts):
+    sound = stereo(speech()[start : start + length]) * np.float32(3)
+    levelled = live(sound, target, -30)
+    assert (levelled.shape, levelled.dtype) == (sound.shape, np.float32)
+    assert true_peak_db(levelled) < -1
+    np.testing.assert_array_equal(live(sound, target, -30, cuts), levelled)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS
-from nano_tts.audio import encode
+from nano_tts.audio import encode, integrated_loudness
 from nano_tts.listening import transcribe
 from tests.backends import noise
 
@@ -25,6 +25,15 @@ def test_it_says_the_words_the_same_way_streamed_or_whole(tts):
     np.testing.assert_array_equal(np.concatenate([c.samples for c in tts.stream(text, voice="John")]), speech.samples)
     assert "train leaves in an hour" in transcribe(speech.samples, language="en").lower()
     assert speech.codes is None
+
+
+def test_the_voices_of_a_streamed_dialogue_end_within_2_lu_of_each_other(tts):
+    script = "Ann: Well, she said so.\nBob: Did it cost that much?\nAnn: Yes.\nBob: Sixty ships sailed south."
+    speech = tts.stream(script, cast={"Ann": "Linda", "Bob": "John"}).join()
+    turns = [speech.samples[round(each.start * 48_000) : round(each.end * 48_000)] for each in speech.segments]
+    ann, bob = (integrated_loudness(np.concatenate(turns[first::2])) for first in (0, 1))
+    assert abs(ann - bob) < 2
+    assert (ann, bob) == pytest.approx((-18, -18), abs=1.5)
 
 
 def heard(tts, voice, lines):

@@ -70,7 +70,7 @@ def test_every_way_in_gives_the_same_dialogue(tts, client, tmp_path, text, optio
         sentences, _ = say(socket, *text)
     # Each sentence is a take of its own there.
     for sentence, words, voice in zip(sentences, ["Did it cost $5.50?", "It did."], CAST.values(), strict=True):
-        alone = tts.synthesize(words, voice=voice, loudness=-18 if "cast" in options else None, **SHORT)
+        alone = tts.stream(words, voice=voice, loudness=-18 if "cast" in options else None, **SHORT).join()
         assert same(wave(sentence.audio)[-len(alone.samples) :], wave(encode(alone.samples, "wav")))
 
 

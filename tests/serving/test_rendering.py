@@ -12,7 +12,10 @@ import pytest
 from nano_tts import NanoTTS, SynthesisFailed
 from nano_tts.audio import SAMPLE_RATE, integrated_loudness
 from nano_tts.audio.levelling import true_peak_db
-from tests.fake_engine import FakeEngine
+from nano_tts.options import SpeechOptions
+from nano_tts.rendering import WorkPart
+from nano_tts.streaming import SpeechRequest, SpeechStream
+from tests.fake_engine import FRAME, FakeEngine
 from tests.live import wait_until
 
 SCRIPT = "Alice: Did it cost that much?\nBob: It did, and more.\nAlice: Well."
@@ -37,21 +40,44 @@ def test_every_turn_of_a_cast_is_levelled(tts, options, lufs):
     assert true_peak_db(speech.samples) < -1
 
 
-def test_levelling_changes_nothing_but_the_level_and_a_stream_sounds_the_same(tts):
+def test_levelling_changes_nothing_but_the_level_and_a_stream_has_the_same_take(tts):
     text = "It rose in the night.\n\nIt fell by day."
     plain, levelled = (tts.synthesize(text, loudness=lufs, **SHORT) for lufs in (None, -35))
     assert np.array_equal(plain.codes, levelled.codes)
     assert (plain.notices, plain.truncated) == (levelled.notices, levelled.truncated)
     for before, after in zip(pieces_of(plain), pieces_of(levelled), strict=True):
         assert np.allclose(after, before * (after.std() / before.std()), atol=1e-5)
-    assert np.allclose(tts.stream(text, loudness=-35, **SHORT).join().samples, levelled.samples, atol=1e-4)
+    streamed = tts.stream(text, loudness=-35, **SHORT).join()
+    assert np.array_equal(streamed.codes, levelled.codes)
+    assert np.array_equal(np.sign(streamed.samples), np.sign(levelled.samples))
 
 
-def test_a_dialogue_begins_late_enough_that_no_turn_is_waited_for():
+def test_a_streamed_dialogue_sounds_before_its_first_turn_is_made_and_its_voices_end_alike():
+    class Held(FakeEngine):
+        def step(self, jobs):
+            worked = super().step(jobs)
+            if self.spoken and not heard:
+                self.may_speak.clear()
+            return worked
+
+    heard = []
+    with NanoTTS(engine=(engine := Held())) as tts:
+        stream = tts.stream(SCRIPT, cast=CAST, seed=1, max_new_frames=20)
+        heard.append(next(stream))
+        engine.may_speak.set()
+        heard += stream
+        plain = tts.synthesize("Did it cost that much? [voice John] It did, and more.", voice="Linda", seed=1)
+    turns = [np.concatenate([c.samples for c in heard if c.piece_index == n and not c.is_pause]) for n in range(3)]
+    assert [len(turn) for turn in turns] == [20 * FRAME] * 3
+    assert [integrated_loudness(turn) for turn in turns] == pytest.approx([-18] * 3, abs=1)
+    assert abs(np.subtract(*map(integrated_loudness, pieces_of(plain)))) > 2
+
+
+def test_a_stream_of_whole_pieces_begins_late_enough_that_none_is_waited_for():
     """The engine takes 0.1 s over each 0.08 s, so the long turn cannot be made while the short ones play."""
     text = "Alice: Hello.\nBob: Hi there.\nAlice: And so on, and so on, and so on, and so on, and so on, to the end."
     with NanoTTS(engine=(engine := Counting(step_seconds=0.1)), max_streams=1) as tts:
-        stream = tts.stream(text, cast=CAST)
+        stream = SpeechStream(tts.pipeline, SpeechRequest(SpeechOptions(cast=CAST), part=WorkPart()), text)
         first, frames_by_then = next(stream), engine.frames
         rest = stream.join()
     assert (first.text, len(rest.segments)) == ("Hello.", 3)
@@ -93,7 +119,8 @@ def test_a_fault_in_rendering_fails_only_its_request():
         assert tts.synthesize("Good.", voice="Linda", loudness=-18).seconds == 0.1
 
 
-def test_a_cancelled_request_frees_its_sound_at_once():
+@pytest.mark.parametrize("realtime", [True, False])
+def test_a_cancelled_request_frees_its_sound_at_once(realtime):
     class Watched(FakeEngine):
         def step(self, jobs):
             alive.update(jobs)
@@ -103,7 +130,8 @@ def test_a_cancelled_request_frees_its_sound_at_once():
     gc.disable()
     try:
         with NanoTTS(engine=Watched(step_seconds=0.01)) as tts:
-            with tts.stream("Hello there. " * 20, voice="Linda", loudness=-18, max_new_frames=1000):
+            options = SpeechOptions(voice="Linda", loudness=-18, max_new_frames=1000)
+            with tts.start("Hello there. " * 20, options, realtime=realtime):
                 wait_until(lambda: alive)
             wait_until(lambda: not alive, 5)
     finally:
@@ -121,7 +149,7 @@ def test_levelled_streams_that_come_and_go_each_keep_their_own_sound_and_leave_n
         with tts.stream(text, **options) as stream:
             chunks = [chunk.samples for chunk in islice(stream, chance.choice([None, None, 0, 3]))]
         heard = np.concatenate([np.zeros((0, 2)), *chunks])
-        return np.array_equal(heard, tts.synthesize(text, **options).samples[: len(heard)])
+        return np.array_equal(heard, tts.stream(text, **options).join().samples[: len(heard)])
 
     with NanoTTS(engine=FakeEngine(), max_streams=2) as tts, ThreadPoolExecutor(6) as pool:
         assert all(pool.map(speak, range(8)))
