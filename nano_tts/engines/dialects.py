@@ -21,6 +21,7 @@ RAW_FORMATS = ("wav", "pcm")
 # vLLM-Omni does not split text, and stops at 30 s. OpenAI refuses more.
 MAX_CHARACTERS = {"vllm-omni": 120, "openai": 4096}
 _APPLIED_HERE = {"voice", *NO_CLIP, "ref_text", "cast", "loudness", "word_timestamps", "retakes", "by_sentence"}
+_APPLIED_HERE |= {"sentence_pause", "paragraph_pause"}
 _USUAL_FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
 _FIELDS_TAKEN = {
     "vllm-omni": "input voice ref_audio ref_text language instructions seed speed max_new_tokens response_format "
