@@ -57,7 +57,8 @@ def test_a_clip_is_cloned_whether_uploaded_or_inline(url):
 def test_the_endpoints_describe_themselves(url, tts):
     client = client_of(url)
     described = client.view_api(return_format="str")
-    assert 'predict(text, voice, clip, speed, seed, api_name="/speak") -> speech' in described
+    assert 'predict(text, voice, clip, speed, seed, sentence_pause, paragraph_pause, api_name="/speak")' in described
+    assert "-> speech" in described
     assert "[Audio] clip: filepath | None" in described
     assert client.predict(api_name="/voices") == [voice.name for voice in tts.speakable_voices()]
 
@@ -90,6 +91,7 @@ def test_it_speaks_through_another_server(url):
         ({"voice": "Nobody"}, "Nobody.*Linda"),
         ({"speed": 9}, "speed: the value should be less than or equal to 4"),
         ({"seed": 2**64}, "seed: the value should be"),
+        ({"sentence_pause": 99}, "sentence_pause: the value should be"),
         ({"clip": 5}, "one uploaded file"),
         ({"clip": "A" * 2_900_000}, "over 2 MB"),
         ({"clip": handle_file(__file__)}, "audio"),
