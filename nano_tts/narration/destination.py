@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from nano_tts.atomic import Output
-from nano_tts.audio import SAMPLE_RATE, AudioFile, Encoder, Samples, Tags, format_for_path
+from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, AudioFile, Encoder, Samples, Tags, format_for_path
 from nano_tts.audio.output import acx
 from nano_tts.audio.output.bitrates import checked_codec
 from nano_tts.audio.output.formats import checked_format, length_notice
@@ -65,6 +65,10 @@ class Destination:
     def file(self) -> Path | None:
         """The audio's, unless it goes to a pipe or a device."""
         return self.audio if isinstance(self.audio, Path) and not _is_device(self.audio) else None
+
+    @property
+    def bytes_per_second(self) -> int:
+        return FILE_FORMATS[self.format].usual_bytes_per_second(self.sample_rate, self.channels, self.bitrate)
 
     @property
     def files(self) -> list[Path]:

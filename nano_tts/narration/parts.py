@@ -4,7 +4,6 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from nano_tts.audio import FILE_FORMATS
 from nano_tts.errors import InvalidRequest
 from nano_tts.narration.destination import Destination
 from nano_tts.rendering.records import Records
@@ -59,8 +58,7 @@ def _probe(path: Path, destination: Destination) -> tuple[int, float]:
 
     with suppress(OSError, av.FFmpegError):
         if destination.format in ("pcm", "mulaw", "alaw"):  # They have no header.
-            sample_bytes = 1 if FILE_FORMATS[destination.format].codec else 2
-            return 0, path.stat().st_size / (sample_bytes * destination.sample_rate * destination.channels)
+            return 0, path.stat().st_size / destination.bytes_per_second
         # Only audio containers: a playlist under this name would have FFmpeg open other files.
         only = {"format_whitelist": "wav,mp3,ogg,aac,flac,mov"}
         with path.open("rb") as file, av.open(file, "r", options=only) as container:

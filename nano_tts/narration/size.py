@@ -33,7 +33,6 @@ _FAST_VOICE, _SLOW_VOICE = 0.4, 1.15  # By the estimate: the least that a readin
 _SPELLED_OUT = 4  # A text of numbers takes up to so many times what its characters suggest.
 # The least that speech takes, and that silence does, as shares of an encoder's usual bytes.
 _LEAST_SHARES = {"libmp3lame": (0.9, 0.9), "aac": (0.4, 0), "libopus": (0.25, 0), "flac": (0.02, 0)}
-_SAMPLE_SHARES = {"pcm_mulaw": 0.5, "pcm_alaw": 0.5, "flac": 0.5}  # Their usual bytes, against 16-bit samples.
 
 
 def estimated_seconds(text: str, options: SpeechOptions) -> float:
@@ -70,7 +69,7 @@ def check_size(
     free = _free_bytes(to) if checks_disk else None
     # Tags are put in by writing the file a second time.
     copies = 2 if to is form and isinstance(work, Document) and not cues and form.format in TAGGED_AFTERWARDS else 1
-    rate = _bytes_per_second(form)
+    rate = form.bytes_per_second
 
     # Planning a long book takes seconds, so it is done only if a glance at the text leaves any doubt.
     length = _at_a_glance(texts, options, end)
@@ -152,18 +151,11 @@ def _as_planned(
     return length
 
 
-def _bytes_per_second(form: Destination) -> float:
-    codec = FILE_FORMATS[form.format].codec
-    if codec and (bit_rate := form.bitrate or codec.bit_rate(form.sample_rate, form.channels)):
-        return bit_rate / 8
-    return 2 * form.sample_rate * form.channels * (_SAMPLE_SHARES[codec.encoder] if codec else 1)
-
-
 def _least_bytes(form: Destination, length: _Length) -> float:
     codec = FILE_FORMATS[form.format].codec
     of_speech, of_silence = _LEAST_SHARES.get(codec.encoder, (1, 1)) if codec else (1, 1)
     silence = length.total(length.least_speech) - length.least_speech
-    return _bytes_per_second(form) * (of_speech * length.least_speech + of_silence * silence)
+    return form.bytes_per_second * (of_speech * length.least_speech + of_silence * silence)
 
 
 def _free_bytes(to: Destination | Folder) -> int | None:

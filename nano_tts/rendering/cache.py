@@ -39,7 +39,7 @@ class Lookup:
         is_settled: The book has had this take, so a fault in it is listed and not retaken.
         name: The piece's. Words that come twice share it, so that a part of the book and the whole agree.
         choice: Tells the piece's takes apart: a seed, which the first has not, then a slash and a token.
-        sound: The name of this take's sound, which is another for each time that the words come.
+        times: How often the words have come, counting this time. Each has a sound of its own.
     """
 
     seed: int
@@ -47,7 +47,11 @@ class Lookup:
     is_settled: bool = False
     name: str = ""
     choice: str = ""
-    sound: str = ""
+    times: int = 1
+
+    @property
+    def sound(self) -> str:
+        return digest(self.name, self.choice, self.times)
 
 
 class TakeCache:
@@ -101,12 +105,12 @@ class TakeCache:
         times = self._times_named[name]
 
         for output, old_name in self.old.entries(piece, speaker, scopes, times, channels, engine):
-            sound = digest(name, choice := f"/{output}", times)
+            old = Lookup(piece.seed, name=name, choice=f"/{output}", times=times)
             # Once only: the same output may have had a rejected take under another loudness.
-            if (data := self._sounds.get_old(old_name)) and not self._sounds.get(sound):
+            if (data := self._sounds.get_old(old_name)) and not self._sounds.get(old.sound):
                 self.has_adopted = self._sounds.spares_old = True
-                self._record(Lookup(piece.seed, name=name, choice=choice, sound=sound), None)
-                self._sounds.adopt(old_name, sound, upgraded(data, piece, channels))
+                self._record(old, None)
+                self._sounds.adopt(old_name, old.sound, upgraded(data, piece, channels))
 
         is_retake = self.is_unwanted(piece.source, voice.name) and not why_no_retake(piece.options, engine)
         if is_retake or self._fresh:
@@ -114,16 +118,12 @@ class TakeCache:
             choice = self._new_choices.setdefault(name, new)
         else:
             choice = self.records.get(name, self._before) or "/"
-        known_seed = self.records.get(sound := digest(name, choice, times))
-        data = self._sounds.get(sound)
-        return Lookup(
-            int(known_seed or choice.partition("/")[0] or piece.seed),
-            Take.from_bytes(data, piece.source) if data else None,
-            not self._improves if data else known_seed is not None,
-            name,
-            choice,
-            sound,
-        )
+        found = Lookup(int(choice.partition("/")[0] or piece.seed), name=name, choice=choice, times=times)
+        if known_seed := self.records.get(found.sound):
+            found = replace(found, seed=int(known_seed), is_settled=True)
+        if data := self._sounds.get(found.sound):
+            found = replace(found, take=Take.from_bytes(data, piece.source), is_settled=not self._improves)
+        return found
 
     def store(self, found: Lookup, scope: object, take: Take, typed: str) -> Take:
         """Returns the take as it is stored, so that the run which makes it writes what later runs will."""
@@ -149,8 +149,10 @@ class TakeCache:
         return chosen == str(True)
 
     def _record(self, found: Lookup, seed: int | None) -> None:
-        if self.records.choose(found.name, found.choice):
+        if replaced := self.records.choose(found.name, found.choice):
             self.replaced.add(found.name)
+            if self.records.get(sound := replace(found, choice=replaced).sound):  # Only what its seed can bring back.
+                self._sounds.retire(sound)
             if not self._before:
                 self.records.set("last change", str(self.records.revision))
         if seed is not None:

@@ -55,12 +55,13 @@ class Records:
         with self._lock:
             self._unsaved[name, 0] = value
 
-    def choose(self, name: str, value: str) -> bool:
-        """A value whose earlier ones stay. Returns whether it replaces one."""
-        if (current := self.get(name)) != value:
-            with self._lock:
-                self._unsaved[name, 0 if current is None else self.revision] = value
-        return current not in (None, value)
+    def choose(self, name: str, value: str) -> str | None:
+        """A value whose earlier ones stay. Returns the one that it replaces, if any."""
+        if (current := self.get(name)) == value:
+            return None
+        with self._lock:
+            self._unsaved[name, 0 if current is None else self.revision] = value
+        return current
 
     def save(self) -> None:
         def write(connection: sqlite3.Connection) -> bool:

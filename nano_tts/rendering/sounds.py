@@ -19,11 +19,10 @@ SETUP = """
     CREATE TABLE IF NOT EXISTS entries (name TEXT PRIMARY KEY, used REAL, crc INTEGER, data BLOB);
     CREATE INDEX IF NOT EXISTS by_use ON entries (used);
 """
-_EVICT = """
-    DELETE FROM entries WHERE rowid = (
-        SELECT rowid FROM entries WHERE used < ? AND name NOT LIKE ? AND name LIKE ? ORDER BY used LIMIT 1
-    )
-"""
+_RETIRED = -1  # As the time of its last use.
+_EVICT = "DELETE FROM entries WHERE rowid = (SELECT rowid FROM entries WHERE {} ORDER BY used LIMIT 1)"
+_EVICT_OTHERS = _EVICT.format("used < ? AND name NOT LIKE ? AND name LIKE ?")
+_EVICT_RETIRED = _EVICT.format(f"used = {_RETIRED}")
 
 
 def shared_path() -> Path:
@@ -31,7 +30,7 @@ def shared_path() -> Path:
 
 
 class Sounds:
-    """For one run of one `book`. Other books' entries make room, the longest unused first, and its own never do.
+    """For one run of one `book`. Other books' entries make room, the longest unused first, and then its retired ones.
 
     An entry's name begins with its book's and a slash. Those of 0.1.0 have neither.
 
@@ -59,6 +58,10 @@ class Sounds:
 
         self._database.change(write)
 
+    def retire(self, name: str) -> None:
+        """It is no longer part of the book, unless it is used again."""
+        self._database.write("UPDATE entries SET used = ? WHERE name = ?", _RETIRED, f"{self._book}/{name}")
+
     def has_old(self) -> bool:
         return bool(self._database.read("SELECT 1 FROM entries WHERE name NOT LIKE '%/%' LIMIT 1"))
 
@@ -83,7 +86,9 @@ class Sounds:
         # What was used since this run began is in use by another.
         evictable = (self._opened_at, f"{self._book}/%", "%/%" if self.spares_old else "%")
         while size > pages("freelist_count") * page_bytes + max(growth, 0):
-            if not connection.execute(_EVICT, evictable).rowcount:
+            if not (
+                connection.execute(_EVICT_OTHERS, evictable).rowcount or connection.execute(_EVICT_RETIRED).rowcount
+            ):
                 return False
         return True
 

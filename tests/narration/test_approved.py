@@ -134,6 +134,14 @@ def test_a_full_cache_evicts_other_books_and_never_this_one(narrate, book, leave
     assert shared_path().stat().st_size == size
 
 
+def test_in_a_full_cache_new_takes_get_the_room_of_those_that_they_replace(book, leave_free):
+    leave_free(10**9)
+    book(fresh=True)
+    assert len(book().said) < 5  # Some are a little larger.
+    assert book(restore=True).said
+    assert sounds() == book.approved
+
+
 @pytest.mark.parametrize("split", [None, "lines"])
 def test_takes_whose_sound_is_gone_are_made_again_from_their_seeds(narrate, split):
     def spoken(**options):

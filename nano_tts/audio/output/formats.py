@@ -46,6 +46,12 @@ class Format:
         is_bare = self.media_type == "audio/pcm"
         return f"{self.media_type};rate={sample_rate};channels={channels}" if is_bare else self.media_type
 
+    def usual_bytes_per_second(self, sample_rate: int, channels: int, bitrate: int | None = None) -> int:
+        """G.711 has a byte for each sample, and so, for speech, has FLAC."""
+        if not self.codec:
+            return 2 * sample_rate * channels
+        return (bitrate or self.codec.bit_rate(sample_rate, channels)) // 8 or sample_rate * channels
+
     def bytes_per_second(self, sample_rate: int, channels: int) -> int:
         """About the most that it takes. An encoder may pass its bit rate, and its container adds a little."""
         bit_rate = self.codec.bit_rate(sample_rate, channels) if self.codec else 0
