@@ -17,7 +17,7 @@ from nano_tts.text.splitting.splitter import stretches
 from nano_tts.ui.documents import MAX_OPENED_CHARACTERS
 from nano_tts.ui.workers import Workers
 
-_MAX_SPEAKERS = 50
+_MAX_SPEAKERS = 100  # As many as a cast can have.
 _PART_CHARACTERS = 10_000  # About 12 minutes, or 140 MB in the browser.
 # Where a part ends: at the last of the first kind that its second half has.
 _CUTS = [re.compile(rf"(?s).*(?:{end})") for end in (r"\n\s*\n", r"[.!?…][\"”’)]*\s|[。！？]", r"\s|[，、]")]

@@ -12,6 +12,8 @@ from nano_tts.paths import bundled
 
 # The numeric options under "Advanced": each one's label, and what an empty field means.
 _NUMBERS = {
+    "sentence_pause": ("Sentence pause (s)", "Natural"),
+    "paragraph_pause": ("Paragraph pause (s)", "0.6"),
     "audio_temperature": ("Temperature", ""),
     "audio_top_k": ("Top-k", ""),
     "audio_top_p": ("Top-p", ""),

@@ -28,10 +28,10 @@ export function mountClipPanel() {
     startRecording((seconds) => setText($("#record"), `Finish ${clock(Math.floor(seconds))}`)),
   );
   $("#record").onclick = ({ detail }) => detail > 1 || (state.sounding === "microphone" ? finishRecording() : record());
-  $("#discard-clip").onclick = () => {
+  $("#discard-clip").onclick = reporting("clip", () => {
     discardClip();
     $("#clip-file").focus({ preventScroll: true });
-  };
+  });
   auditionWith($("#play-clip"), "clip", "clip", clipSound);
   bind($("#use-clip"), "useClip", "the choice of voice");
   bind($("#transcript"), "transcript", "the transcript");

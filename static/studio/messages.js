@@ -12,7 +12,7 @@ const sighting = new IntersectionObserver(
     const seen = entries.map(({ target, isIntersecting }) => [places.get(target), isIntersecting]);
     update({ inView: { ...state.inView, ...Object.fromEntries(seen) } });
   },
-  { rootMargin: "0px 0px -120px", threshold: 0.99 }, // The bar covers the window's foot.
+  { rootMargin: "0px 0px -140px", threshold: 0.9 }, // The bar covers the window's foot.
 );
 
 /** A server's message, with the page's own names for its fields. */

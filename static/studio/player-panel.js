@@ -54,7 +54,7 @@ export function mountPlayerPanel() {
     if (isPlaying() || state.generation) timer = setTimeout(tick, REFRESH_MS);
   });
   onChange(
-    () => state.playing === "ended",
+    () => state.playing === "ended" && !state.generation,
     (hasEnded) => hasEnded && !state.messages.speech && reporting("speech", speakOn)(state.take),
   );
 

@@ -6,7 +6,7 @@ import { BLANK_DRAFT, act, say, state } from "./store.js";
 import { isTooLong, otherOutline, outline, partIndex, parts, plainText, shownText, speakers, textOf } from "./text.js";
 import { withPronunciations } from "./text.js";
 import { fault, toDataUrl } from "./util.js";
-import { goneFrom, nameOf, roleVoice, usesClip, withVoices } from "./voices.js";
+import { OWN_VOICE, goneFrom, nameOf, roleVoice, usesClip, withVoices } from "./voices.js";
 import { settled } from "./waiting.js";
 
 const WORDED_OPTIONS = ["mode", "language", "pronunciations"];
@@ -17,6 +17,7 @@ export function readSettings(roles = speakers({ shown: true })) {
   return {
     voice,
     cast: roles.map((role) => [role, roleVoice(role)]).filter(([, id]) => id),
+    uncast: roles.filter((role) => !roleVoice(role)),
     options: Object.fromEntries(Object.entries(options).filter(([name]) => !unsupported(name))),
     useClip: usesClip(),
     ...(usesClip() && { clip, clipPart: usedPart(), transcript }),
@@ -51,12 +52,14 @@ export async function currentBook() {
 }
 
 /** The request's fields, but for the clip's. Options that are as the page began are the server's defaults too. */
-export function textFields({ text, voice, cast, options: { stream, ...options } }) {
+export function textFields({ text, voice, cast, uncast = [], options: { stream, ...options } }) {
+  // In a script, a name that has no voice is still a label, and is not read out.
+  const roles = [...cast, ...uncast.map((role) => [role, OWN_VOICE])];
   return {
     ...Object.fromEntries(Object.entries(options).map(([name, value]) => [name, optionField(name, value)])),
     input: text,
     voice: nameOf(voice) || undefined,
-    cast: cast.length ? Object.fromEntries(cast.map(([role, id]) => [role, nameOf(id)])) : undefined,
+    cast: cast.length ? Object.fromEntries(roles.map(([role, id]) => [role, nameOf(id)])) : undefined,
     by_sentence: true,
     realtime: stream,
   };
@@ -95,7 +98,7 @@ export const cutUp = (text, lengths) => {
 
 /** Put back all that made a take, so that Generate makes it again. Its file stays open, and no pronunciation goes. */
 export function restore(take) {
-  const { text, source = {}, cast, options, ...voice } = take.recipe;
+  const { text, source = {}, cast, uncast = [], options, ...voice } = take.recipe;
   const isInFile = Boolean(source.document) && source.document === state.document?.id;
   const chapter = isInFile ? source.chapter : state.chapter;
   const isIntact = "part" in source && textOf({ texts: state.texts, chapter }).includes(text.slice(source.lead));
@@ -109,7 +112,7 @@ export function restore(take) {
   act("Restore", {
     ...words,
     ...voice,
-    ...(isInFile ? withVoices(cast) : { cast }),
+    ...(isInFile ? withVoices([...cast, ...uncast.map((role) => [role, ""])]) : { cast }),
     options: withPronunciations({ ...others, ...standingOptions() }, pronunciations),
   });
   const caveats = [

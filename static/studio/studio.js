@@ -64,7 +64,7 @@ function mountActions() {
     stopAll();
   });
   addEventListener("keydown", (event) => {
-    const action = !event.isComposing && !$("dialog[open]") && actionOf(event);
+    const action = !event.isComposing && $("[data-admitted]") && !$("dialog[open]") && actionOf(event);
     if (!action) return;
     event.preventDefault();
     if (!event.repeat || action === undo || action === redo) action(event);

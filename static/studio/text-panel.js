@@ -77,6 +77,7 @@ function mountDocument() {
 
   // Detection can be wrong, or give up. Either way the choice is then at hand.
   const encoded = () => state.undecoded ?? (WITHOUT_ENCODING.includes(state.document?.format) ? null : state.document);
+  onChange(shownText, () => update({ undecoded: null }));
   $("#encoding").onchange = reporting("text", ({ target }) => {
     const { file, name = file.name, originals = state.texts, encoding } = encoded();
     if (same(originals, state.texts) || confirm("This reads the file again, in place of your edits. Go on?"))

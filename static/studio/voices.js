@@ -4,7 +4,7 @@ import { unsupported } from "./server.js";
 import { act, state } from "./store.js";
 
 export const AUTOMATIC = "Automatic";
-const OWN_VOICE = "(narrator)"; // In a cast, the voice that speaks the rest.
+export const OWN_VOICE = "(narrator)"; // In a cast, the voice that speaks the rest.
 const UID = /^(?:preset|saved):\w*:/; // It ends in the voice's first name.
 
 const isCalled = (one, other) => one.toLowerCase() === other.toLowerCase();

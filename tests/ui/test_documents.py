@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.documents.files import epub, zipped
-from tests.ui.browser import CLIP, message, open_file, reload, speak, visit
+from tests.ui.browser import CLIP, generate, message, open_file, reload, speak, visit
 from tests.ui.servers import forwarding_proxy, serving, studio
 
 
@@ -78,9 +78,9 @@ def test_a_long_book_offers_its_chapters_and_a_visitor_cannot_make_it_whole(page
         # A text that is over the limit is spoken in parts, each when the last has been heard.
         page.select_option("#chapter", index=0)
         page.fill("[name=speed]", "4")
-        page.select_option("#part", index=2)
-        speak(page, None)
-        expect(page.locator("#takes li").first).to_contain_text("part 4 of")
+        page.select_option("#part", index=1)
+        generate(page, None)
+        expect(page.locator("#takes li")).to_contain_text(["part 3 of 3", "part 2 of 3"])
 
 
 @pytest.mark.slow
@@ -126,7 +126,7 @@ def test_a_script_is_offered_a_voice_for_each_name(page, url):
     expect(page.locator("#cast-names span")).to_have_text(["Bo"])
     page.fill("#text textarea", script)
     expect(page.locator("#cast-names span")).to_have_text(["Alice", "Dr Bob", "constructor"])
-    page.locator("#cast").get_by_label("Dr Bob").select_option("Linda")
+    page.locator("#cast").get_by_label("Dr Bob").select_option(label="Linda (EN)")
     page.click("#cast-all")
     cast = speak(page, None).request.post_data_json["cast"]
     assert (cast["Dr Bob"], len(set(cast.values()))) == ("Linda", 3)

@@ -112,6 +112,7 @@ def test_what_the_first_release_stored_opens_whole(page, url):
     expect(page.locator("#takes li")).to_have_count(2)
     sent = speak(page, None).request.post_data_json
     assert sent.pop("ref_audio").partition(",")[2] == files[stored["clip"]]
+    assert sent["cast"].pop("Bob") == "(narrator)"
     assert sent.items() <= stored["sent"].items()  # That release sent the defaults too.
     assert sent.keys() >= {"input", "cast", "speed", "pronunciations", "ref_start", "ref_duration", "ref_text"}
     page.select_option("#chapter", index=1)

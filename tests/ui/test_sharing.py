@@ -19,6 +19,8 @@ GUARDED = (
     ("GET", "studio/state"),
     ("GET", "studio/preview?voice=John"),
     ("POST", "studio/pieces"),
+    ("POST", "studio/outline"),
+    ("POST", "studio/sentence-ends"),
     ("POST", "studio/text"),
     ("POST", "studio/clip"),
     ("POST", "studio/encode?format=mp3"),

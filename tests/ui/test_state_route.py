@@ -111,6 +111,17 @@ def test_a_server_that_is_down_is_a_problem_until_it_is_back(home, fault):
         assert state(client)["voices_stamp"] != down["voices_stamp"]
 
 
+@pytest.mark.slow
+def test_another_servers_limits_are_ours_and_a_wrong_path_to_it_is_a_problem(home):
+    unsupported = {"ref_audio": "It cannot clone."}
+    with NanoTTS(engine=FakeEngine(unsupported=unsupported)) as plain, serving(plain) as theirs:
+        plain.warmup()
+        with relay(str(theirs.base_url)) as client:
+            wait_until(lambda: state(client)["engine"]["unsupported"] == unsupported)
+        with relay(str(theirs.base_url.join("wrong"))) as client:
+            wait_until(lambda: "answers 404" in (state(client)["problem"] or ""))
+
+
 def test_polls_share_a_probe(home):
     asked = []
 

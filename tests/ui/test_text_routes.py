@@ -42,6 +42,16 @@ def test_pieces_have_their_voices_and_the_pauses_that_the_text_asks_for(client):
     }
 
 
+@pytest.mark.parametrize("words", [["A line. ", "Yes!\n\n", "🎉 go "], ["好", "的。"], ["word "], ["a"]])
+def test_a_text_over_the_limit_is_cut_into_parts_that_lose_nothing_and_end_at_its_best_breaks(client, words):
+    text = "[voice Cori] " + "".join(random.Random(0).choices(words, k=25_000))
+    parts = client.post("studio/outline", json={"texts": [text]}).raise_for_status().json()["parts"]
+    texts = [text.encode("utf-16-le")[2 * part["start"] : 2 * part["end"]].decode("utf-16-le") for part in parts]
+    assert "".join(texts) == text
+    assert all(5_000 <= len(each) <= 10_000 and each.endswith(words[len(words) // 2]) for each in texts[:-1])
+    assert [part["lead"] for part in parts] == ["", *["[voice Cori]\n"] * (len(parts) - 1)]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["moss", "piper"])
 def test_the_pieces_are_those_that_the_engine_is_given(request, name):

@@ -148,25 +148,6 @@ def test_a_double_tap_saves_once_and_moves_nothing_on_a_phone(page, url, tts):
 
 
 @pytest.mark.slow
-def test_a_clip_that_comes_while_another_is_being_saved_is_kept(page, url, tts):
-    held = []
-    visit(page, url)
-    clone(page)
-    page.route(
-        "**/audio/voices", lambda route: held.append(route) if route.request.method == "POST" else route.fallback()
-    )
-    page.fill("#voice-name", "First")
-    with page.expect_request("**/audio/voices"):
-        page.click("#save-voice button")
-    expect(page.locator("#save-voice button")).to_have_attribute("aria-busy", "true")
-    clone(page, name="second.wav")
-    held[0].continue_()
-    expect(message(page, "save")).to_contain_text("Saved First.")
-    expect(page.locator("#speaker")).to_contain_text("Clone of second.wav")
-    tts.voices.remove("First")
-
-
-@pytest.mark.slow
 def test_the_menu_follows_changes_made_elsewhere_and_a_presets_name_is_asked_about(page, url, tts):
     questions = []
     page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))

@@ -7,7 +7,9 @@ import { SourceTextModule } from "node:vm";
 
 export const SERVER = process.env.STUDIO_URL;
 const STATIC = new URL("../../../", import.meta.url);
-const MODULES = "store clip drafts recipe retake saved-voices server speaking storage takes text voices".split(" ");
+const MODULES = "store clip drafts recipe retake saved-voices server speaking storage take takes text voices".split(
+  " ",
+);
 const SAME_EVERY_TIME = /studio\/(text|clip|outline|sentence-ends|pieces)/;
 
 const replies = new Map();
@@ -169,7 +171,7 @@ export class Browser {
         get: (key) => map.get(key),
         getAll: () => [...map.values()],
         getAllKeys: () => [...map.keys()],
-        put: (value, key) => map.set(key, structuredClone(value)),
+        put: (value, key) => map.set(key, value),
         delete: (key) => map.delete(key),
       };
       return new Proxy(work, {

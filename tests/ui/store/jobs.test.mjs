@@ -103,7 +103,48 @@ job("a request that would be refused does not end the take that is being made", 
   assert.deepEqual([tab.sent.length, tab.state.takes[0].isWhole], [1, true]);
 });
 
+job("a clip that comes while another is being saved is the later choice", async (tab, browser) => {
+  await tab.do("clip", tab.offerClip, clipFile());
+  tab.act("the name", { voiceName: "First" });
+  await tab.start("save", tab.saveVoice);
+  await tab.start("clip", tab.offerClip, clipFile("cori"));
+  await browser.calm(/audio\/voices/);
+  await browser.calm();
+  assert.deepEqual(
+    [tab.message("save"), tab.usesClip(), tab.state.clip.name, tab.isSaved()],
+    ["Saved First.", true, "cori", false],
+  );
+  await elsewhere("DELETE", "First");
+});
+
+job("a name that is left out of the cast is not read out, and has the main voice", async (tab) => {
+  tab.chooseVoice("preset::Cori");
+  tab.giveVoices([
+    ["Ann", "preset::John"],
+    ["Nobody", "saved:0:Gone"],
+  ]);
+  const { sentences } = await tab.speak("Ann: Yes.\nBob: No.");
+  assert.deepEqual(
+    sentences.map(({ text, voice }) => `${text} ${tab.nameOf(voice)}`),
+    ["Yes. John", "No. Cori"],
+  );
+});
+
 // Nothing is lost
+
+job("takes make room by their size too, and one that cannot fit is said not to be stored", async (tab, browser) => {
+  const add = async (text, share) => {
+    const block = Object.defineProperty(new Blob(), "size", { value: share * tab.BUDGET_BYTES });
+    tab.addTake(new tab.Take({ recipe: { text }, blocks: [block], madeAt: share }));
+    await browser.calm();
+    return tab.state.takes[0];
+  };
+  assert.equal(await add("Old.", 13 / 16), tab.nextToGo());
+  tab.keepTake(await add("Kept.", 14 / 16), true);
+  assert.equal(tab.message("room"), "Removed “Old.” to make room.");
+  assert.ok(!tab.isStored(await add("New.", 15 / 16)));
+  assert.deepEqual([tab.state.takes.length, browser.database.takes.size], [2, 1]);
+});
 
 job("a reload keeps all of a take that has come, and another tab gets the whole of one", async (tab, browser) => {
   tab.type("This one is cut short.");
@@ -280,6 +321,7 @@ job("a book keeps its edits and corrections in every chapter, and its later spea
   tab.type(tab.shownText().replace("second", "last"));
   tab.chooseChapter("1");
   tab = await tab.reload();
+  assert.match(tab.state.texts[0], /best/);
   tab.restore(edited);
   assert.deepEqual([tab.state.chapter, tab.state.document.name], ["0", "book.md"]);
   assert.match(tab.state.texts.join("|"), /^# One[^|]*best[^|]*\|# Two[^|]*last/);

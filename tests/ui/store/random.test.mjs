@@ -25,7 +25,8 @@ function checkRequest({ state, shownPart }, sent) {
   const text = state.chapter ? state.texts[state.chapter] : state.texts.join("");
   const roles = state.cast.filter(([role]) => new RegExp(`^ *${role}:`, "m").test(text));
   assert.equal(sent.input, text);
-  assert.deepEqual(sent.cast ?? {}, Object.fromEntries(roles.map(([role, id]) => [role, nameOf(id)])));
+  const cast = Object.entries(sent.cast ?? {}).filter(([, name]) => name !== "(narrator)");
+  assert.deepEqual(cast.sort(), roles.map(([role, id]) => [role, nameOf(id)]).sort());
   assert.equal(sent.speed, state.options.speed && Number(state.options.speed));
   assert.equal(sent.pronunciations, state.options.pronunciations);
   if (!(state.useClip && state.clip))
@@ -112,12 +113,8 @@ async function run(seed) {
     },
     async reload() {
       await browser.idle();
-      const stored = () => [
-        draft(),
-        plain(tab.state.retaking),
-        plain(tab.state.takes.filter(({ id }) => id !== coming)),
-      ];
-      const coming = tab.state.generation?.take.id;
+      const ids = tab.state.takes.map(({ id }) => id); // One that was still coming is listed after it too.
+      const stored = () => plain([draft(), tab.state.retaking, tab.state.takes.filter(({ id }) => ids.includes(id))]);
       const before = stored();
       tab = Object.assign(await tab.reload(), { onSpeech });
       assert.deepEqual(stored(), before);
