@@ -27,9 +27,8 @@ class Packing:
 
     def takes_no_more(self, piece: Piece) -> bool:
         checksum = zlib.crc32(piece.words.strip().encode())
-        if self._is_first and checksum not in self._open:
-            self._alone.add(checksum)
         if self._is_first:
+            self._alone |= {checksum} - self._open
             self._note("alone", self._alone)
         self._is_first = False
         is_alone = checksum in self._alone and checksum not in self._met

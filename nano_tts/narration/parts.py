@@ -23,8 +23,9 @@ class PartGuard:
         self._records, self._destination, self._count = records, destination, count
         self._unknown_seconds = 0.0
         for path in filter(Path.is_file, destination.files if count < total else ()):
-            held = int(records.get(name := _name(path)) or 0)
-            if path == destination.audio and not records.is_known_to_any_book(name):
+            known = dict(each.split() for each in records.get_from_any_book(_name(path)))
+            held = int(known.get(records.family, 0))  # A copy of the book, or its script, is the same book here.
+            if path == destination.audio and not known:
                 held, self._unknown_seconds = _probe(path, destination)
             if held > count:
                 raise _refusal(f"{path} holds {held} chapters, and would be replaced by {count}")
@@ -35,7 +36,7 @@ class PartGuard:
 
     def record(self, files: list[Path]) -> None:
         for path in filter(Path.is_file, files):
-            self._records.set(_name(path), str(self._count))
+            self._records.set(_name(path), f"{self._records.family} {self._count}")
         self._records.save()
 
 

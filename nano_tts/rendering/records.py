@@ -75,8 +75,8 @@ class Records:
             if len(self._unsaved) > 0 and self._database.change(write):
                 self._unsaved, self._read_from = {}, self._book
 
-    def is_known_to_any_book(self, name: str) -> bool:
-        return bool(books_with(self._database, [name]))
+    def get_from_any_book(self, name: str) -> list[str]:
+        return [value for (value,) in self._database.read("SELECT value FROM records WHERE name = ?", name)]
 
 
 def books_with(database: Database, names: Sequence[str]) -> Counter[str]:

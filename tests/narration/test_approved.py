@@ -55,6 +55,8 @@ def test_a_copy_begins_with_the_takes_of_its_original_and_never_changes_them(boo
     fresh = sounds()
     assert (book().said, sounds()) == ([], book.approved)
     assert (book("copy.md").said, sounds()) == ([], fresh)
+    with pytest.raises(InvalidRequest, match="holds 3 chapters"):
+        book(chapters=1)
     Path("copy.md").unlink()
     assert (book().said, sounds()) == ([], book.approved)
 
