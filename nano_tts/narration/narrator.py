@@ -19,9 +19,8 @@ from nano_tts.rendering import HOPELESS, FaultLog, TakeCache, WorkPart, why_no_r
 from nano_tts.speech import SpokenPiece
 from nano_tts.streaming import Pipeline, SpeechRequest, SpeechStream
 from nano_tts.streaming.script import Script
-from nano_tts.text import Piece, detect_language
+from nano_tts.text import Piece
 
-_SAMPLES, _SAMPLE_CHARACTERS = 9, 400
 _WATCH_SECONDS = 0.05
 _VISITOR_STREAMS = 2  # Each takes a place in admission.
 _Item = TypeVar("_Item")
@@ -168,13 +167,6 @@ class Narrator:
             yield from (item for item in planned if isinstance(item, Piece))
         except InvalidRequest:  # It is told when that text's turn comes.
             return
-
-
-def main_language(text: str) -> str:
-    """By samples from all through it, so that neither a title page nor an edit decides the default voice."""
-    starts = range(0, len(text), max(len(text) // _SAMPLES + 1, _SAMPLE_CHARACTERS))
-    found = [detect_language(text[start : start + _SAMPLE_CHARACTERS]) for start in starts]
-    return max(found, key=found.count, default="en")
 
 
 def numbered_repeats(texts: Iterable[str]) -> list[tuple[str, int]]:

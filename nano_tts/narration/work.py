@@ -14,7 +14,7 @@ from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text
 from nano_tts.narration.destination import Destination
 from nano_tts.narration.folder import Folder
 from nano_tts.narration.locating import Source, locating
-from nano_tts.narration.narrator import Narrator, main_language
+from nano_tts.narration.narrator import Narrator
 from nano_tts.narration.options import NarrationOptions
 from nano_tts.narration.parts import PartGuard
 from nano_tts.narration.progress import Narration
@@ -23,6 +23,7 @@ from nano_tts.narration.size import check_size
 from nano_tts.narration.voice_over import cue_texts, narrate_cues
 from nano_tts.options import USUAL_LUFS, SpeechOptions
 from nano_tts.streaming import SpeechRequest
+from nano_tts.text.languages.tracking import main_language
 
 BOOK_RETAKES = 2
 Content = Document | dict[int, str] | Iterable[str]
