@@ -23,7 +23,7 @@ from nano_tts.rendering.cache import Lookup, TakeCache
 from nano_tts.rendering.retakes import HOPELESS, HOPELESS_FAILURES, FaultLog, retake_seeds
 from nano_tts.rendering.take import Take
 from nano_tts.rendering.word_times import Aligner, scaled
-from nano_tts.rendering.workers import Workers
+from nano_tts.rendering.workers import RenderWorkers
 from nano_tts.serving import Session
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,13 @@ class Renderer:
     """For one session, whose sound will be heard in so many `channels`."""
 
     def __init__(
-        self, session: Session, engine: EngineInfo, workers: Workers, aligner: Aligner, part: WorkPart, channels: int
+        self,
+        session: Session,
+        engine: EngineInfo,
+        workers: RenderWorkers,
+        aligner: Aligner,
+        part: WorkPart,
+        channels: int,
     ) -> None:
         self._session, self._engine, self._workers, self._aligner = session, engine, workers, aligner
         self._part, self._channels = part, channels

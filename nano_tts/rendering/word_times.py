@@ -13,7 +13,7 @@ from nano_tts.engines.job import MAX_KEPT_SECONDS, Job
 from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.listening import Hearing, hear
-from nano_tts.rendering.workers import Workers
+from nano_tts.rendering.workers import RenderWorkers
 from nano_tts.serving import Session
 from nano_tts.serving.events import Done, Events, PieceEnd, SentenceEnd
 from nano_tts.speech import SpokenPiece, Word, describe_doubt
@@ -37,7 +37,7 @@ class Aligner:
         words, doubts: Of the jobs that were listened to before their sound went out, until it has.
     """
 
-    def __init__(self, session: Session, workers: Workers, *, is_normalized: bool) -> None:
+    def __init__(self, session: Session, workers: RenderWorkers, *, is_normalized: bool) -> None:
         self.words: dict[Job, Words] = {}
         self.doubts: dict[Job, str] = {}
         self.error: str | None = None

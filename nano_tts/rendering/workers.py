@@ -9,7 +9,7 @@ from nano_tts.serving import Session
 _T = TypeVar("_T")
 
 
-class Workers:
+class RenderWorkers:
     def __init__(self, threads: int) -> None:
         self._quick = ThreadPoolExecutor(2, "nano-tts-rendering")
         # Apart, so that a queue for Whisper holds up nobody who has not asked for it. Pieces that were made side by

@@ -8,7 +8,7 @@ from functools import cached_property
 from nano_tts.engines import load_engine, token_counter
 from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import NanoTTSError
-from nano_tts.rendering import Aligner, Renderer, Workers, WorkPart, with_spoken_pieces
+from nano_tts.rendering import Aligner, Renderer, RenderWorkers, WorkPart, with_spoken_pieces
 from nano_tts.rendering.live_levelling import levelled
 from nano_tts.serving import Host, Session
 from nano_tts.streaming.feeding import Feed
@@ -27,7 +27,7 @@ class Pipeline:
 
     def __init__(self, host: Host, pronunciations: Mapping[str, str]) -> None:
         self.host = host
-        self.workers = Workers(host.config.threads)
+        self.workers = RenderWorkers(host.config.threads)
         self._pronunciations = dict(pronunciations)
 
     def open(self, session: Session, request: SpeechRequest, text: Text) -> tuple[Script, Feed]:
