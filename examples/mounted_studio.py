@@ -1,6 +1,6 @@
 """The studio and its API at /tts, in a FastAPI app that speaks with the same engine.
 
-python examples/mounted_studio.py
+Run it with `python examples/mounted_studio.py`, and open http://127.0.0.1:8000.
 """
 
 import os

@@ -99,7 +99,7 @@ window.probed = context.audioWorklet.addModule(URL.createObjectURL(new Blob([pro
     }, true);
   });
 """
-COMPARED_FRAMES, COMPARED_RUNS = 40, 3
+COMPARED_FRAMES, COMPARED_RUNS = 30, 3
 _TONE_HERTZ, _TONE_HEIGHT = 440, 10_000
 
 

@@ -27,7 +27,7 @@ export class Sound {
   #blocks = []; // interleaved stereo Int16Arrays
   #frames = 0;
   #origin = 0; // the second at which `#run` began, or where the sound rests
-  #run = null; // {player, block, skip, isEnded} from play until pause
+  #run = null; // {opening, player, block, skip, isEnded} from play until pause
 
   /** `onChange` is given "end" when the last of the sound has been heard. */
   constructor(id, server, speakers, requestedAt, onChange) {
@@ -91,7 +91,10 @@ export class Sound {
   async queue() {
     const run = this.#run;
     if (!run || run.isEnded) return;
-    if (!this.#frames) return this.state === "open" || this.pause();
+    if (!this.#frames) {
+      if (this.state !== "open") this.pause();
+      return;
+    }
     const player = await (run.opening ??= this.#open(run));
     if (run !== this.#run || run.isEnded) return;
     while (run.block < this.#blocks.length && player.bufferedSeconds < QUEUE_AHEAD_SECONDS) {

@@ -39,7 +39,7 @@ def load(*_):
     concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 999).result()
 
 gradio.networking.setup_tunnel = lambda **_: "https://studio.invalid"
-serve(Settings(port=0, share=True), load)
+serve(Settings(port=0, share=True, wyoming=0), load)
 """
 
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these to one process")
@@ -94,7 +94,9 @@ def test_a_public_link_comes_with_a_warning_and_sigterm_ends_it_while_loading():
         process.terminate()
         assert process.wait(PATIENCE_SECONDS) == 0
         assert re.search(
-            r"https://studio.invalid is public.*--auth.*MCP is imported: False", process.stdout.read(), re.DOTALL
+            r"https://studio.invalid is public.*--auth.*Wyoming port.*MCP is imported: False",
+            process.stdout.read(),
+            re.DOTALL,
         )
 
 

@@ -73,7 +73,7 @@ class Player(gr.HTML, metaclass=_WithoutStub):
 
     def postprocess(self, value: Any) -> str | None:
         if isinstance(value, Feed | None):
-            return value and value.id
+            return value.id if value else None
         raise TypeError(
             f"A Player cannot play a value of type {type(value).__name__}. "
             "In the event's function, write `yield from Player.feed(chunks)`."
