@@ -94,7 +94,7 @@ def test_a_public_link_comes_with_a_warning_and_sigterm_ends_it_while_loading():
         process.terminate()
         assert process.wait(PATIENCE_SECONDS) == 0
         assert re.search(
-            r"https://studio.invalid is public.*--auth.*Wyoming port.*MCP is imported: False",
+            r"https://studio.invalid is public.*--auth.*Wyoming.*MCP is imported: False",
             process.stdout.read(),
             re.DOTALL,
         )
