@@ -17,6 +17,7 @@ from nano_tts.serving.engine_thread import loading
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
 COMMANDS = {
     "say": ("nano_tts.cli.say", "Speak text into a file or a pipe."),
+    "script": ("nano_tts.cli.script", "Find who speaks in a book, and write a script with a cast."),
     "voices": ("nano_tts.cli.voices", "Save, list and remove voices."),
     "serve": ("nano_tts.cli.serve", "Serve the studio and the speech API."),
     "cluster": ("nano_tts.cli.cluster", "Serve the speech API from Ray Serve replicas."),

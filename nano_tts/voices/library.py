@@ -71,6 +71,10 @@ class VoiceLibrary:
         """The files of saved voices that cannot be read. `remove` takes one in place of a name."""
         return self._store.damaged()
 
+    def bundled(self) -> builtins.list[Voice]:
+        """The presets that come with the package, which every local engine can speak."""
+        return [preset.voice for preset in self._presets.by_name.values() if preset.file]
+
     def stamp(self, *, saved: bool = True) -> object:
         """A value that changes whenever `available` may have, by any process. It is cheap enough to poll."""
         return [voice.name for voice in self.available(saved=False)], saved and self._store.stamps()

@@ -4,10 +4,9 @@ import pytest
 
 from nano_tts import InvalidRequest
 from nano_tts.documents import parse_document, parse_isolated, read_document
-from tests.documents.files import column, docx, pdf, titles, word_paragraph
+from tests.documents.files import PNG, column, docx, pdf, titles, word_paragraph
 from tests.text.spoken import pieces
 
-PNG = b"\x89PNG\r\n\x1a\n picture"
 SCRIPT = """---
 title: The Ferry
 voice: Linda

@@ -22,9 +22,12 @@ TAG = re.compile(
 _SPACE = r"[^\S\n]"
 _TIME = r"\d{1,2}(?::\d\d){1,2}(?:[.,]\d{1,3})?"
 _ANY_NAME = r"[^\W\d_][^\s:：*()\[\]<>,;!?\"“”]{0,29}?(?: [^\s:：*()\[\]<>,;!?\"“”]{1,30}?){0,2}?"
+_MAX_CASELESS_CHARACTERS = 12
+_QUOTE = re.compile(r"\s*[\"“«「『]")
 _NO_NAMES = word_set("""
     note tip hint warning caution danger important attention remember reminder example step part chapter lesson rule
-    question answer problem solution result update breaking news first second third next then finally ps act scene
+    question answer problem solution result update breaking news first second third next then finally ps
+    act scene time place
     hinweis achtung tipp schritt remarque étape nota consejo paso aviso atención atenção attenzione внимание шаг 注意
 """)
 
@@ -52,8 +55,12 @@ def may_be_name(words: str) -> bool:
 def label_of(line: str, *, in_any_case: bool = False) -> re.Match[str] | None:
     """The label that begins a line, as far as one can tell with no cast."""
     label = _ANY_LABEL.match(line)
-    name = label and label["name"]
-    return label if not name or may_be_name(name.title() if in_any_case and " " not in name else name) else None
+    if not label or not (name := label["name"]):
+        return label
+    # With no capitals to go by, "he said" is known by its length or by the quotation after it.
+    if name.lower() == name.upper() and (len(name) > _MAX_CASELESS_CHARACTERS or _QUOTE.match(line, label.end())):
+        return None
+    return label if may_be_name(name.title() if in_any_case and " " not in name else name) else None
 
 
 def unspoken_label(name: str) -> str:

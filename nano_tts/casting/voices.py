@@ -1,0 +1,72 @@
+"""Shares out the voices at hand, so that those who talk to each other sound apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from nano_tts.casting.speeches import Character
+from nano_tts.text.markup.speakers import FIRST_PERSON, UNKNOWN, name_key
+from nano_tts.voices import Voice
+
+_MAX_VOICES = 12  # A request can have 16, and the user may add some.
+_VOICES_TO_SPARE_ONE = 5
+_LINES_PER_EXCHANGE = 20  # One voice on both sides of a talk is far worse than one voice in two scenes.
+
+
+def choose_voices(
+    characters: Sequence[Character],
+    order: Sequence[str],
+    voices: Sequence[Voice],
+    language: str,
+    narrator: str | None,
+    chosen: Mapping[str, str],
+) -> tuple[str | None, dict[str, str]]:
+    """The narrator's voice and the cast. `order` has each line's speaker. The user chose the last two."""
+    # A saved voice is a real person's, of no known gender, so it takes a part only when it is given one.
+    presets = [voice for voice in voices if voice.kind == "preset"] or list(voices)
+    spoken = ([voice for voice in presets if voice.language == code] for code in (language, "en"))
+    pool = next(filter(None, spoken), presets)[:_MAX_VOICES]
+    if not pool:
+        return narrator, dict(chosen)
+    own_gender = next((each.gender for each in characters if each.name == FIRST_PERSON), None)
+    narrator = narrator or _spare(pool, own_gender).name
+    free = [voice for voice in pool if not voice.is_called(narrator)] or pool
+
+    given = {name_key(name): voice for name, voice in chosen.items()}
+    named = [each for each in characters if each.name not in (UNKNOWN, FIRST_PERSON)]
+    cast = {each.name: given[key] for each in characters if (key := name_key(each.name)) in given}
+    if UNKNOWN in order and UNKNOWN not in cast:
+        # In a character's voice, a line that may be anyone's would often be in the wrong one.
+        unused = [voice for voice in free if not any(map(voice.is_called, cast.values()))]
+        if unused and (not named or len(unused) >= _VOICES_TO_SPARE_ONE):
+            free.remove(spare := _spare(unused, None))
+            cast[UNKNOWN] = spare.name
+        else:
+            cast[UNKNOWN] = narrator
+
+    exchanges = Counter(frozenset(pair) for pair in pairwise(order))
+    holders = defaultdict[str, list[Character]](list)
+    for character in sorted(named, key=lambda each: (each.name not in cast, -len(each.lines))):
+        if character.name not in cast:
+            fitting = [voice for voice in free if character.gender in (None, voice.gender)]
+            fitting = fitting or [voice for voice in pool if voice.gender == character.gender] or free
+            costs = {
+                voice.name: sum(
+                    len(other.lines) + _LINES_PER_EXCHANGE * exchanges[frozenset((character.name, other.name))]
+                    for other in holders[name_key(voice.name)]
+                )
+                for voice in fitting
+            }
+            cast[character.name] = min(costs, key=costs.__getitem__)
+        holders[name_key(cast[character.name])].append(character)
+    in_order = {each.name: cast[each.name] for each in characters if each.name in cast}
+    return narrator, in_order | {
+        name: voice for name, voice in chosen.items() if name_key(name) not in map(name_key, cast)
+    }
+
+
+def _spare(voices: Sequence[Voice], gender: str | None) -> Voice:
+    """One of this gender if that leaves another for the characters, and else one of the commoner gender."""
+    counts = Counter(voice.gender for voice in voices)
+    wanted = gender if gender and counts[gender] > 1 else counts.most_common(1)[0][0]
+    return next(voice for voice in voices if voice.gender == wanted)

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+
+from nano_tts.documents import read_document
+from tests.cli.tools import assert_refused, names
+from tests.documents.files import PNG, epub
+
+TALK = "“Go,” said Mary.\n\n“No,” said Mr. Hay.\n"
+
+
+@pytest.mark.usefixtures("no_model")
+def test_an_edited_script_is_replaced_only_when_asked(cli):
+    Path("tale.txt").write_text(TALK, "utf-8")
+    assert cli("script", "tale.txt").err.startswith("Wrote tale.md")
+    script = Path("tale.md").read_text("utf-8")
+    assert (cli("script", "tale.txt").status, cli("script", "tale.txt", "-o", "-").out) == (0, script)
+
+    Path("tale.md").write_text(edited := script.replace("Go", "Stay"), "utf-8")
+    assert_refused(cli("script", "tale.txt"), "--replace")
+    assert_refused(cli("script", "tale.md", "--replace"), "itself")
+    assert_refused(cli("script", "tale.txt", "-o", "b.md", "--cast", "Mary=Nobody"), "no voice named")
+    assert_refused(cli("script", "tale.txt", "-o", "absent/b.md"), "does not exist")
+    assert (Path("tale.md").read_text("utf-8"), names()) == (edited, ["tale.md", "tale.txt"])
+    assert cli("script", "tale.txt", "--replace", "--voice", "John").status == 0
+    assert read_document("tale.md").voice == "John"
+
+
+def test_a_book_is_spoken_by_its_cast_and_keeps_its_cover(cli):
+    page = "".join(f"<p>{line}</p>" for line in TALK.split("\n\n"))
+    Path("tale.epub").write_bytes(epub({"a.xhtml": page}))
+    Path("tale-cover.png").write_bytes(b"The user's own.")
+    assert [cli("script", "tale.epub").status for _ in range(2)] == [0, 0]
+    assert (read_document("tale.md").cover, Path("tale-cover.png").read_bytes()) == (PNG, b"The user's own.")
+
+    assert cli("say", "--file", "tale.md", "-o", "tale.wav", "--max-new-frames", 3).status == 0
+    spoken = {piece.text: piece.voice.name for piece in cli.engine.spoken}
+    assert spoken == {'"Go."': "Cori", "said Mary.": "Linda", '"No."': "John", "said Mister Hay.": "Linda"}
