@@ -35,6 +35,12 @@ def test_a_flag_wins_over_its_variable(monkeypatch):
     assert parse("--cors-origin", origins[1], "--cors-origin", "*").cors_origin == (origins[1], "*")
 
 
+def test_wyoming_voices_are_repeated_as_flags_and_listed_in_a_variable(monkeypatch):
+    monkeypatch.setenv("NANO_TTS_WYOMING_VOICE", "Me,Zoë")
+    assert parse().wyoming_voice == ("Me", "Zoë")
+    assert parse("--wyoming-voice", "Lee, Ann", "--wyoming-voice", "Me").wyoming_voice == ("Lee, Ann", "Me")
+
+
 def test_a_command_with_no_server_ignores_the_servers_variables(monkeypatch):
     monkeypatch.setenv("NANO_TTS_PORT", "not a port")
     monkeypatch.setenv("NANO_TTS_API_KEY", "not a key")

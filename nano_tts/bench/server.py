@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import statistics
 import time
 from collections import Counter
@@ -9,11 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import httpx
 import numpy as np
 from websockets.sync.client import ClientConnection, connect
+from wyoming.event import read_event, write_event
+from wyoming.tts import Synthesize, SynthesizeVoice
 
 from nano_tts.audio import SAMPLE_RATE, encode
 from nano_tts.bench.figure import Figure
@@ -33,25 +36,35 @@ TOLERANCE = 4
 @contextmanager
 def served(subject: Subject) -> Iterator[tuple[NanoTTS, str]]:
     """A warm engine, and the address of a server in front of it."""
-    settings = subject.settings.model_copy(update={"host": "127.0.0.1", "port": 0})
-    with subject.warm_tts() as tts, Studio(tts, settings) as studio:
+    with _studio(subject) as (tts, studio):
         yield tts, studio.url
+
+
+@contextmanager
+def _studio(subject: Subject) -> Iterator[tuple[NanoTTS, Studio]]:
+    settings = subject.settings.model_copy(update={"host": "127.0.0.1", "port": 0, "wyoming": 0})
+    with subject.warm_tts() as tts, Studio(tts, settings) as studio:
+        yield tts, studio
 
 
 def overhead(subject: Subject) -> list[Figure]:
     """The routes take turns with the library on one engine, so that drift in the machine's speed cancels out."""
     with (
-        served(subject) as (tts, url),
-        httpx.Client(base_url=url, timeout=600, trust_env=False) as client,
-        connect(url.replace("http", "ws", 1) + "v1/audio/speech/stream", proxy=None) as socket,
+        _studio(subject) as (tts, studio),
+        httpx.Client(base_url=studio.url, timeout=600, trust_env=False) as client,
+        connect(studio.url.replace("http", "ws", 1) + "v1/audio/speech/stream", proxy=None) as websocket,
+        connect(studio.url.replace("http", "ws", 1) + "v1/realtime", proxy=None) as realtime,
     ):
-        socket.send(json.dumps({"type": "session.config", "stream_audio": True, **OPTIONS}))
+        assert studio.wyoming.port
+        websocket.send(json.dumps({"type": "session.config", "stream_audio": True, **OPTIONS}))
         routes: dict[str, Callable[[], Iterator[object]]] = {
             "library": lambda: tts.stream(SENTENCE, **OPTIONS),
             "HTTP, pcm": partial(_over_http, client),
             "HTTP, events": partial(_over_http, client, stream_format="sse"),
             "HTTP, mp3": partial(_over_http, client, response_format="mp3"),
-            "WebSocket": partial(_over_websocket, socket),
+            "WebSocket": partial(_over_websocket, websocket),
+            "Realtime": partial(_then_idle, tts, partial(_over_realtime, realtime)),
+            "Wyoming": partial(_then_idle, tts, partial(_over_wyoming, studio.wyoming.port)),
         }
         count = 1 + ROUNDS_PER_REPEAT * subject.repeats
         _, *rounds = ({name: _first_sound_ms(route) for name, route in routes.items()} for _ in range(count))
@@ -72,14 +85,37 @@ def _over_http(client: httpx.Client, **fields: str) -> Iterator[bytes]:
         yield from reply.raise_for_status().iter_raw()
 
 
-def _over_websocket(socket: ClientConnection) -> Iterator[bytes]:
-    socket.send(json.dumps({"type": "input.text", "text": SENTENCE}))
-    socket.send(json.dumps({"type": "input.done"}))
-    for message in socket:
+def _over_websocket(websocket: ClientConnection) -> Iterator[bytes]:
+    websocket.send(json.dumps({"type": "input.text", "text": SENTENCE}))
+    websocket.send(json.dumps({"type": "input.done"}))
+    for message in websocket:
         if isinstance(message, bytes):
             yield message
         elif json.loads(message)["type"] == "session.done":
             return
+
+
+def _then_idle(tts: NanoTTS, route: Callable[[], Iterator[object]]) -> Iterator[object]:
+    """For a protocol that cannot cap its frames, and so cancels. Its last frame must not delay the next route."""
+    yield from route()
+    tts.synthesize(SENTENCE, **OPTIONS)
+
+
+def _over_realtime(websocket: ClientConnection) -> Iterator[object]:
+    item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": SENTENCE}]}
+    websocket.send(json.dumps({"type": "response.create", "response": {"input": [item], "audio": {"output": OPTIONS}}}))
+    kinds = (json.loads(message)["type"] for message in websocket)
+    yield next(kind for kind in kinds if kind == "response.output_audio.delta")
+    websocket.send(json.dumps({"type": "response.cancel"}))
+    next(kind for kind in kinds if kind == "response.done")
+
+
+def _over_wyoming(port: int) -> Iterator[object]:
+    """The time includes connecting, which Home Assistant does for each text."""
+    with socket.create_connection(("127.0.0.1", port)) as connection, connection.makefile("rwb") as file:
+        stream = cast(BinaryIO, file)
+        write_event(Synthesize(SENTENCE, SynthesizeVoice(OPTIONS["voice"])).event(), stream)
+        yield next(event for event in iter(partial(read_event, stream), None) if event.type == "audio-chunk")
 
 
 def load(subject: Subject) -> list[Figure]:

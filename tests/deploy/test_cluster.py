@@ -263,6 +263,7 @@ def test_a_replica_whose_engine_has_failed_fails_rays_health_check(home):
         (["--replicas", "0"], "1 or more"),
         (["--replicas", "3", "--max-replicas", "2"], "no less"),
         (["--share"], "--host"),
+        (["--wyoming", "10200"], "--api-base"),
     ],
 )
 def test_flags_that_cannot_work_are_refused_before_ray_starts(flags, cure, capsys):
