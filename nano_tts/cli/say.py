@@ -1,4 +1,4 @@
-"""`nano-tts say`: text from an argument, a file or standard input, spoken into a file or a pipe."""
+"""`nano-tts say`: text from an argument, a file or standard input, spoken into a file, a pipe or the speakers."""
 
 import argparse
 import errno
@@ -7,10 +7,12 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from nano_tts.atomic import free_path
 from nano_tts.audio import FILE_FORMATS
+from nano_tts.audio.output.speaker import Speaker
 from nano_tts.cli import console
 from nano_tts.cli.dry_run import print_dry_run
 from nano_tts.cli.reading import STDIN, checked_encoding, file_source, read_arguments, read_stdin
@@ -38,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("text", nargs="*", metavar="TEXT", help="what to say; with none, standard input is spoken as it arrives")
     add("-f", "--file", help="speak an EPUB, DOCX, PDF, HTML, Markdown, text, SRT or VTT file")
     add("-o", "--output", metavar="FILE", help="its extension picks the format, and - streams (default: speech.wav)")
+    add("--play", action="store_true", help="play it as it is made, and write no file unless -o names one")
 
     add = groups.books.add_argument
     add("--dry-run", action="store_true", help="list the pieces, who speaks them and the chapters; load no model")
@@ -94,7 +97,10 @@ def run(args: argparse.Namespace) -> int:
             return 0
 
         def speak(show: Callable[[Progress], None]) -> Narration:
-            with _work(tts, options, how, args, output, show) as work:
+            with (
+                Speaker() if args.play else nullcontext() as speaker,
+                _work(tts, options, how, args, output, show, speaker) as work,
+            ):
                 return work.speak()
 
         narration = console.following(tts, speak, quiet=args.quiet, has_bar=not _is_being_typed(args))
@@ -114,6 +120,8 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise InvalidRequest("--batch writes a file for each line. Name their folder with --output-dir, not -o.")
     if args.output_dir and (args.output or (args.file is None and args.batch is None)):
         raise InvalidRequest("--output-dir is for --batch, or for the chapters of --file. Name a single file with -o.")
+    if args.play and (args.batch is not None or args.output_dir or (args.output and _is_kept(args))):
+        raise InvalidRequest("--play would hold --file or --batch to the pace of speech. Write it, or play it.")
     if (args.retake or args.restore) and not _is_kept(args):
         flag = "--retake" if args.retake else "--restore"
         raise InvalidRequest(f"{flag} is for --file or --batch, written to files. Anything else is always a new take.")
@@ -122,7 +130,7 @@ def _check_flags(args: argparse.Namespace) -> None:
 def _is_kept(args: argparse.Namespace) -> bool:
     """Whether it is a whole work, written to files. `--file -` is spoken as it arrives, unless it needs chapters."""
     is_whole = args.file not in (None, STDIN) or args.batch is not None or args.chapters or args.output_dir
-    return bool(is_whole) and args.output != "-"
+    return bool(is_whole) and args.output != "-" and (bool(args.output) or not args.play)
 
 
 def _is_from_stdin(args: argparse.Namespace) -> bool:
@@ -140,12 +148,14 @@ def _work(
     args: argparse.Namespace,
     output: Path | None,
     on_progress: Callable[[Progress], None] | None = None,
+    speaker: Speaker | None = None,
 ) -> AbstractContextManager[Work]:
     if output and _is_kept(args):
         source = file_source(args.file if args.batch is None else args.batch)
         return kept_work(tts.pipeline, source, output, options, how, on_progress)
-    destination = how.destination(output or _send, args.file, args.ref_audio)
-    if not (output or args.dry_run) and sys.stdout.isatty():
+    destination = how.destination(output or (_send if args.output else lambda _: None), args.file, args.ref_audio)
+    destination = replace(destination, play=speaker.write if speaker else None)
+    if args.output == "-" and not args.dry_run and sys.stdout.isatty():
         raise InvalidRequest("-o - would write audio to the terminal. Pipe it to a player, or name a file with -o.")
     narrator = Narrator(tts.pipeline, SpeechRequest(options), on_progress=on_progress)
     return nullcontext(Work(narrator, _text(args), destination, how))
@@ -160,11 +170,11 @@ def _text(args: argparse.Namespace) -> str | Iterable[str] | Document:
 
 
 def _output(args: argparse.Namespace, how: NarrationOptions) -> Path | None:
-    """None is standard output."""
+    """None is standard output, or the speakers alone."""
     if how.split:
         return args.output_dir or Path()
-    if args.output is not None:
-        return None if args.output == "-" else Path(args.output)
+    if args.output is not None or args.play:
+        return None if args.output in (None, "-") else Path(args.output)
     # No file is replaced unless it was named.
     return free_path(Path("speech" + FILE_FORMATS[how.usual_format].extension))
 

@@ -37,9 +37,10 @@ def summary(
         return f"{output}: {spoken} spoken, {unchanged} already done, {len(narration.failures)} failed."
     voice = f", voice {narration.voice}" if narration.voice else ""
     seed = "" if narration.seed is None or "seed" in engine.unsupported else f", seed {narration.seed}"
-    names = [*([] if output else ["standard output"]), *map(str, narration.files)]
+    names = [*(["standard output"] if args.output == "-" else []), *map(str, narration.files)]
     written = f"{len(names)} file{'s' * (len(names) > 1)} in {output}" if args.output_dir else " and ".join(names)
-    told = f"Wrote {written}: {narration.seconds:.1f} s, engine {engine.name}{voice}{seed}."
+    done = f"Wrote {written}" if names or not args.play else "Played"
+    told = f"{done}: {narration.seconds:.1f} s, engine {engine.name}{voice}{seed}."
     if reused := narration.pieces_reused:
         is_steady = options.seed is not None or why_no_retake(options, engine)
         anew = "" if is_steady else " (--fresh makes new takes)"

@@ -22,7 +22,7 @@ Pipe = Callable[[bytes], None]
 
 @dataclass(frozen=True)
 class Destination:
-    """The extension of `captions` names their format."""
+    """The extension of `captions` names their format. `play` is given the sound too, as it is made."""
 
     audio: Path | Pipe
     captions: Path | None
@@ -31,6 +31,7 @@ class Destination:
     channels: int
     bitrate: int | None = None
     master: bool = False
+    play: Callable[[Samples], None] | None = None
 
     @classmethod
     def checked(
@@ -108,14 +109,16 @@ class Destination:
             if isinstance(audio := self.audio, Path):
                 file = AudioFile(audio, self.format, tags=tags, **encoding)
                 with MasteredFile(file, self.channels) if self.master else file as writer:
-                    track = Track(writer.write, file.mark_chapter, captions)
+                    track = Track(writer.write, file.mark_chapter, captions, self.play)
                     track.position = round(HEAD_SECONDS * SAMPLE_RATE) * self.master
                     yield track
                 outputs.insert(0, file.output)
                 self.keep_together(file.output, outputs[-1])
             else:
                 encoder = Encoder(self.format, **encoding)
-                yield (track := Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions))
+                yield (
+                    track := Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions, self.play)
+                )
                 audio(encoder.finish())
         figures = acx.measure(outputs[0].path) if self.master else None
         seconds = figures.seconds if figures else track.seconds
@@ -136,12 +139,16 @@ class Track:
     """An open destination. `position` counts the samples written."""
 
     def __init__(
-        self, write: Callable[[Samples], None], mark_chapter: Callable[[str], None], captions: Captions | None
+        self,
+        write: Callable[[Samples], None],
+        mark_chapter: Callable[[str], None],
+        captions: Captions | None,
+        play: Callable[[Samples], None] | None,
     ) -> None:
         self.position = 0
         self.saved = Saved()
         self.mark_chapter = mark_chapter
-        self._write = write
+        self._write, self._play = write, play
         self._captions = captions
 
     @property
@@ -150,6 +157,8 @@ class Track:
 
     def write(self, samples: Samples) -> None:
         self._write(samples)
+        if self._play:
+            self._play(samples)
         self.position += len(samples)
 
     def caption(self, piece: SpokenPiece, retime: Callable[[float], float] = float) -> SpokenPiece:

@@ -110,14 +110,17 @@ def _with_defaults(narrator: Narrator, whole: Content, to: Destination | Folder)
     # Captions can be timed without Whisper if each sentence is a piece of its own.
     pack = is_book or not form.captions
     if narrator.cache:
-        pack = narrator.cache.packs(would_pack=pack)
+        # So can a sentence pause be placed. But 0.1.0 kept no note of how it packed, and had no such option.
+        has_pause = request.options.sentence_pause is not None and not narrator.cache.old.notes
+        pack = narrator.cache.packs(would_pack=pack and not has_pause)
     # Captions that shared out a longer piece's time by length would be a second off.
     if form.captions and (pack or is_book or form.captions.suffix.lower() == ".json"):
         request = request.with_options(word_timestamps=True)
     return replace(
         request,
-        realtime=not isinstance(form.audio, Path),
+        realtime=bool(form.play) or not isinstance(form.audio, Path),
         pack=pack,
+        is_stored=bool(narrator.cache),
         channels=1 if form.master else form.channels,  # RMS is the same in one channel as in two.
         retakes_on_moss=BOOK_RETAKES * is_book,
     )

@@ -21,6 +21,7 @@ from nano_tts.engines.piece import PieceSpec
 from nano_tts.errors import SynthesisFailed
 from nano_tts.rendering.cache import Lookup, TakeCache
 from nano_tts.rendering.retakes import HOPELESS, HOPELESS_FAILURES, FaultLog, retake_seeds
+from nano_tts.rendering.sentence_pauses import with_sentence_pauses
 from nano_tts.rendering.take import Take
 from nano_tts.rendering.word_times import Aligner, scaled
 from nano_tts.rendering.workers import RenderWorkers
@@ -89,6 +90,7 @@ class Renderer:
                 take = yield from self._best_of_retakes(take, piece, output.index, is_settled=found.is_settled)
         if part.cache and not take.is_lost:
             take = part.cache.store(found, part.scope, take, piece.source)
+        take = with_sentence_pauses(take, piece)
         samples = take.delivered(piece, self._channels)
 
         if output.index == 0:

@@ -31,6 +31,7 @@ class SpeechRequest:
         channels: How many it will be heard in, for its loudness.
         language: Of the whole work, which then chooses the default voice in place of the first sentence's.
         part: Where it stands in a larger work, such as a book. Its pieces are then made whole.
+        is_stored: Its takes are kept, so `sentence_pause` must leave its pieces as they are, and goes inside them.
         takes_no_more: Says which pieces take no more sentences, in place of the rule that the first does not.
         retakes_on_moss: Stands for `retakes` where that is not given, if the engine turns out to be MOSS.
     """
@@ -48,6 +49,7 @@ class SpeechRequest:
     channels: int = 2
     language: str | None = None
     part: WorkPart | None = None
+    is_stored: bool = False
     takes_no_more: Callable[[Piece], bool] | None = None
     retakes_on_moss: int = 0
 
@@ -56,10 +58,6 @@ class SpeechRequest:
         """Whether each piece's sound must be whole before it is heard."""
         is_levelled_whole = self.options.target_lufs is not None and not self.realtime
         return self.part is not None or is_levelled_whole or bool(self.options.retakes)
-
-    @property
-    def is_stored(self) -> bool:
-        return bool(self.part and self.part.cache)
 
     @property
     def needs_samples(self) -> bool:
@@ -73,7 +71,7 @@ class SpeechRequest:
         """With sentences packed only where that suits the engine, and with its default for retakes."""
         may_pack = engine.runs_on or not self.options.by_sentence
         fitted = replace(self, pack=self.pack and may_pack and (not isinstance(text, str) or engine.takes_whole(text)))
-        if self.options.sentence_pause and self.is_stored and engine.count_tokens:
+        if self.options.sentence_pause and self.is_stored and fitted.pack and engine.count_tokens:
             fitted = fitted.with_options(word_timestamps=True)  # They say where a take's sentences end.
         has_default = self.retakes_on_moss and self.options.retakes is None and engine.info.name == "moss"
         return fitted.with_options(retakes=self.retakes_on_moss) if has_default else fitted
@@ -83,7 +81,6 @@ class SpeechRequest:
     ) -> Planner | TypedPlanner:
         options = self.options
         gaps = Gaps(options.sentence_pause, options.paragraph_pause)
-        # A work that is stored keeps its pieces whatever the pause, which is then put inside them.
         pack = self.pack and (options.sentence_pause is None or self.is_stored)
         if count_tokens is None:
             # Packed, another server's one piece would be the whole text, which is too much to hold or hear as one.

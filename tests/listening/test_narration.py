@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import soundfile
 
 from nano_tts import NanoTTS
 from nano_tts.cli import main
@@ -93,3 +94,20 @@ def test_say_lists_the_doubtful_pieces_ready_for_retake(tiny, capsys, monkeypatc
     assert 'note: At 0:00:00, it reached its length limit: "Hi, you!"' in said
     assert main(command + shlex.split(re.search("again with (.*)", said)[1])) == 0
     assert "1 take was replaced" in capsys.readouterr().err
+
+
+def test_a_stored_book_gets_sentence_pauses_inside_its_pieces(piper, monkeypatch, tmp_path):
+    Path("book.md").write_text("The ship came in at dawn. Nobody was on deck, or below. We climbed aboard at once.")
+    first = piper.narrate("book.md", "out.wav")
+    piper.narrate("book.md", "out.wav", subtitles="json")
+    before = words_in("out.json")
+    again = piper.narrate("book.md", "out.wav", subtitles="json", sentence_pause=1)
+    assert (first.pieces_spoken, again.pieces_spoken) == (2, 0)
+    moved = [after["start_ms"] - word["start_ms"] for word, after in zip(before, words_in("out.json"), strict=True)]
+    assert moved == pytest.approx([0] * 6 + [760] * 6 + [1760] * 5, abs=2)
+    between = words_in("out.json")[11]["end_ms"] + 100, words_in("out.json")[12]["start_ms"] - 100
+    assert abs(soundfile.read("out.wav")[0][48 * between[0] : 48 * between[1]]).max() < 0.02
+
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path / "none"))
+    piper.narrate("book.md", "out.wav", fresh=True)
+    assert any("sentence_pause" in each for each in piper.narrate("book.md", "out.wav", sentence_pause=1).notices)

@@ -50,3 +50,13 @@ def test_an_impossible_pause_is_named(tts, options):
     with pytest.raises(InvalidRequest) as caught:
         tts.stream("Hello.", **options)
     assert caught.value.param == next(iter(options))
+
+
+def test_changing_a_pause_speaks_no_book_again(tts, home, roomy_disk, tmp_path, monkeypatch):
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))
+    book, output = b"This is the first one. This is the second one.\n\nAnd this is the third one.", tmp_path / "out.wav"
+    first = tts.narrate(book, output, sentence_pause=0.5)
+    for options, added in (({"sentence_pause": 0.2}, -0.3), ({"sentence_pause": 0.5, "paragraph_pause": 2}, 1.4)):
+        again = tts.narrate(book, output, **options)
+        assert (again.pieces_spoken, again.notices) == (0, [])
+        assert again.seconds - first.seconds == pytest.approx(added)

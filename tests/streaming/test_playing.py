@@ -3,8 +3,10 @@
 import asyncio
 import base64
 import copy
+import os
 import pickle
 import re
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -15,7 +17,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.cli.tools import environment
+from tests.cli.tools import FAKE_COMMAND, environment
 
 needs_alsa = pytest.mark.skipif(
     sys.platform != "linux" or not find_library("portaudio"), reason="needs ALSA, and Debian's libportaudio2"
@@ -27,6 +29,7 @@ from tests.fake_engine import FakeEngine
 tts = NanoTTS(engine=FakeEngine())
 """
 TEXT = "Hello there. And hello again."
+SECOND_BYTES = 192_000
 
 
 @contextmanager
@@ -84,13 +87,37 @@ print(seconds := stream.play(), stream.heard(seconds))
     with running(python(script), "device", tmp_path) as process:
         out, err = process.communicate()
     assert " On and on it goes." in out, err
-    assert float(out.split()[0]) == pytest.approx((tmp_path / "device").stat().st_size / 192_000, abs=0.25)
+    assert float(out.split()[0]) == pytest.approx((tmp_path / "device").stat().st_size / SECOND_BYTES, abs=0.25)
+
+
+@needs_alsa
+@pytest.mark.parametrize("output", [(), ("-o", "kept.pcm")])
+def test_say_plays_and_writes_only_a_file_that_is_named(tts, tmp_path, output):
+    with running([*FAKE_COMMAND, "say", TEXT, "--seed", "1", "--play", *output], "device", tmp_path) as process:
+        out, err = process.communicate()
+    assert (process.returncode, out, err.split(":")[0]) == (0, "", "Wrote kept.pcm" if output else "Played")
+    sounds = [path.read_bytes().strip(b"\0") for path in tmp_path.iterdir() if path.suffix != ".conf"]
+    assert sounds == [tts.synthesize(TEXT, seed=1).encode("pcm").strip(b"\0")] * (1 + bool(output))
+
+
+@needs_alsa
+def test_ctrl_c_silences_it_at_once(tmp_path):
+    os.mkfifo(tmp_path / "device")  # It plays only as fast as this test reads.
+    with (
+        running([*FAKE_COMMAND, "say", "Wait. [pause 30s] Done.", "--play"], "device", tmp_path) as process,
+        (tmp_path / "device").open("rb") as device,
+    ):
+        device.read(SECOND_BYTES)
+        process.send_signal(signal.SIGINT)
+        assert len(device.read()) < SECOND_BYTES, "no more than the pipe and the device's buffer held"
+        assert process.wait() in (130, -signal.SIGINT)
 
 
 @needs_alsa
 def test_with_no_device_the_error_says_so(tmp_path):
-    with running(python("tts.stream('Hello.').play()"), None, tmp_path) as process:
-        assert "NanoTTSError: There is no sound device" in process.communicate()[1]
+    with running([*FAKE_COMMAND, "say", "Hello.", "--play"], None, tmp_path) as process:
+        assert process.communicate()[1].startswith("error: There is no sound device")
+    assert process.returncode == 1
 
 
 def test_a_notebook_shows_a_player(tts, tmp_path):
