@@ -99,7 +99,7 @@ class AsyncSpeechStream(Stream):
                 yield chunk.samples
 
         with closing(self):
-            return await in_daemon_thread(lambda: play(sound(), lambda: self._is_closed))
+            return await asyncio.to_thread(play, sound(), lambda: self._is_closed)
 
     async def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""

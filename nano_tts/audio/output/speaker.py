@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
+
 from nano_tts.audio.output.encoding import Encoder
 from nano_tts.audio.samples import SAMPLE_RATE, Samples
 from nano_tts.errors import NanoTTSError
@@ -51,6 +53,8 @@ class Speaker:
         was_speaking, self._was_speaking = self._was_speaking, bool(samples.any())
         if was_speaking and self._was_speaking and not self._buffered_seconds:
             self._rest()
+        if time.monotonic() > self._wrote_at + 2 * self._stream.latency:
+            self._stream.abort()  # It has run dry. Unless it starts afresh, ALSA complains on standard error.
         for start in range(0, len(samples), _BLOCK_SAMPLES):
             if self._should_stop():
                 break
@@ -65,7 +69,9 @@ class Speaker:
         self._count_wait()
         try:
             if kind is None and not self._should_stop():
-                self._send(self._encoder.finish())
+                # PulseAudio drops what is buffered when the stream stops, so let that be silence.
+                silence = np.zeros((round(2 * self._stream.latency * SAMPLE_RATE), 2), np.float32)
+                self._send(self._encoder.encode(silence))
                 self._stream.stop()
                 self._buffered_seconds = 0
         finally:
