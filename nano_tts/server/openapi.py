@@ -27,6 +27,8 @@ unspoken, and with `played_ms`, its `session.done` has the text that was `heard`
 
 For each sentence come `audio.start`, binary frames and `audio.done`; then `session.done`, and the socket stays open for
 the next utterance. A bad message gets `error`, and the session goes on."""
+_REALTIME = """OpenAI's Realtime protocol, as speech only. It takes `session.update`, `conversation.item.create`,
+`response.create` and `response.cancel`. A response is its input text, spoken word for word."""
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
@@ -75,7 +77,11 @@ def add_routes(router: APIRouter) -> None:
 
 
 def _page(document: dict[str, Any]) -> str:
-    sections = [*_operations(document), ("WebSocket /v1/audio/speech/stream", _WEBSOCKET, speech_schema(SessionFields))]
+    sections = [
+        *_operations(document),
+        ("WebSocket /v1/audio/speech/stream", _WEBSOCKET, speech_schema(SessionFields)),
+        ("WebSocket /v1/realtime", _REALTIME, None),
+    ]
     links, bodies = "", ""
     for title, description, schema in sections:
         anchor = re.sub(r"\W+", "-", title.lower()).strip("-")

@@ -16,7 +16,7 @@ from nano_tts.server.channel import MAX_OPEN_UTTERANCES, Finished, JsonSocket
 from nano_tts.server.errors import describe
 from nano_tts.server.schema import CancelFields, SessionFields, check_length, read_options
 from nano_tts.server.utterance import Sent, SocketConfig, Utterance
-from nano_tts.streaming import AsyncSpeechStream, SpeechRequest
+from nano_tts.streaming import SpeechRequest
 
 
 def add_routes(router: APIRouter, api: Api) -> None:
@@ -167,9 +167,8 @@ class _Connection(JsonSocket):
             drawn_seed=self.config.request.drawn_seed if self.config else None,
             channels=delivery.channels,
         )
-        # An utterance with no text checks the voice or clip now, and settles it and the seed for every sentence.
-        async with AsyncSpeechStream(self.api.tts.pipeline, request, ()) as trial:
-            request = trial.script.settled(request)
+        # This checks the voice or clip now, and settles it and the seed for every sentence.
+        request = (await self.api.trial(request)).settled(request)
         self._peers.count_clips(self, request.voice)
         self.config = SocketConfig(request, fields, delivery)
 
