@@ -19,7 +19,7 @@ from nano_tts.runtime.cpu.machine_code import load_work
 from nano_tts.runtime.cpu.program import Program
 from nano_tts.runtime.cpu.stack import PagedCache
 from nano_tts.runtime.cpu.weights import load_weights
-from nano_tts.runtime.cpu.workers import Workers
+from nano_tts.runtime.cpu.workers import KernelWorkers
 
 ENCODE_FRAMES = 8
 # Among eight live streams, a frame and its sound were measured to cost this many rows of a prefill at its fastest.
@@ -53,7 +53,7 @@ class CpuBackend:
         work, weights = load_work(), load_weights(files, precision, threads)
         self._weights = weights
         self._least_row_seconds = math.inf
-        self._workers = workers = Workers(work, threads)
+        self._workers = workers = KernelWorkers(work, threads)
         self._lm = CompiledLM(Program(weights, workers), self.lm_config, slots, self.prefill_rows)
         self._encoder = CompiledEncoder(Program(weights, workers), self.codec_config, ENCODE_FRAMES)
         self._decoder = CompiledDecoder(Program(weights, workers), self.codec_config, slots * self.decode_frames)

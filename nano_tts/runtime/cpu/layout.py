@@ -57,9 +57,13 @@ PARAMETERS = {
 SEGMENT = record("row steps position pages")
 """`row` is where its steps are in the activations, and `pages` is the address of its sequence's page addresses."""
 
-OPERATION = record("kind parameters count rate grain parts")
+OPERATION = record("kind parameters count rate grain parts chain")
 """It covers `counts[count] * rate` units: rows, or for attention, segments. They are split into even groups of up to
-`grain`, and each group fans out into `parts` tasks."""
+`grain`, and each group fans out into `parts` tasks. It is the first of a `chain` of operations, in which each row needs
+only the same row of those before."""
+
+LINEAR_ROWS = 72
+"""Enough to make reading a block of weights worth while, and few enough that they stay in the L2 cache."""
 
 COUNTERS = 8
 """A counter has a cache line to itself. Each operation has one of finished tasks, and one of claims for each thread."""
@@ -74,4 +78,4 @@ def head_bytes(head_size: int, storage: int) -> int:
 def attention_floats(head_size: int, window: int) -> int:
     """What attention needs to work in."""
     pages = (window + SEGMENT_STEPS) // PAGE + 2
-    return SEGMENT_STEPS * (1 + padded(head_size) + BLOCK) + pages * (SEGMENT_STEPS + 1) * PAGE
+    return SEGMENT_STEPS * (1 + padded(head_size) + BLOCK) + pages * (SEGMENT_STEPS + 3) * PAGE

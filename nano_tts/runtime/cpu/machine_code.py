@@ -53,12 +53,28 @@ class Processor:
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def lanes(self) -> int:
+        """The floats in a vector register."""
+        return 16 if self.has("avx512bw") else 8 if self.has("avx") else 4
+
+    @property
+    def registers(self) -> int:
+        """How many vector registers it has."""
+        return 16 if self.is_x86 and self.lanes < 16 else 32
+
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
 
     def target_machine(self) -> Any:
         target, reloc = _llvm().Target.from_triple(self.triple), "static" if self.is_x86 else "default"
-        return target.create_target_machine(self.name, self.features, opt=3, reloc=reloc, jit=True)
+        # LLVM would split VNNI's multiply-add in two, to shorten chains that a tile runs side by side in any case.
+        features = self.features + ",+fast-dpwssd" * (self.has("avx512vnni") or self.has("avxvnni"))
+        return target.create_target_machine(self.name, features, opt=3, reloc=reloc, jit=True)
 
 
 @functools.cache

@@ -76,16 +76,10 @@ class Packer:
             weight = weight.to(dtype)
         spare = (0, 0 if weight.is_floating_point() else inputs % 2, 0, padded(outputs) - outputs)
         weight = F.pad(weight, spare) if any(spare) else weight
-        if weight.dtype == torch.bfloat16:
-            panels = weight.reshape(-1, 2, LANES // 2, inputs).permute(0, 3, 2, 1)
-        elif weight.dtype == torch.float32:
-            panels = weight.reshape(-1, LANES, inputs).transpose(1, 2)
-        else:
-            panels = weight.reshape(-1, LANES, (inputs + 1) // 2, 2).transpose(1, 2)
         self.keep(f"{name}.sizes", torch.tensor([inputs, outputs, STORAGES[weight.dtype]]))
         self._vector(f"{name}.scale", scale)
         self._vector(f"{name}.bias", torch.zeros(outputs) if bias is None else bias)
-        self.keep(f"{name}.weights", panels)
+        self.keep(f"{name}.weights", panels(weight))
 
     def keep(self, name: str, tensor: Tensor) -> None:
         kept = self.arrays[name] = aligned_zeros(tensor.numel() * tensor.element_size())
@@ -93,6 +87,16 @@ class Packer:
 
     def _vector(self, name: str, values: Tensor) -> None:
         self.keep(name, F.pad(values.float(), (0, padded(len(values)) - len(values))))
+
+
+def panels(weight: Tensor) -> Tensor:
+    """A padded matrix, `[outputs, inputs]`, in the order in which the kernels read it."""
+    inputs = weight.shape[1]
+    if weight.dtype == torch.bfloat16:
+        return weight.reshape(-1, 2, LANES // 2, inputs).permute(0, 3, 2, 1)
+    if weight.dtype == torch.float32:
+        return weight.reshape(-1, LANES, inputs).transpose(1, 2)
+    return weight.reshape(-1, LANES, inputs // 2, 2).transpose(1, 2)
 
 
 def _quantize(weight: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,22 +1,22 @@
-"""Builds the list of operations that `Workers` runs. It is built once; only the counts of rows change."""
+"""Builds the list of operations that `KernelWorkers` runs. It is built once; only the counts of rows change."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.runtime.cpu import layout
-from nano_tts.runtime.cpu.layout import BLOCK, LANES, padded
+from nano_tts.runtime.cpu.layout import BLOCK, LANES, LINEAR_ROWS, padded
 from nano_tts.runtime.cpu.memory import Bytes, aligned_zeros
 from nano_tts.runtime.cpu.weights import Weights
-from nano_tts.runtime.cpu.workers import Workers
+from nano_tts.runtime.cpu.workers import KernelWorkers
 
-# Enough rows to make reading a block of weights worth while, and few enough that they stay in the L2 cache.
-LINEAR_ROWS = 72
 SMALL_ROWS = 8
+BY_ROW = {layout.LINEAR, layout.NORM, layout.QUANTIZE}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Activations:
 
 
 class Program:
-    def __init__(self, weights: Weights, workers: Workers) -> None:
+    def __init__(self, weights: Weights, workers: KernelWorkers) -> None:
         self.weights = weights
         self._workers = workers
         self._operations: list[tuple[int, ...]] = []
@@ -80,7 +80,7 @@ class Program:
         if counted_by not in self._counted:
             self._counted.append(counted_by)
         self._alive += [record, fields]
-        self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, parts))
+        self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, parts, 1))
         self._scratch_floats = max(self._scratch_floats, padded(scratch_floats))
 
     def linear(self, name: str, source: Activations, target: Activations, finish: int = layout.PLAIN) -> None:
@@ -125,7 +125,11 @@ class Program:
 
     @cached_property
     def _table(self) -> NDArray[np.void]:
-        return np.array(self._operations, layout.OPERATION)
+        table = np.array(self._operations, layout.OPERATION)
+        for later, earlier in pairwise(table[::-1]):
+            if {earlier["kind"], later["kind"]} <= BY_ROW and earlier["rate"] == later["rate"]:
+                earlier["chain"] += later["chain"]
+        return table
 
 
 def _place(name: str, activations: Activations) -> dict[str, Any]:

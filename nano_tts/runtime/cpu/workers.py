@@ -22,7 +22,7 @@ def _give_way_address() -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
-class Workers:
+class KernelWorkers:
     """The calling thread and `threads - 1` helpers, which sleep between runs."""
 
     def __init__(self, work: Work, threads: int) -> None:

@@ -115,46 +115,59 @@ def remember(address: int, number: int, last: int, head: int, scratch: int) -> N
             keys[step * LANES] = words(scratch, step)[0]
 
 
-@kernel
-def _exponentiate(scores: int, page_stride: int, pages: int, first: int, last: int, gain: float) -> float:
-    """Turn one query's scores for the places `first` to `last` into weights, and the rest into 0. Return the sum."""
+@inlined
+def _mask(scores: int, page_stride: int, pages: int, first: int, last: int) -> None:
+    """Leave one query only its scores for the places `first` to `last`."""
     for page in range(first // PAGE + 1):
         for place in range(min(first - page * PAGE, PAGE)):
             floats(scores, page * page_stride)[place] = -np.inf
     for page in range(last // PAGE, pages):
         for place in range(max(last + 1 - page * PAGE, 0), PAGE):
             floats(scores, page * page_stride)[place] = -np.inf
-    top = vector(-np.inf)
-    for page in range(pages):
-        row = floats(scores, page * page_stride)
-        top = maximum(top, maximum(maximum(load(row, 0), load(row, 16)), maximum(load(row, 32), load(row, 48))))
-    best, sums = vector(lane_max(top)), vector(0.0)
-    for page in range(pages):
-        row = floats(scores, page * page_stride)
-        for i in range(0, PAGE, LANES):
-            weights = exp2((load(row, i) - best) * gain)
-            store(row, i, weights)
-            sums = sums + weights
-    total: float = lane_sum(sums)
-    return total
 
 
 @inlined
-def _round_weights(op: Record, segment: Record, head: int, pages: range, weights: int, page_stride: int) -> float:
-    """Multiply one query's weights by the values' scales, round them in place, and return what a 1 stands for."""
-    top, sums = vector(0.0), vector(0.0)
-    for number, page in enumerate(pages):
-        row, scales = floats(weights, number * page_stride), floats(_scales(op, segment, page, head), PAGE)
+def _softmax(scores: int, page_stride: int, pages: int) -> float:
+    """Turn one query's scores into weights, and return what their mix of the values is to be multiplied by."""
+    top, total = vector(-np.inf), vector(0.0)
+    for page in range(pages):
+        row = floats(scores, page * page_stride)
+        top = maximum(top, maximum(maximum(load(row, 0), load(row, 16)), maximum(load(row, 32), load(row, 48))))
+    best = vector(lane_max(top))
+    for page in range(pages):
+        row = floats(scores, page * page_stride)
         for i in range(0, PAGE, LANES):
-            lanes = load(row, i) * load(scales, i)
-            top, sums = maximum(top, lanes), sums + lanes
+            weights = exp2(load(row, i) - best)
+            store(row, i, weights)
+            total = total + weights
+    gain: float = 1 / lane_sum(total)
+    return gain
+
+
+@inlined
+def _rounded_softmax(scores: int, page_stride: int, pages: int, scales: int, query_scale: float) -> float:
+    """The same for integers. The weights take on their values' scales, and are rounded in place."""
+    top = vector(-np.inf)
+    for page in range(pages):
+        row, scale = floats(scores, page * page_stride), floats(scales, 2 * page * PAGE)
+        left = maximum(load(row, 0) * load(scale, 0), load(row, 16) * load(scale, 16))
+        top = maximum(top, maximum(left, maximum(load(row, 32) * load(scale, 32), load(row, 48) * load(scale, 48))))
+    best, top, total, sums = vector(lane_max(top)), vector(0.0), vector(0.0), vector(0.0)
+    for page in range(pages):
+        row, scale = floats(scores, page * page_stride), floats(scales, 2 * page * PAGE)
+        for i in range(0, PAGE, LANES):
+            weights = exp2((load(row, i) * load(scale, i) - best) * query_scale)
+            scaled = weights * load(scale, PAGE + i)
+            store(row, i, scaled)
+            top, total, sums = maximum(top, scaled), total + weights, sums + scaled
     largest = lane_max(top)
     step: float = max(largest / LARGEST_WEIGHT, min(lane_sum(sums), PAGE * largest) / WEIGHT_SUM)
     gain = vector(1 / step)
-    for number, page in enumerate(pages):
-        row, scales = floats(weights, number * page_stride), floats(_scales(op, segment, page, head), PAGE)
+    for page in range(pages):
+        start = scores + 4 * page * page_stride
         for i in range(0, PAGE, LANES):
-            store_rounded(halves(weights + 4 * number * page_stride, 0), i, load(row, i) * load(scales, i) * gain)
+            store_rounded(halves(start, 0), i, load(floats(start, 0), i) * gain)
+    step /= lane_sum(total)
     return step
 
 
@@ -168,33 +181,36 @@ def attend(address: int, number: int, last: int, head: int, scratch: int) -> Non
     number_bytes, depth = (2, size // 2) if is_whole else (4, size)
     key_panel, value_panel, values_offset = 4 * LANES * depth, number_bytes * LANES * PAGE, number_bytes * padded * PAGE
     # A spare row between pages keeps one query's scores from all falling in the same sets of the cache.
-    page_stride, stride = (steps + 1) * PAGE, variable(PAGE)
+    pages, page_stride, stride = end - first, (steps + 1) * PAGE, variable(PAGE)
     gains, queries = floats(scratch, 0), scratch + 4 * SEGMENT_STEPS
     mixed = queries + 4 * SEGMENT_STEPS * padded
-    scores = mixed + 4 * SEGMENT_STEPS * BLOCK
+    scales = mixed + 4 * SEGMENT_STEPS * BLOCK
+    scores = scales + 4 * 2 * pages * PAGE
 
     for step in range(steps):
         query = queries + 4 * step * padded
         _rotate(op, segment.row + step, head * size, LOG2_E / math.sqrt(size), query)
         gains[step] = round_row(query, size, query) if is_whole else 1.0
     for page in range(first, end):
-        keys, out = _keys(op, segment, page, head), scores + 4 * (page - first) * page_stride
+        keys, filled = _keys(op, segment, page, head), start + steps - page * PAGE
         following = _keys(op, segment, page + 1, head) if page + 1 < end else _keys(op, segment, first, head)
         following += 0 if page + 1 < end else values_offset
         # Where only the first panel is filled, as in the local stack, reading it again is quicker than reading on.
-        panel_bytes = key_panel if start + steps > page * PAGE + LANES else 0
-        multiply(steps, queries, padded, keys, storage, panel_bytes, depth, out, variable(0), following)
-        if is_whole:
-            scales, products = floats(_scales(op, segment, page, head), 0), floats(out, 0)
-            for i in range(0, steps * PAGE, LANES):
-                store(products, i, load(products, i) * load(scales, i % PAGE))
+        panel_bytes, out = key_panel if filled > LANES else 0, scores + 4 * (page - first) * page_stride
+        multiply(steps, queries, padded, keys, storage, panel_bytes, depth, out, stride, variable(0), following)
+        for i in range(0, PAGE if is_whole else 0, LANES):
+            kept, copy = floats(_scales(op, segment, page, head), i), floats(scales, 2 * (page - first) * PAGE + i)
+            # A place that is not filled may hold anything, and its masked score must stay infinite.
+            store(copy, 0, maximum(first_lanes(load(kept, 0), filled - i), 1e-30))
+            store(copy, PAGE, first_lanes(load(kept, PAGE), filled - i))
 
     for step in range(steps):
         row, place = scores + 4 * step * PAGE, start + step - first * PAGE
-        oldest = max(place - op.window + 1, 0)
-        gains[step] = 1 / _exponentiate(row, page_stride, end - first, oldest, place, gains[step])
+        _mask(row, page_stride, pages, max(place - op.window + 1, 0), place)
         if is_whole:
-            gains[step] *= _round_weights(op, segment, head, range(first, end), row, page_stride)
+            gains[step] = _rounded_softmax(row, page_stride, pages, scales, gains[step])
+        else:
+            gains[step] = _softmax(row, page_stride, pages)
 
     for feature in range(0, size, BLOCK):
         offset = values_offset + number_bytes * feature * PAGE
@@ -203,7 +219,9 @@ def attend(address: int, number: int, last: int, head: int, scratch: int) -> Non
             following = _keys(op, segment, min(page + 1, end - 1), head) + offset
             filled = min(start + steps - page * PAGE, PAGE)
             filled = (filled + 1) // 2 if is_whole else filled
-            multiply(steps, weights, stride, values, storage, value_panel, filled, mixed, page - first, following)
+            multiply(
+                steps, weights, stride, values, storage, value_panel, filled, mixed, stride, page - first, following
+            )
         for step in range(steps):
             source, gain = floats(mixed, step * BLOCK), gains[step]
             target = floats(op.target, (segment.row + step) * op.target_stride + head * size + feature)

@@ -20,13 +20,17 @@ def optimized_module(machine: llvm.TargetMachine) -> llvm.ModuleRef:
             value.name = ENTRY
         elif not value.is_declaration:
             value.linkage = "internal"
-    # That takes two rounds: the first inlines the helpers that could have raised.
-    for level in (1, 3):
-        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
-        passes.getModulePassManager().run(module, passes)
+    optimize(module, machine)
     if needed := [function.name for function in module.functions if function.name.startswith(("numba_", "Py", "NRT"))]:
         raise RuntimeError(f"a kernel calls {needed[0]}, which is not there when it runs")
     return module
+
+
+def optimize(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+    """In two rounds: the first inlines the helpers that could have raised."""
+    for level in (1, 3):
+        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
+        passes.getModulePassManager().run(module, passes)
 
 
 def main() -> None:

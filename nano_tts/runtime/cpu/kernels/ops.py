@@ -62,10 +62,14 @@ def linear(address: int, first: int, last: int, block: int, scratch: int) -> Non
     panel_bytes = depth * step_bytes(storage)
     source, weights = op.source + 4 * first * stride, op.weights + block * layout.PANELS * panel_bytes
     following = weights + layout.PANELS * panel_bytes
-    multiply(rows, source, stride, weights, storage, panel_bytes, depth, scratch, variable(0), following)
     gain, bias, finish = floats(op.scale, block * BLOCK), floats(op.bias, block * BLOCK), op.finish
+    # Products go straight to the target where they can, so that its memory is fetched behind the arithmetic.
+    out, out_stride = op.target + 4 * (first * op.target_stride + block * BLOCK), op.target_stride
+    if finish == layout.RESIDUAL:
+        out, out_stride = scratch, BLOCK
+    multiply(rows, source, stride, weights, storage, panel_bytes, depth, out, out_stride, variable(0), following)
     for row in range(first, last):
-        product = floats(scratch, (row - first) * BLOCK)
+        product = floats(out, (row - first) * out_stride)
         target = floats(op.target, row * op.target_stride + block * BLOCK)
         row_scale = floats(op.row_scales, row)[0] if op.row_scales else np.float32(1)
         for i in range(0, BLOCK, LANES):

@@ -89,9 +89,9 @@ def primitive(returns: Any, *parameters: Any) -> Callable[[_Emitter], Callable[.
     return define
 
 
-def splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT32(0))
-    return builder.shuffle_vector(first, first, INTS(None))
+def splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, INT32(0))
+    return shuffle(builder, first, first, [0] * lanes)
 
 
 def shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
@@ -102,8 +102,8 @@ def shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
 
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, fused where the CPU can."""
-    kind = ir.FunctionType(FLOATS, [FLOATS] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), [a, b, c])
+    kind, name = ir.FunctionType(c.type, [c.type] * 3), f"llvm.fmuladd.v{c.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a, b, c])
 
 
 def _lanes_at(builder: Any, pointer: Any, index: Any) -> Any:
