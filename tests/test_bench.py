@@ -49,21 +49,24 @@ def test_the_usual_parts_on_the_real_engine(bench, home):
     assert list(timed) == [
         "one frame",
         "first sound",
-        "one frame, plain PyTorch",
-        "first sound, plain PyTorch",
+        "first sound, levelled",
+        "first sound of a dialogue",
         "one frame, four streams at once",
         "one frame, eight streams at once",
         "first sound while three others play",
         "one frame, a long text unstreamed",
         "one frame, int8",
+        "one frame, a long text unstreamed, int8",
+        "one frame, 16 int8 streams at once",
+        "one frame, 20 int8 streams at once",
         "say, from process start to file",
         "first sound in a saved voice, restarted",
         "first sound from a new 10 s clip",
         "first sound from a new 10 s clip, int8",
+        "first sound from a chosen 10 s clip",
     ]
     values = {name: figure["value"] for name, figure in figures.items()}
     assert all(values[name] > 0 for name in timed)
-    assert all(values[f"first sound, behind 4 {holders}"] > 0 for holders in ("streams", "whole replies"))
     # The tiny checkpoint is in bfloat16 already, so only int8 loses anything.
     assert values["mean KL from float32, bfloat16"] == pytest.approx(0, abs=1e-12)
     assert values["top-1 agreement with float32, bfloat16"] == 100
@@ -74,6 +77,19 @@ def test_the_usual_parts_on_the_real_engine(bench, home):
     assert 30 < values["peak memory, second run"] < values["peak memory, first run"] - 50
     assert values["peak memory, second run"] + 30 < values["peak memory, the server with its page"]
     assert not home.exists()
+
+
+def test_plain_pytorch_and_a_crowd(bench):
+    figures = bench("plain", "crowded")
+    assert all(milliseconds(figures[f"{name}, plain PyTorch"]) > 0 for name in ("one frame", "first sound"))
+    assert all(figures[f"first sound, behind 4 {holders}"]["value"] > 0 for holders in ("streams", "whole replies"))
+
+
+def test_no_inner_loop_spills_on_apple_silicon(bench):
+    figures = bench("apple-silicon")
+    assert figures["inner loops that spill, on an M1"] == {"value": 0, "unit": "loops", "detail": "of 24"}
+    # They are rated only where llvm-mca is installed.
+    assert all(figure["value"] >= 80 for name, figure in figures.items() if "6 rows" in name)
 
 
 def test_a_frames_time_is_the_engines(bench):
@@ -122,7 +138,7 @@ def test_the_load_finds_sound_that_is_not_a_clients_own_and_requests_that_fail(b
 def test_the_server_and_the_player(bench):
     figures = bench("server", "player", engine=FakeEngine(step_seconds=0.02))
     assert [name.partition(", ")[2] for name in figures] == [
-        *("HTTP, pcm", "HTTP, events", "HTTP, mp3", "WebSocket"),
+        *("HTTP, pcm", "HTTP, events", "HTTP, mp3", "WebSocket", "Realtime", "Wyoming"),
         *("AudioWorklet", "scheduled buffers"),
     ]
     assert float(re.search(r"[\d.]+", figures["added to first sound, WebSocket"]["detail"])[0]) >= 20
@@ -155,6 +171,7 @@ def test_speech_detection_needs_no_weights_and_prints_a_table(home, capsys, monk
     assert re.search(r"other sounds taken for speech +0 clips +of 24\n", table)
 
 
-def test_it_refuses_another_engine(capsys):
-    assert main(["bench", "--engine", "piper"]) != 0
-    assert "MOSS engine" in capsys.readouterr().err
+@pytest.mark.parametrize(("flag", "cause"), [("--engine=piper", "MOSS engine"), ("--only=casting", "--corpus")])
+def test_it_refuses_what_it_cannot_measure(capsys, flag, cause):
+    assert main(["bench", flag]) != 0
+    assert cause in capsys.readouterr().err

@@ -14,6 +14,7 @@ from nano_tts.tts import NanoTTS
 
 # Paragraphs, so that each sentence is a piece of its own.
 LONG_TEXT = "\n\n".join([LONG_SENTENCE] * 16)
+LONG_REPEATS = 3
 # A newcomer gets in only where there is time to spare, and the default number of streams is meant to leave none.
 CROWDED_STREAMS = 4
 # By then every stream is past its set-up.
@@ -23,23 +24,27 @@ PLAYER_BUFFER_SECONDS = 0.08
 
 
 def listeners(subject: Subject) -> list[Figure]:
-    with subject.warm_tts(max_streams=8) as tts, ThreadPoolExecutor(8) as pool:
+    with subject.warm_tts(max_streams=8) as tts, ThreadPoolExecutor(3) as pool:
         return [
-            *_streams(subject, tts, pool, "four", 4),
-            *_streams(subject, tts, pool, "eight", 8),
+            *_streams(subject, tts, 4, "four streams"),
+            *_streams(subject, tts, 8, "eight streams"),
             _newcomer(subject, tts, pool),
         ]
 
 
 def unstreamed(subject: Subject) -> list[Figure]:
-    def speak(seed: int) -> float:
-        started_at = time.perf_counter()
-        speech = tts.synthesize(LONG_TEXT, ref_audio=subject.clip, seed=seed, max_new_frames=FRAMES)
-        assert speech.codes is not None
-        return (time.perf_counter() - started_at) / len(speech.codes)
-
     with subject.warm_tts() as tts:
-        return [timed(subject, "one frame, a long text unstreamed", speak, most_repeats=3)]
+        return [_long_text(subject, tts, "a long text unstreamed")]
+
+
+def int8(subject: Subject) -> list[Figure]:
+    if not subject.on_cpu:
+        return []
+    with subject.warm_tts(precision="int8") as tts:
+        long_text = _long_text(subject, tts, "a long text unstreamed, int8")
+    with subject.warm_tts(precision="int8", max_streams=20) as tts:
+        sixteen = _streams(subject, tts, 16, "16 int8 streams")
+        return [long_text, *sixteen, *_streams(subject, tts, 20, "20 int8 streams", most_repeats=1)]
 
 
 def crowded(subject: Subject) -> list[Figure]:
@@ -83,7 +88,17 @@ def listen(stream: SpeechStream) -> tuple[float, bool]:
     return seconds, ran_dry
 
 
-def _streams(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor, word: str, count: int) -> list[Figure]:
+def _long_text(subject: Subject, tts: NanoTTS, name: str) -> Figure:
+    def speak(seed: int) -> float:
+        started_at = time.perf_counter()
+        speech = tts.synthesize(LONG_TEXT, ref_audio=subject.clip, seed=seed, max_new_frames=FRAMES)
+        assert speech.codes is not None
+        return (time.perf_counter() - started_at) / len(speech.codes)
+
+    return timed(subject, f"one frame, {name}", speak, most_repeats=LONG_REPEATS)
+
+
+def _streams(subject: Subject, tts: NanoTTS, count: int, name: str, most_repeats: int = LONG_REPEATS) -> list[Figure]:
     dry: list[int] = []
 
     def play(seed: int) -> tuple[float, bool]:
@@ -95,8 +110,9 @@ def _streams(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor, word: str
         dry.extend(ran_dry)
         return float((time.perf_counter() - started_at) * FRAME_SECONDS / sum(seconds))
 
-    frame = timed(subject, f"one frame, {word} streams at once", together)
-    return [frame, Figure(f"of {word} streams, those that ran dry", sum(dry), "streams", f"of {len(dry)} in all")]
+    with ThreadPoolExecutor(count) as pool:
+        frame = timed(subject, f"one frame, {name} at once", together, most_repeats=most_repeats)
+    return [frame, Figure(f"of {name}, those that ran dry", sum(dry), "streams", f"of {len(dry)} in all")]
 
 
 def _newcomer(subject: Subject, tts: NanoTTS, pool: ThreadPoolExecutor) -> Figure:

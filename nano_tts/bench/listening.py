@@ -14,13 +14,19 @@ from nano_tts.listening import hear
 _PIECES = 4
 
 
+def can_listen(subject: Subject) -> bool:
+    """It loads Whisper, or says why it cannot."""
+    try:
+        hear(subject.reference().samples, SENTENCE, SENTENCE, "en")
+    except ModelUnavailable:
+        print("Whisper is not on disk, so this part is left out. `nano-tts check` fetches it.", file=sys.stderr)
+        return False
+    return True
+
+
 def cost(subject: Subject) -> list[Figure]:
     text = "\n\n".join([LONG_SENTENCE] * _PIECES)
-    sound = subject.reference().samples
-    try:
-        hear(sound, SENTENCE, SENTENCE, "en")
-    except ModelUnavailable:
-        print("Whisper is not on disk, so listening is left out. `nano-tts check` fetches it.", file=sys.stderr)
+    if not can_listen(subject):
         return []
 
     def rtf(seed: int, retakes: int) -> float:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from nano_tts.audio import FRAME_SECONDS, SAMPLE_RATE
 from nano_tts.bench.figure import Figure
@@ -18,16 +19,23 @@ from nano_tts.runtime.scheduler import Scheduler
 from nano_tts.tts import NanoTTS
 
 PLAIN_FRAMES = 25
+DIALOGUE, CAST = f"Alice: {SENTENCE}\nBob: {LONG_SENTENCE}", {"Alice": "Linda", "Bob": "John"}
 
 
 def single(subject: Subject) -> list[Figure]:
-    def first_sound(seed: int) -> float:
-        return subject.first_sound_seconds(tts, seed=seed, ref_audio=subject.clip)
+    def first_sound(name: str, text: str, **options: Any) -> Figure:
+        def seconds(seed: int) -> float:
+            return subject.first_sound_seconds(tts, text, seed=seed, **options)
+
+        return timed(subject, name, seconds, per_frame=False)
 
     with subject.warm_tts() as tts:
+        tts.synthesize(DIALOGUE, cast=CAST, max_new_frames=1)  # Both voices are known from here on.
         return [
             timed(subject, "one frame", partial(_frame_seconds, subject, tts)),
-            timed(subject, "first sound", first_sound, per_frame=False),
+            first_sound("first sound", SENTENCE, ref_audio=subject.clip),
+            first_sound("first sound, levelled", SENTENCE, ref_audio=subject.clip, loudness=-18),
+            first_sound("first sound of a dialogue", DIALOGUE, cast=CAST),
         ]
 
 

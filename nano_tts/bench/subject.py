@@ -67,9 +67,9 @@ class Subject:
     def stream(self, tts: NanoTTS, text: str, seed: int, frames: int | None = None) -> SpeechStream:
         return tts.stream(text, ref_audio=self.clip, seed=seed, max_new_frames=frames)
 
-    def first_sound_seconds(self, tts: NanoTTS, **options: Any) -> float:
+    def first_sound_seconds(self, tts: NanoTTS, text: str = SENTENCE, **options: Any) -> float:
         started_at = time.perf_counter()
-        with tts.stream(SENTENCE, **options) as stream:
+        with tts.stream(text, **options) as stream:
             next(stream)
             return time.perf_counter() - started_at
 
