@@ -189,6 +189,7 @@ def test_what_cannot_be_done_gets_an_error_that_says_so_and_changes_nothing(clie
         ("conversation.item.truncate", {"item_id": "a"}, "only speaks"),
         ("conversation.item.create", {"item": AUDIO_ITEM}, "item.content.0.type: This server only speaks text"),
         ("conversation.item.create", {"item": {"type": "function_call_output", "output": "4"}}, "no tools"),
+        ("conversation.item.create", {"item": message("a" * 50_001, role="system")}, "limit is 50,000"),
         ("session.update", {"session": {"type": "transcription"}}, "no audio input"),
         ("session.update", {"session": {"audio": {"input": {"turn_detection": {"type": "server_vad"}}}}}, "no audio"),
         ("session.update", {"session": {"tools": [TOOL], **output(voice="John")}}, "cannot call tools"),

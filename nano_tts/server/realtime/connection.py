@@ -82,6 +82,7 @@ class Connection(JsonSocket):
         await self._send_session("session.updated")
 
     async def _add(self, item: Item) -> None:
+        check_length(sum(len(part.text) for part in item.content), self.api.settings)  # Instructions are echoed too.
         unspoken = _joined(self._unspoken, *item.texts)
         self._check_length(unspoken)
         self._unspoken = unspoken
