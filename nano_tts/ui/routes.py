@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 
 from nano_tts.paths import bundled
 from nano_tts.server import Api, ApiRoute
-from nano_tts.ui import book, clips, documents, outline, pieces, state, subtitles, takes
+from nano_tts.ui import books, casting, clips, documents, outline, pieces, state, subtitles, takes, voice_over
 from nano_tts.ui.workers import Workers
 
 # Named here because Windows takes types from its registry, where .js is often text/plain.
@@ -21,7 +21,7 @@ def studio_router(api: Api) -> APIRouter:
     for path in sorted(bundled("static").glob("*/*")):
         if path.suffix in _MEDIA_TYPES:
             router.get(f"/static/{path.parent.name}/{path.name}")(_file_endpoint(path))
-    for module in (state, pieces, outline, documents, clips, takes, subtitles, book):
+    for module in (state, pieces, outline, documents, clips, takes, subtitles, voice_over, casting, books):
         module.add_routes(router, api, workers)
     return router
 

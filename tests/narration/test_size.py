@@ -11,9 +11,6 @@ from nano_tts.cli import main
 from nano_tts.paths import bundled
 from tests.cli.tools import names
 from tests.fake_engine import FRAME, FakeEngine
-from tests.server.tools import Client, error_of
-from tests.ui import servers
-from tests.ui.test_book_routes import ask, finished, order
 
 SENTENCE = "The river rose in the night, and it did not fall until the spring had come.\n\n"  # About 5 s.
 BOOK = f"# One\n\n{SENTENCE * 100}# Two\n\n{SENTENCE * 100}"
@@ -151,15 +148,3 @@ def test_room_that_the_run_frees_counts_and_a_device_needs_none(narrate, leave_f
 def test_on_a_tight_disk_a_bad_line_still_fails_alone(narrate, leave_free):
     leave_free(200_000)
     assert list(narrate("Hi.\n[pause 99s] Oh.\n...", "out", split="lines").failures) == [2, 3]
-
-
-@pytest.mark.slow
-def test_the_page_refuses_such_a_book_and_keeps_the_last(tts, leave_free):
-    with servers.studio(tts) as server, Client(base_url=server.url, timeout=60) as client:
-        ask(client, "POST", body=order())
-        last = finished(client)
-        assert "Cue 1" in error_of(client.post("studio/book", json=order(text=srt("99:00"))), 400)["message"]
-        leave_free(1e6)
-        refusal = client.post("studio/book", json=order(text=BOOK, max_new_frames=None))
-        assert "will not fit" in error_of(refusal, 500)["message"]
-        assert ask(client) == last

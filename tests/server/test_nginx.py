@@ -79,7 +79,7 @@ def test_its_callers_are_visitors_on_the_apis_routes_and_the_pages(studio, nginx
             error_of(visitor.delete(f"{prefix}/v1/audio/voices/Grandma"), 403)
         assert [each.get("/studio/state").json()["owner"] for each in (visitor, owner)] == [False, True]
         assert [each.get("/studio/preview?voice=Grandma").is_success for each in (visitor, owner)] == [False, True]
-        error_of(visitor.get("/studio/book"), 403)
+        error_of(visitor.get("/studio/books"), 403)
         assert "Grandma" in owner.voice_names()
 
 

@@ -1,19 +1,25 @@
-"""A whole book from the page: it runs on, stops, outlasts the server, and is the owner's alone."""
+"""The list of books: each runs on, stops, outlasts the server, displaces no other, and is the owner's alone."""
 
 import base64
 import errno
+import json
 import os
+import shutil
 import signal
 import sqlite3
 import threading
+import zipfile
 from contextlib import closing, contextmanager
+from io import BytesIO
+from pathlib import Path
 from urllib.parse import unquote
 
+import av
 import httpx
 import pytest
 
 from nano_tts import NanoTTS
-from tests.audio.ffmpeg import needs_ffmpeg, probed
+from nano_tts.disk_cache import digest
 from tests.audio.signals import sound_file, speech
 from tests.fake_engine import FakeEngine
 from tests.live import wait_until
@@ -22,162 +28,259 @@ from tests.ui import servers
 from tests.ui.test_launch import PATIENCE_SECONDS, app, needs_signals, read_link
 
 NAMES = ["Flood", "Ebb", "Drought"]
-ROUTES = [("GET", ""), ("POST", ""), ("POST", "/stop"), ("POST", "/resume"), ("GET", "/file"), ("DELETE", "")]
+TEXTS = [f"# {name}\n\nThe {name} came to the mill.\n\nThe {name} came to the inn.\n\n" for name in NAMES]
+RIVER = "".join(TEXTS)
+SHORT = "The river rose in the night."
+OLD_BOOK = Path(__file__).parents[1] / "fixtures" / "book-v1"
 
 
-def order(paragraphs=2, text=None, **fields):
-    text = text or "".join(
-        f"# {name}\n\n" + "".join(f"The {name} came to house {number} that day.\n\n" for number in range(paragraphs))
-        for name in NAMES
-    )
+def order(text=RIVER, **fields):
     document = "data:text/markdown;base64," + base64.b64encode(text.encode()).decode()
-    return {"document": document, "name": "River.md", "voice": "Linda", "max_new_frames": 5, "retakes": 0} | fields
+    return {"document": document, "name": "River.md", "voice": "Linda", "max_new_frames": 2, "retakes": 0} | fields
 
 
-def ask(client, method="GET", path="", body=None):
-    return client.request(method, f"studio/book{path}", json=body).raise_for_status().json()["book"]
+class Books:
+    def __init__(self, client):
+        self.client = client
+
+    def all(self):
+        return self.client.get("studio/books").raise_for_status().json()["books"]
+
+    def add(self, *text, **fields):
+        return self.client.post("studio/books", json=order(*text, **fields)).raise_for_status().json()["id"]
+
+    def __getitem__(self, id):
+        return next(book for book in self.all() if book["id"] == id)
+
+    def post(self, id, path, **body):
+        self.client.post(f"studio/books/{id}/{path}", json=body).raise_for_status()
+        return self[id]
+
+    def get(self, id, path):
+        return self.client.get(f"studio/books/{id}/{path}")
+
+    def remove(self, id):
+        self.client.delete(f"studio/books/{id}").raise_for_status()
+
+    def ended(self, id, state="done"):
+        wait_until(lambda: self[id]["step"] is None, 100, every=0.02)
+        book = self[id]
+        assert book["state"] == state, book
+        return book
+
+    def wait_for_chapter(self, id, number):
+        wait_until(lambda: self[id]["chapters"][number - 1]["stamp"], 100, every=0.02)
+
+    def exported(self, id, format):
+        self.post(id, f"files/{format}")
+        assert self.ended(id)["error"] is None
+        return self.get(id, f"files/{format}").raise_for_status().content
 
 
-def finished(client):
-    wait_until(lambda: ask(client)["state"] != "running", 120)
-    return ask(client)
+def opened(content):
+    return av.open(BytesIO(content))
 
 
-def downloaded(client, tmp_path):
-    (tmp_path / "got.m4b").write_bytes(client.get("studio/book/file").raise_for_status().content)
-    return probed(tmp_path / "got.m4b")
+def titles_in(content):
+    return [chapter["metadata"]["title"] for chapter in opened(content).chapters()]
 
 
 @contextmanager
 def visiting(tts):
     with servers.studio(tts) as server, Client(base_url=server.url, timeout=60) as client:
-        yield client
+        yield Books(client)
 
 
 @pytest.fixture
-def client(tts, home):
-    with visiting(tts) as client:
-        yield client
+def books(url, roomy_disk):
+    with Client(base_url=url, timeout=60) as client:
+        yield (books := Books(client))
+        for book in books.all():
+            books.remove(book["id"])
 
 
-@needs_ffmpeg
-def test_a_book_is_made_downloaded_and_removed(client, home, tmp_path):
-    assert ask(client) is None
-    error_of(client.get("studio/book/file"), 404)
-    error_of(client.post("studio/book/resume"), 404)
-    name = 'C:\\books\\Rivière "<b>"\r\nx-evil: 1.md'
-    body = order(name=name, chapters="2-3", ref_audio=data_url(clip()))
-    assert ask(client, "POST", body=body)["title"] == 'Rivière "<b>" x-evil: 1'
-    done, file = finished(client), client.get("studio/book/file")
-    assert done | {"title": "", "notices": []} == {
-        "title": "",
-        "state": "done",
-        "fraction": 1,
-        "seconds_left": None,
-        "message": None,
-        "notices": [],
-        "size_bytes": len(file.content),
-    }
-    assert unquote(file.headers["content-disposition"]) == "attachment; filename*=utf-8''Rivière b x-evil 1.m4b"
-    found = downloaded(client, tmp_path)
-    assert [chapter["tags"]["title"] for chapter in found["chapters"]] == NAMES[1:]
-    assert (found["streams"][0]["codec_name"], found["format"]["tags"]["title"]) == ("aac", done["title"])
-    assert ask(client, "POST", "/resume") == ask(client, "POST", "/stop") == done
+def test_a_book_is_made_heard_by_chapter_downloaded_and_removed(tts, engine, home, roomy_disk):
+    with visiting(tts) as books:
+        name = 'C:\\books\\Rivière "<b>"\r\nx-evil: 1.md'
+        book = books.ended(id := books.add(name=name, ref_audio=data_url(clip()), cast={"Al": "John"}))
+        assert (book["title"], book["voice"], book["cast"]) == ('Rivière "<b>" x-evil: 1', "a clip", {"Al": "John"})
+        file = books.get(id, "files/m4b")
+        assert unquote(file.headers["content-disposition"]) == "attachment; filename*=utf-8''Rivière b x-evil 1.m4b"
+        assert book["size_bytes"] > book["downloads"]["m4b"]["size_bytes"] == len(file.content)
+        assert titles_in(file.content) == [chapter["title"] for chapter in book["chapters"]] == NAMES
+        assert opened(books.get(id, "chapters/2").content).metadata["title"] == "Ebb"
 
-    assert ask(client, "DELETE") is None
-    assert not (home / "book").exists()
-    assert not list(home.rglob("*.sqlite"))
+        engine.spoken.clear()
+        error_of(books.get(id, "files/opus"), 404)
+        assert opened(books.exported(id, "opus")).duration / 1e6 == pytest.approx(book["seconds"], abs=0.1)
+        with zipfile.ZipFile(BytesIO(books.exported(id, "master"))) as archive:
+            assert archive.namelist() == list(books[id]["figures"])
+            sounds = [opened(archive.read(name)).streams.audio[0] for name in archive.namelist()]
+        assert [(sound.rate, sound.bit_rate) for sound in sounds] == [(44_100, 192_000)] * 3
+        assert engine.spoken == []
+
+        books.remove(id)
+        assert books.all() == []
+        assert not [path for path in (home / "books").rglob("*") if path.is_file() and path.stat().st_size]
+        for gone in (id, "..", "takes"):
+            error_of(books.client.post(f"studio/books/{gone.replace('.', '%2E')}/resume"), 404)
 
 
-def test_one_at_a_time_and_a_stop_in_the_middle_of_a_piece_loses_nothing(client, engine):
+def test_books_wait_their_turn_and_a_stop_in_the_middle_of_a_piece_loses_nothing(books, engine):
     engine.held = ["Drought"]
-    ask(client, "POST", body=order())
-    wait_until(lambda: ask(client)["fraction"] > 0.6)
-    assert ask(client, "POST", body=order())["state"] == "running"
-    assert "“River” is being made" in error_of(client.post("studio/book", json=order(3)), 409)["message"]
-    assert client.speak(stream=True).is_success
-    error_of(client.get("studio/book/file"), 404)
+    first, second = books.add(), books.add(SHORT, name="Short.md")
+    books.wait_for_chapter(first, 1)
+    wait_until(lambda: books[first]["fraction"] > 0.6)
+    assert books.add() == first
+    assert [book["state"] for book in books.all()] == ["running", "queued"]
+    assert books.client.speak(stream=True).is_success
+    error_of(books.get(first, "files/m4b"), 404)
+    error_of(books.client.post(f"studio/books/{first}/files/mp3"), 409)
 
-    stopped = ask(client, "POST", "/stop")
-    assert (stopped["state"], stopped["message"], stopped["seconds_left"]) == ("stopped", None, None)
-    assert client.get("health").json()["active"] == 0
+    stopped = books.post(first, "stop")
+    assert (stopped["state"], stopped["error"], stopped["seconds_left"]) == ("stopped", None, None)
+    assert [books.get(first, f"chapters/{number}").status_code for number in (1, 3)] == [200, 404]
+    books.ended(second)
     engine.held = ()
     engine.spoken.clear()
-    assert ask(client, "POST", "/resume")["fraction"] == stopped["fraction"] > 0.5
-    assert finished(client)["state"] == "done"
+    books.post(first, "resume")
+    books.ended(first)
     assert {"Drought" in text for text in engine.said} == {True}
 
 
-@pytest.mark.slow
-def test_another_book_replaces_the_last_but_a_refused_one_does_not(client, home):
-    ask(client, "POST", body=order(text="A secret that is soon told."))
-    done = finished(client)
+def test_an_edit_in_the_file_or_on_the_page_speaks_only_what_changed(books, engine):
+    engine.held = ["Drought"]
+    books.wait_for_chapter(id := books.add(), 1)
+    books.post(id, "stop")
+    engine.held = ()
+    engine.spoken.clear()
+    corrected = [TEXTS[0].replace("inn", "church"), *TEXTS[1:]]
+    assert books.add("".join(corrected)) == id
+    books.ended(id)
+    assert [text for text in engine.said if "Flood" in text] == ["The Flood came to the church."]
+
+    engine.spoken.clear()
+    assert books.add(texts=[corrected[0], TEXTS[1].replace("mill", "farm").strip(), TEXTS[2]]) == id
+    assert list(books.ended(id)["downloads"]) == ["m4b"]
+    assert engine.said == ["The Ebb came to the farm."]
+
+
+def test_a_stopped_remake_is_stopped_and_its_last_file_is_offered_only_as_that(books, engine):
+    books.ended(id := books.add())
+    last = books.get(id, "files/m4b").content
+    engine.held = ["farm"]
+    assert books.add(texts=[TEXTS[0].replace("mill", "farm"), *TEXTS[1:]]) == id
+    stopped = books.post(id, "stop")
+    assert (stopped["state"], list(stopped["downloads"])) == ("stopped", ["earlier"])
+    assert not any(chapter["stamp"] for chapter in stopped["chapters"])
+    assert books.get(id, "files/earlier").content == last
+    engine.held = ()
+    books.post(id, "resume")
+    assert list(books.ended(id)["downloads"]) == ["m4b"]
+    assert books.get(id, "files/m4b").content != last
+
+
+def test_no_book_displaces_another_and_readings_of_one_text_share_their_takes(books, engine):
+    script = "Al: Has the river risen?\n\nBo: It has, in the night."
+    done = books.ended(first := books.add(script, cast={"Al": "John", "Bo": "Cori"}))
+    engine.spoken.clear()
+    books.ended(recast := books.add(script, cast={"Al": "John", "Bo": "Linda"}))
+    assert engine.said == ["It has, in the night."]
+    failed = books.ended(books.add("It went boom."), "failed")
+    assert "secret" not in failed["error"]
+    assert books[first]["downloads"] == done["downloads"]
+
+    books.remove(recast)
+    engine.spoken.clear()
+    assert books.exported(first, "flac").startswith(b"fLaC")
+    assert (engine.spoken, len(books.all())) == ([], 2)
+
+
+def test_a_book_that_cannot_be_made_is_refused_at_once(books, monkeypatch):
     for fields, cause, param in [
         ({"document": None}, "required", "document"),
         ({"document": "/books/river.epub"}, "base64", "document"),
-        ({"document": "data:text/plain;base64,"}, "empty", None),
+        ({"text": "* * *"}, "nothing to say", "document"),
         ({"document": data_url(clip())}, "sound recording", "clip"),
-        ({"text": "* * *"}, "nothing to say", None),
-        ({"text": "# One\n\nHi.\n\n[voice Nobody] Ho."}, "Chapter 1, at '[voice Nobody] Ho.'", "input"),
-        ({"text": "Hi. [pause 99s]"}, "pause", "input"),
-        ({"encoding": "utf-32"}, "not utf-32", "encoding"),
-        ({"chapters": 4}, "from 1 to 3", "chapters"),
-        ({"voice": "Nobody"}, "no voice named", "voice"),
+        ({"texts": ["Only one."]}, "3 chapters", "texts"),
+        ({"texts": ["", "* * *", " "]}, "nothing to say", "document"),
+        ({"texts": ["Hi.", "[voice Nobody] Ho.", ""]}, "Chapter 2, at '[voice Nobody] Ho.'", "input"),
         ({"cast": {"Al": "Nobody"}}, "no voice named", "cast"),
         ({"speed": 9}, "speed", "speed"),
     ]:
-        error = error_of(client.post("studio/book", json=order(**fields)), 400)
+        error = error_of(books.client.post("studio/books", json=order(**fields)), 400)
         assert (cause in error["message"], error["param"]) == (True, param), error
-    assert ask(client) == done
-
-    def kept():
-        with closing(sqlite3.connect(home / "book" / "pieces.sqlite")) as database:
-            return {name for (name,) in database.execute("SELECT name FROM entries WHERE length(data) > 1000")}
-
-    before = kept()
-    ask(client, "POST", body=order(name="Second.md"))
-    assert finished(client)["title"] == "Second"
-    assert before
-    assert not before & kept()
+    usage = shutil.disk_usage(".")._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert "will not fit" in error_of(books.client.post("studio/books", json=order()), 500)["message"]
+    assert books.all() == []
 
 
 @pytest.mark.slow
-def test_a_finished_book_that_is_started_again_is_spoken_anew_only_if_its_voice_has_changed(tts, client, engine):
-    def made():
-        engine.spoken.clear()
-        ask(client, "POST", body=order(text="The river rose in the night.", voice="Reader"))
-        assert finished(client)["state"] == "done"
-        return len(engine.spoken), client.get("studio/book/file").content
-
+def test_a_book_follows_its_voices_rename_and_is_never_finished_in_another_voice(tts, books, engine):
     tts.voices.add("Reader", sound_file(speech()))
     try:
-        first, again = made(), made()
-        tts.voices.add("Reader", sound_file(speech(voice="cori")), replace=True)
-        replaced = made()
+        books.ended(first := books.add(SHORT, voice="Reader"))
+        tts.voices.rename("Reader", "Teller")
+        books.exported(first, "wav")
+        assert (books.add(SHORT, voice="Teller"), len(engine.spoken)) == (first, 1)
+
+        tts.voices.add("Teller", sound_file(speech(voice="cori")), replace=True)
+        assert "“Reader”" in error_of(books.client.post(f"studio/books/{first}/files/mp3"), 409)["message"]
+        engine.held = ["river"]
+        second = books.add(SHORT, voice="Teller")
+        assert books.post(second, "stop")["downloads"] == {}
+        assert [book["state"] for book in books.all()] == ["done", "stopped"]
     finally:
-        tts.voices.remove("Reader")
-    assert [pieces for pieces, _ in (first, again, replaced)] == [1, 0, 1]
-    assert replaced[1] != first[1]
+        tts.voices.remove("Teller")
+    books.post(second, "resume")
+    assert "removed or replaced" in books.ended(second, "failed")["error"]
 
 
-def test_a_book_made_again_while_the_last_cannot_be_replaced_is_the_one_that_is_offered(client, home, monkeypatch):
-    def made():
-        ask(client, "POST", body=order(text="The river rose."))
-        assert finished(client)["state"] == "done"
-        return client.get("studio/book/file").content
+def test_a_doubtful_piece_is_listed_and_retaken_by_itself(books, engine, monkeypatch, tmp_path):
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))  # A piece that runs on is doubtful without it.
+    engine.running_on = ["The Ebb came to the inn."]
+    (piece,) = books.ended(id := books.add(max_new_frames=None, retakes=1))["pieces"]
+    assert (piece["chapter"], piece["text"], piece["doubt"]) == (2, *engine.running_on, "it reached its length limit")
+    before = [books.get(id, path).content for path in ("chapters/1", "chapters/2", "files/m4b")]
+    assert 0 < piece["start"] < piece["end"] <= opened(before[1]).duration / 1e6
+    error_of(books.client.post(f"studio/books/{id}/retake", json=piece | {"retake": "mill"}), 404)
 
+    engine.running_on = ()
+    engine.spoken.clear()
+    books.post(id, "retake", **piece)
+    assert [(each["text"], each["doubt"]) for each in books.ended(id)["pieces"]] == [(piece["text"], None)]
+    after = [books.get(id, path).content for path in ("chapters/1", "chapters/2", "files/m4b")]
+    assert ([old == new for old, new in zip(before, after, strict=True)], engine.said) == (
+        [True, False, False],
+        [piece["text"]],
+    )
+
+
+def test_subtitles_are_listed_as_a_voice_over_in_any_format(books, engine):
+    book = books.ended(id := books.add("1\n00:00:02,000 --> 00:00:03,000\nThe river rose.\n", name="Film.srt"))
+    assert (book["is_voice_over"], book["downloads"]["mp3"]["name"]) == (True, "Film.mp3")
+    assert books.get(id, "chapters/1").content == books.get(id, "files/mp3").content
+    assert opened(books.exported(id, "wav")).duration == 3e6
+    assert len(engine.spoken) == 1
+    error_of(books.client.post(f"studio/books/{id}/files/master"), 400)
+
+
+@pytest.mark.slow
+def test_a_book_made_again_while_the_last_cannot_be_replaced_is_the_one_that_is_offered(books, monkeypatch):
     def replace_as_windows_does(source, target):
         if os.fspath(target).endswith("book.m4b"):
             raise PermissionError(errno.EACCES, "Access is denied")
         replace(source, target)
 
-    made()
-    (home / "book" / "book.m4b").write_bytes(b"The last one.")
+    books.ended(id := books.add())
     replace = os.replace
     monkeypatch.setattr(os, "replace", replace_as_windows_does)
-    assert b"ftyp" in made()
+    books.ended(books.add(texts=[*TEXTS[:2], ""]))
+    assert titles_in(books.get(id, "files/m4b").content) == NAMES[:2]
 
 
+@pytest.mark.slow
 def test_a_failed_book_says_why_and_goes_on_when_that_is_mended(home):
     is_mended = threading.Event()
 
@@ -185,46 +288,87 @@ def test_a_failed_book_says_why_and_goes_on_when_that_is_mended(home):
         return [bytes([0, 16, 0, 240] * 24_000)] if is_mended.is_set() else []
 
     with servers.relaying_studio(servers.speech_server(speak)) as server, Client(base_url=server.url) as client:
-        ask(client, "POST", body=order(1))
-        failed = finished(client)
-        assert (failed["state"], "sent no audio" in failed["message"]) == ("failed", True)
+        books = Books(client)
+        failed = books.ended(id := books.add(SHORT), "failed")
+        assert "sent no audio" in failed["error"]
         is_mended.set()
-        assert ask(client, "POST", "/resume")["message"] is None
-        assert finished(client)["state"] == "done"
-
-
-def test_it_waits_for_a_model_that_is_loading_and_can_be_stopped_meanwhile(home):
-    engine = FakeEngine()
-    engine.may_load.clear()
-    with NanoTTS(engine=engine) as tts, visiting(tts) as client:
-        threading.Thread(target=tts.warmup, daemon=True).start()
-        wait_until(lambda: tts.status.state == "loading")
-        assert ask(client, "POST", body=order(1))["state"] == "running"
-        assert ask(client, "POST", "/stop")["state"] == "stopped"
-        ask(client, "POST", "/resume")
-        engine.may_load.set()
-        assert finished(client)["state"] == "done"
+        assert books.post(id, "resume")["error"] is None
+        books.ended(id)
 
 
 @pytest.mark.slow
-def test_a_second_server_shows_the_book_and_leaves_it_alone(tts, home, engine):
+def test_it_waits_for_a_model_that_is_loading_and_another_engine_changes_no_finished_book(home):
+    engine = FakeEngine()
+    engine.may_load.clear()
+    with NanoTTS(engine=engine) as tts, visiting(tts) as books:
+        threading.Thread(target=tts.warmup, daemon=True).start()
+        wait_until(lambda: tts.status.state == "loading")
+        id = books.add(SHORT)
+        assert books[id]["state"] == "queued"
+        assert books.post(id, "stop")["state"] == "stopped"
+        books.post(id, "resume")
+        engine.may_load.set()
+        books.ended(id)
+    with NanoTTS(engine=(other := FakeEngine(name="other"))) as tts, visiting(tts) as books:
+        tts.warmup()
+        assert "the fake engine" in error_of(books.client.post(f"studio/books/{id}/files/mp3"), 409)["message"]
+        books.ended(books.add(SHORT))
+        assert (other.said, len(books.all())) == ([SHORT], 1)
+
+
+@pytest.mark.slow
+def test_a_second_server_shows_a_book_and_leaves_it_alone(tts, home, engine):
     engine.held = ["Drought"]
     with visiting(tts) as second:
         with visiting(tts) as first:
-            ask(first, "POST", body=order())
-            wait_until(lambda: ask(first)["fraction"] > 0.5)
-            assert ask(second)["state"] == "running"
-            for response in (second.delete("studio/book"), second.post("studio/book/stop")):
-                assert "Another Nano TTS server" in error_of(response, 409)["message"]
-        assert finished(second)["state"] == "stopped"
-        assert ask(second, "DELETE") is None
+            first.wait_for_chapter(id := first.add(), 1)
+            assert second[id]["state"] == "running"
+            for method, path in (("DELETE", ""), ("POST", "/stop"), ("POST", "/resume")):
+                refusal = second.client.request(method, f"studio/books/{id}{path}")
+                assert "Another Nano TTS server" in error_of(refusal, 409)["message"]
+        second.ended(id, "stopped")
+        second.remove(id)
+        assert second.all() == []
 
 
-def test_a_visitor_gets_nothing(client):
-    for method, path in ROUTES:
-        response = client.request(method, f"studio/book{path}", json=order(), headers={"x-forwarded-for": "127.0.0.1"})
+def test_a_visitor_gets_nothing(books):
+    id = books.add(SHORT)
+    paths = {"GET": ["files/m4b", "chapters/1"], "POST": ["stop", "resume", "retake", "files/mp3"]}
+    routes = [(method, f"/{id}/{path}") for method in paths for path in paths[method]]
+    for method, path in [("GET", ""), ("POST", ""), ("DELETE", f"/{id}"), *routes]:
+        headers = {"x-forwarded-for": "127.0.0.1"}
+        response = books.client.request(method, f"studio/books{path}", json=order(), headers=headers)
         assert "owner" in error_of(response, 403)["message"]
-    assert ask(client) is None
+    assert [book["id"] for book in books.all()] == [books.ended(id)["id"]]
+
+
+@pytest.mark.parametrize("state", ["done", "running"])
+def test_the_book_that_0_1_0_stored_is_in_the_list_with_its_file_and_its_takes(tts, engine, home, roomy_disk, state):
+    """0.1.0's page made it, with a stand-in engine of the fake's name. In `running`, it was killed in a remake."""
+    folder = Path(shutil.copytree(OLD_BOOK, home / "book"))
+    (folder / "status.json").write_text((folder / "status.json").read_text().replace('"done"', f'"{state}"'))
+    move_old_takes(folder)
+    with visiting(tts) as books:
+        (book,) = books.all()
+        id, format = book["id"], "m4b" if state == "done" else "earlier"
+        assert (book["title"], book["voice"], list(book["downloads"])) == ("River", "Linda", [format])
+        assert books.get(id, f"files/{format}").content == (OLD_BOOK / "book.m4b").read_bytes()
+        assert [chapter["title"] for chapter in book["chapters"]] == NAMES[:2]
+        if state == "done":
+            assert books.get(id, "chapters/2").is_success
+            assert 0 < book["chapters"][1]["start"] < book["seconds"]
+        books.post(id, "resume")
+        books.ended(id)
+        assert opened(books.exported(id, "mp3")).duration == pytest.approx(av.open(OLD_BOOK / "book.m4b").duration, 0.1)
+        assert (engine.spoken, len(books.all()), folder.exists()) == ([], 1, False)
+
+
+def move_old_takes(folder):
+    """A take's name was a digest of its output's path and its own name, so each is listed here by the latter."""
+    names = json.loads((folder / "names.json").read_text())
+    with closing(sqlite3.connect(folder / "pieces.sqlite")) as database, database:
+        moved = [(digest(str((folder / "book.m4b").resolve()), name), stored) for stored, name in names.items()]
+        database.executemany("UPDATE entries SET name = ? WHERE name = ?", moved)
 
 
 NOTING = """
@@ -243,7 +387,6 @@ serve(Settings(port=0), engine)
 
 
 @pytest.mark.slow
-@needs_ffmpeg
 @needs_signals
 def test_after_a_kill_and_a_shutdown_only_what_is_missing_is_spoken(home, tmp_path):
     log = tmp_path / "spoken"
@@ -256,23 +399,23 @@ def test_after_a_kill_and_a_shutdown_only_what_is_missing_is_spoken(home, tmp_pa
         ):
             wait_until(lambda: client.get("health").is_success, 300)
             log.write_text("")
-            yield process, client
+            yield process, Books(client)
 
-    with server("Ebb", "Drought") as (process, client):
-        ask(client, "POST", body=order())
-        wait_until(lambda: ask(client)["fraction"] > 0.3)
+    with server("Ebb", "Drought") as (process, books):
+        id, queued = books.add(), books.add(SHORT, name="Short.md")
+        wait_until(lambda: books[id]["fraction"] > 0.3)
         process.kill()
-    with server("Drought") as (process, client):
-        assert (ask(client)["title"], ask(client)["state"]) == ("River", "stopped")
-        ask(client, "POST", body=order())
-        wait_until(lambda: ask(client)["fraction"] > 0.6)
+    with server("Drought") as (process, books):
+        assert [(book["id"], book["state"]) for book in books.all()] == [(id, "stopped"), (queued, "stopped")]
+        assert books.add() == id
+        wait_until(lambda: books[id]["fraction"] > 0.6)
         process.send_signal(signal.SIGTERM)
         assert process.wait(PATIENCE_SECONDS) == 0
         assert ["Ebb" in line for line in log.read_text().splitlines()] == [True] * 3
         assert not list(home.rglob("*.part"))
-    with server() as (process, client):
-        assert (ask(client)["state"], ask(client)["fraction"] > 0.6) == ("stopped", True)
-        ask(client, "POST", "/resume")
-        assert finished(client)["state"] == "done"
-        assert ["Drought" in line for line in log.read_text().splitlines()] == [True] * 3
-        assert [chapter["tags"]["title"] for chapter in downloaded(client, tmp_path)["chapters"]] == NAMES
+    with NanoTTS(engine=(engine := FakeEngine())) as tts, visiting(tts) as books:
+        assert (books[id]["state"], books[id]["fraction"] > 0.6) == ("stopped", True)
+        books.post(id, "resume")
+        books.ended(id)
+        assert ["Drought" in text for text in engine.said] == [True] * 3
+        assert titles_in(books.get(id, "files/m4b").content) == NAMES
