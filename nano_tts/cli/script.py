@@ -8,7 +8,7 @@ from nano_tts.atomic import Output, free_path
 from nano_tts.casting import Casting, cast_document
 from nano_tts.cli import console
 from nano_tts.cli.reading import STDIN, checked_encoding, file_source
-from nano_tts.cli.speech_flags import _cast
+from nano_tts.cli.speech_flags import parse_cast
 from nano_tts.documents import read_document
 from nano_tts.documents.detection import picture_extension
 from nano_tts.engines.moss_files import CODEC, MODEL
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    path, cast = _script_path(args), _cast(args.cast)
+    path, cast = _script_path(args), parse_cast(args.cast)
     with console.showing_warnings(), Settings.from_args(args).make_tts(args.loader) as tts:
         document = read_document(file_source(args.file), args.encoding)
         if not has_speech(document.text):

@@ -69,13 +69,13 @@ def add_speech_arguments(groups: FlagGroups) -> None:
 
 def speech_options(args: argparse.Namespace) -> SpeechOptions:
     try:
-        return SpeechOptions.parse({name: getattr(args, name) for name in _FIELDS} | {"cast": _cast(args.cast)})
+        return SpeechOptions.parse({name: getattr(args, name) for name in _FIELDS} | {"cast": parse_cast(args.cast)})
     except InvalidRequest as error:
         name = error.param or ""
         raise InvalidRequest(error.message.replace(f"{name}:", f"{_flag(name)}:", 1), param=error.param) from None
 
 
-def _cast(entries: list[str] | None) -> dict[str, str] | None:
+def parse_cast(entries: list[str] | None) -> dict[str, str] | None:
     if any("=" not in entry for entry in entries or ()):
         raise InvalidRequest("cast: give a name and its voice, as in --cast Alice=Linda.", param="cast")
     return dict(entry.split("=", 1) for entry in entries) if entries else None
