@@ -20,7 +20,9 @@ import torch
 from nano_tts import InvalidRequest, ModelUnavailable, NanoTTS, Overloaded, SynthesisFailed
 from nano_tts.audio import encode
 from nano_tts.engines.moss import longest_seconds
+from nano_tts.listening import transcribe
 from tests import backends
+from tests.audio import signals
 from tests.backends import noise
 from tests.checkpoints import write_checkpoint
 from tests.live import wait_until
@@ -93,18 +95,22 @@ def test_a_clip_wins_over_a_voice_and_a_transcript_is_unused_in_cloning(tts):
     np.testing.assert_array_equal(other.samples, tts.synthesize("Hello.", **options).samples)
 
 
-def test_continuation_transcribes_a_clip_that_has_no_transcript_or_was_shortened(tts, monkeypatch):
-    heard = []
-    monkeypatch.setattr("nano_tts.engines.moss.transcribe", lambda samples: heard.append(len(samples)) or "Words.")
-    options = SHORT | {"mode": "continuation", "ref_audio": encode(noise(2), "wav")}
-    given = tts.synthesize("Hello.", **options, ref_text="Words.")
-    assert not heard
-    for _ in range(2):
-        np.testing.assert_array_equal(tts.synthesize("Hello.", **options).samples, given.samples)
-    long = tts.synthesize("Hello.", **options | {"ref_audio": encode(noise(40), "wav")}, ref_text="All forty seconds.")
-    assert len(heard) == 2
-    assert heard[1] <= 30 * 48_000
-    assert any("Whisper" in notice for notice in long.notices)
+@pytest.mark.slow
+def test_continuation_transcribes_a_clip_that_has_no_transcript_or_was_shortened(tts, monkeypatch, tmp_path):
+    def speak(whisper, samples, **options):
+        monkeypatch.setenv("NANO_TTS_WHISPER", str(whisper))
+        return tts.synthesize("Hello.", **SHORT, mode="continuation", ref_audio=encode(samples, "wav"), **options)
+
+    clip, tiny_whisper, no_whisper = signals.stereo(signals.speech()), "openai/whisper-tiny", tmp_path
+    with pytest.raises(ModelUnavailable, match="ref_text"):
+        speak(no_whisper, clip)
+    assert not any("Whisper" in notice for notice in speak(no_whisper, clip, ref_text="Words.").notices)
+    heard = speak(tiny_whisper, clip)
+    np.testing.assert_array_equal(speak(no_whisper, clip).samples, heard.samples, "it is transcribed only once")
+    monkeypatch.setenv("NANO_TTS_WHISPER", tiny_whisper)
+    np.testing.assert_array_equal(speak(tiny_whisper, clip, ref_text=transcribe(clip)).samples, heard.samples)
+    long = speak(tiny_whisper, np.resize(clip, (40 * 48_000, 2)), ref_text="All forty seconds.")
+    assert any("shortened" in notice and "Whisper" in notice for notice in long.notices)
 
 
 @pytest.mark.parametrize("speed", [1.0, 1.7])

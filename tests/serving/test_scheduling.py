@@ -3,6 +3,7 @@
 import math
 import random
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -363,9 +364,11 @@ def test_a_stalled_listener_gives_way_even_when_there_is_no_queue(rig):
     assert rig.until(lambda: rig.frames(other)) == 1
 
 
-def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig, monkeypatch):
-    monkeypatch.setattr("nano_tts.runtime.prefill.SNAPSHOT_BYTES", 1)
+def test_a_stream_keeps_its_voice_when_others_push_it_out_of_the_cache(rig):
     rig = rig()
+    snapshot, reset = rig.backend.snapshot, rig.backend.reset  # Each voice is made to fill the cache.
+    rig.backend.snapshot = lambda slot: SimpleNamespace(nbytes=2**40, state=snapshot(slot))
+    rig.backend.reset = lambda slot, large=None: reset(slot, large and large.state)
     snapshots, stream = rig.spy("snapshot"), rig.submit(60, 20)
     rig.step(10)
     rig.submit(2, voice=1)
