@@ -139,9 +139,6 @@ async def feed_on_loop(session: Session, feed: Feed, writing: Writing, source: A
     except BaseException:
         session.cancel()
         raise
-    finally:
-        if reading:
-            reading.cancel()
 
 
 @contextmanager

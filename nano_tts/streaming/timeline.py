@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 from nano_tts.engines.job import Job
 from nano_tts.errors import InvalidRequest
@@ -59,17 +60,9 @@ class Timeline:
         for event in events:
             if isinstance(event, PieceStart):
                 job, piece = event.job, event.job.piece
-                self._entries.append(
-                    _Entry(
-                        piece.source,
-                        piece.text,
-                        piece.language,
-                        piece.span,
-                        piece.voice.name,
-                        piece.options.speed,
-                        position,
-                    )
-                )
+                voice, speed = piece.voice.name, piece.options.speed  # Not the piece itself, which holds a clip.
+                entry = _Entry(piece.source, piece.text, piece.language, piece.span, voice, speed, position)
+                self._entries.append(entry)
             elif isinstance(event, Chunk):
                 position += len(event.samples) / event.sample_rate
             elif isinstance(event, SpokenPiece):
@@ -86,7 +79,7 @@ class Timeline:
 
     def heard(self, seconds: float) -> str:
         """The start of the text, up to the last word that was over by then."""
-        if not (isinstance(seconds, int | float) and seconds >= 0):
+        if not (isinstance(seconds, SupportsFloat) and seconds >= 0):
             raise InvalidRequest(f"seconds should be a number, 0 or more, not {seconds!r}.", param="seconds")
         is_complete, entries = self._is_complete, self._entries.copy()
         typed, index = "".join(self.typed), bisect_left(entries, seconds, key=lambda entry: entry.start) - 1

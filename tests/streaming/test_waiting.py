@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 
-from nano_tts import FLUSH, ModelUnavailable, NanoTTS
+from nano_tts import FLUSH, InvalidRequest, ModelUnavailable, NanoTTS
 from tests.fake_engine import FakeEngine
 
 
@@ -53,6 +53,20 @@ def test_an_async_source_is_read_by_one_task_however_long_it_waits(tts):
             was_heard.set()
             assert [piece.text for piece in (await stream.join()).segments] == ["One moment, please.", "Done."]
         assert len(tasks) == 1
+
+    asyncio.run(main())
+
+
+def test_a_fault_in_async_text_is_raised_after_the_sound_before_it(tts):
+    async def reply():
+        yield "This is fine. [pause 99s] This is not. "
+        await asyncio.Future()
+
+    async def main():
+        stream = tts.astream(reply())
+        assert (await anext(stream)).text == "This is fine."
+        with pytest.raises(InvalidRequest, match="99 seconds"):
+            await stream.join()
 
     asyncio.run(main())
 
