@@ -140,3 +140,13 @@ def test_the_ledger_forgets_the_oldest_words_when_it_is_full():
     assert ledger.find(entries[-1].id, owner=True) is entries[-1]
     with pytest.raises(Exception, match="No request has this id"):
         ledger.find(entries[0].id, owner=True)
+
+
+def test_word_times_sharpen_what_was_heard(piper):
+    typed = ["It", " cost", " **$1,284.60**,", " so", " we", " paid.", " Then", " we", " went", " home."]
+    stream = piper.stream(iter(typed), word_timestamps=True, speed=1.3)
+    for count, word in enumerate(stream.join().words):
+        assert (stream.heard(word.end - 0.01), stream.heard(word.end)) == (
+            "".join(typed[:count]),
+            "".join(typed[: count + 1]),
+        )
