@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from nano_tts.documents.subtitles import subtitle_format
+from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields
 from nano_tts.server import Api, Json, TooLarge, read_json
 from nano_tts.text import speakers_in
@@ -15,6 +18,7 @@ from nano_tts.text.characters import has_speech
 from nano_tts.text.markup.speakers import TAG
 from nano_tts.text.splitting.splitter import stretches
 from nano_tts.ui.documents import MAX_OPENED_CHARACTERS
+from nano_tts.ui.voice_over import read_subtitles
 from nano_tts.ui.workers import Workers
 
 _MAX_SPEAKERS = 100  # As many as a cast can have.
@@ -51,6 +55,9 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         return text
 
     def describe(text: str, owner: bool) -> dict[str, Any]:
+        if subtitle_format(text):
+            with suppress(InvalidRequest):  # Generate will say what is wrong with them.
+                text = read_subtitles(text, settings).text
         turns = speakers_in(text, [voice.name for voice in tts.voices.list(saved=owner)])
         commonest = dict(Counter(turns).most_common(_MAX_SPEAKERS))
         # Half of the limit leaves room for what pronunciations add.

@@ -6,19 +6,18 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from nano_tts.documents import parse_document
 from nano_tts.documents.subtitles import subtitle_format
 from nano_tts.options import Fields
 from nano_tts.server import Api, Json, read_json
 from nano_tts.streaming.script import paced
 from nano_tts.text import Notice, Pause, Piece, detect_language
 from nano_tts.text.markup.pauses import pause_after
+from nano_tts.ui.voice_over import read_subtitles
 from nano_tts.ui.workers import Workers
 
 _PREVIEW_CHARACTERS = 5_000
 # Read past the limit, since where a piece ends depends on what follows it.
 _LOOKAHEAD_CHARACTERS = 5_000
-_MAX_SUBTITLE_CHARACTERS = 500_000
 
 
 class _Asked(Fields):
@@ -37,8 +36,8 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
 
     def plan(body: dict[str, Any], owner: bool) -> dict[str, Any]:
         asked, options = _Asked.parse(body), api.read_options(body)
-        if len(asked.input) <= _MAX_SUBTITLE_CHARACTERS and subtitle_format(asked.input):
-            asked.input = parse_document(asked.input.encode(errors="replace"), "utf-8").text
+        if subtitle_format(asked.input):
+            asked.input = read_subtitles(asked.input, settings).text
         limit = settings.max_characters if asked.all else _PREVIEW_CHARACTERS
         text = asked.input[: limit + _LOOKAHEAD_CHARACTERS]
         # A text that is too long already is still shown, while its user shortens it.

@@ -93,6 +93,9 @@ def test_a_book_is_opened_by_chapters_though_its_pictures_are_large(client):
         "format": "epub",
         "notices": [],
         "title": parse_document(book).title,
+        "voice": None,
+        "cast": [],
+        "pronunciations": "",
         "chapters": [
             {"title": "Flood", "text": "# Flood\n\nIt rose.\n\n"},
             {"title": "Ebb", "text": "# Ebb\n\nIt fell.\n\n"},
@@ -109,9 +112,12 @@ def test_a_book_as_long_as_war_and_peace_is_opened(client):
     assert "".join(chapter["text"] for chapter in chapters) == text
 
 
-def test_subtitles_are_one_chapter(client):
-    file = b"WEBVTT\n\n00:01.000 --> 00:02.000\nHi.\n\n00:03.000 --> 00:04.000\nBye."
-    assert [each["text"] for each in client.post("studio/text", content=file).json()["chapters"]] == ["Hi.\n\nBye."]
+def test_subtitles_keep_their_times_and_are_read_for_their_speakers_and_pieces(client):
+    file = b"WEBVTT\n\n00:01.000 --> 00:02.000\n<v.loud Ann>Hi.\n\n00:03.000 --> 00:04.000\n<v Bo>Bye."
+    (text,) = (each["text"] for each in client.post("studio/text", content=file).json()["chapters"])
+    assert text == file.decode()
+    assert client.post("studio/outline", json={"texts": [text]}).json() == {"speakers": ["Ann", "Bo"], "parts": []}
+    assert [each["text"] for each in pieces(client, text)["pieces"] if "text" in each] == ["Hi.", "Bye."]
 
 
 def test_a_guessed_encoding_is_told_with_the_menu_that_overrides_it(client):
