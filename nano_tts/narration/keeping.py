@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from nano_tts.errors import NanoTTSError
 from nano_tts.narration.folder import old_name
 from nano_tts.narration.identity import records_of
 from nano_tts.narration.narrator import Narrator
@@ -19,10 +20,13 @@ def keeping(narrator: Narrator, how: NarrationOptions, text: str, source: Path |
     if how.cache:
         of_sounds = of_records = Database(how.cache, sounds.SETUP + records.SETUP)
     else:
-        of_sounds = Database(sounds.shared_path(), sounds.SETUP)
+        of_sounds = Database(sounds.shared_path(), sounds.SETUP, is_cache=True)
         of_records = Database(records.shared_path(), records.SETUP)
     with closing(of_sounds), closing(of_records):
         kept = records.Records(of_records, how.book) if how.book else records_of(of_records, text, source, output)
+        if of_records.fault:  # Going on would replace what was approved with new takes.
+            cure = "Put a good copy there, or with no file there, run this again for new takes."
+            raise NanoTTSError(f"The chosen takes cannot be read from {of_records.path}: {of_records.fault}. {cure}")
         old_output = old_name(output) if how.split else str(output.resolve())
         narrator.cache = cache = TakeCache(
             kept,

@@ -38,7 +38,7 @@ class Lookup:
         seed: The one to speak it with, unless its `take` is there.
         is_settled: The book has had this take, so a fault in it is listed and not retaken.
         name: The piece's. Words that come twice share it, so that a part of the book and the whole agree.
-        choice: Tells the piece's takes apart: a seed, which the first has not, then a slash and a token.
+        choice: Which of the piece's takes it is, as `records` describes.
         times: How often the words have come, counting this time. Each has a sound of its own.
     """
 

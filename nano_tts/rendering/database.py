@@ -8,6 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from nano_tts.atomic import free_path
+
+VERSION = 1
+"""Of the tables, and of what their names and values mean. 0.1.0's files have none, and need no change."""
 _BUSY_SECONDS = 30
 
 _T = TypeVar("_T")
@@ -16,13 +20,14 @@ _T = TypeVar("_T")
 class Database:
     """For one run, from any thread. `setup` is run on connecting, and the file is made only once it is written to.
 
-    `fault` says why something could not be kept, if that has happened.
+    `fault` says why something could not be read or kept, if that has happened. A damaged file is begun again: a
+    cache is deleted, and any other is set aside.
     """
 
-    def __init__(self, path: Path, setup: str) -> None:
+    def __init__(self, path: Path, setup: str, *, is_cache: bool = False) -> None:
         self.fault: str | None = None
         self.path = path
-        self._setup = setup
+        self._setup, self._is_cache = setup, is_cache
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._is_closed = False
@@ -45,10 +50,9 @@ class Database:
                 except (OSError, sqlite3.OperationalError) as error:
                     self.fault = getattr(error, "strerror", None) or str(error)
                     break
-                except sqlite3.DatabaseError:  # The file is damaged, so it is begun again.
+                except sqlite3.DatabaseError:
                     self._disconnect()
-                    with suppress(OSError):
-                        self.path.unlink()
+                    self._discard_damaged()
         return None
 
     def close(self) -> None:
@@ -64,12 +68,23 @@ class Database:
             self.path, timeout=_BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
         )
         try:
-            connection.executescript(self._setup)
+            if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+                raise sqlite3.OperationalError("a newer Nano TTS wrote it")
+            connection.executescript(self._setup + ("" if version else f"PRAGMA user_version = {VERSION};"))
         except BaseException:
             connection.close()
             raise
         self._connection = connection
         return connection
+
+    def _discard_damaged(self) -> None:
+        if self._is_cache:
+            with suppress(OSError):
+                self.path.unlink()
+            return
+        self.fault = "it is damaged"
+        with suppress(OSError):
+            self.fault += f", and is now {self.path.rename(free_path(self.path.with_suffix('.damaged'))).name}"
 
     def _disconnect(self) -> None:
         if self._connection:

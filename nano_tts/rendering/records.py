@@ -1,4 +1,20 @@
-"""What is never evicted: which book a source is, each take's seed, and which takes were chosen, with their history."""
+"""What is never evicted: which book a source is, each take's seed, and which takes were chosen, with their history.
+
+These are all of a book's records. A star marks one with a history. A change here needs a new `database.VERSION`.
+
+    name                 value
+    family               what its sounds' names begin with, which its copies share
+    source               its file's path, in JSON
+    place DIGEST         nothing: it has been at that path
+    sentence CRC         nothing: it has had that sentence
+    file SIZE CRC        the family, and how many chapters that output holds
+    alone, open          the checksums that `Packing` remembers, in hex
+    packs *              "True" if its sentences share pieces
+    seed *               the one drawn for the whole book
+    last change          the revision of the last --fresh or --retake
+    a piece's digest *   the chosen take: "/" for the first, "SEED/TOKEN" for a later one, or "/DIGEST" for 0.1.0's
+    a sound's digest     the seed that it was spoken with
+"""
 
 import sqlite3
 import threading

@@ -2,11 +2,14 @@
 
 import random
 import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from nano_tts import InvalidRequest
+from nano_tts import InvalidRequest, NanoTTSError
 from nano_tts.rendering.sounds import shared_path
 from tests.cli.tools import names
 from tests.narration.test_again import sounds
@@ -155,6 +158,28 @@ def test_takes_whose_sound_is_gone_are_made_again_from_their_seeds(narrate, spli
     spoken(fresh=True)
     shared_path().unlink()
     assert spoken(restore=True) == approved
+
+
+def test_records_that_cannot_be_read_stop_the_run_and_are_not_lost(book, home):
+    with closing(sqlite3.connect(seeds := home / "seeds.sqlite")) as later_release:
+        later_release.execute("PRAGMA user_version = 2")
+    with pytest.raises(NanoTTSError, match="a newer Nano TTS"):
+        book()
+    seeds.write_bytes(damaged := b"\xff" * 100 + seeds.read_bytes()[100:])
+    with pytest.raises(NanoTTSError, match=r"is now seeds\.damaged"):
+        book()
+    assert (sounds(), (home / "seeds.damaged").read_bytes()) == (book.approved, damaged)
+    assert len(book().said) == 10
+
+
+def test_books_that_are_made_at_once_all_keep_their_takes(tts):
+    def spoken(name):
+        narration = tts.narrate("\n\n".join(f"{name} said {word}." for word in NEW.split()).encode(), f"{name}.wav")
+        return narration.pieces_spoken, narration.notices
+
+    with ThreadPoolExecutor(3) as pool:
+        for count in (8, 0):
+            assert list(pool.map(spoken, ["Ann", "Bob", "Cy"])) == [(count, [])] * 3
 
 
 @pytest.mark.parametrize("seed", range(3))
