@@ -47,6 +47,13 @@ def test_each_chapter_meets_the_requirements_and_its_figures_are_true(options):
         assert levels(path, trim)[0] == pytest.approx(figures.noise_floor_db, abs=1.5)
 
 
+def test_a_single_word_is_still_loud_enough():
+    with NanoTTS(engine=Speaking()) as tts:
+        narration = tts.narrate(b"Hi.", "hi.mp3", master=True, ref_audio=bundled("voices") / "john.flac", speed=3)
+    [figures] = narration.figures.values()
+    assert (figures.faults, figures.seconds < 3, figures.tail_seconds >= 1) == ([], True, True)
+
+
 def test_mastering_speaks_nothing_and_moves_the_captions_with_the_sound(narrate):
     narrate(BOOK, "book.m4b")
     narration = narrate(BOOK, "three.mp3", chapters=2, master=True, subtitles="srt")

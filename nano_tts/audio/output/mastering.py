@@ -18,11 +18,11 @@ from nano_tts.audio.samples import SAMPLE_RATE, Samples
 # Speech at this loudness in one channel, with its pauses, comes to the middle of ACX's range. So most chapters need no
 # gain of their own, and sound alike.
 SPEECH_LUFS = -19.5
-HEAD_SECONDS, _TAIL_SECONDS = 1.0, 2.0
+HEAD_SECONDS, _TAIL_SECONDS = 1.0, (1.1, 2.0)
 # Each leaves room for what resampling and MP3 do to the level and the peaks.
 _LEAST_RMS_DB, _MOST_RMS_DB, _CEILING_DB = -22.0, -18.5, -3.7
 _TOLERANCE_DB = 0.3
-_MAX_GAIN_DB, _MAX_ROUNDS = 24.0, 5
+_MAX_GAIN_DB, _MAX_ROUNDS = 24.0, 8
 # Its peaks too are under the -60 dB of a noise floor, and it is well over what checkers take for a dead line.
 _ROOM_TONE_DB = -75.0
 _BLOCK, _CONTEXT = 10 * SAMPLE_RATE, SAMPLE_RATE // 10
@@ -64,9 +64,9 @@ class MasteredFile:
 
     def _master(self, *_: object) -> None:
         with self._output.explaining_errors():
-            head, tail = (
-                np.zeros((round(each * SAMPLE_RATE), 1), np.float32) for each in (HEAD_SECONDS, _TAIL_SECONDS)
-            )
+            # Room tone counts in the RMS, and with the longer tail a word or two could not be made loud enough.
+            tail_seconds = np.clip(self._sound_length / SAMPLE_RATE, *_TAIL_SECONDS)
+            head, tail = (np.zeros((round(each * SAMPLE_RATE), 1), np.float32) for each in (HEAD_SECONDS, tail_seconds))
             position = 0
             for block in chain([head], self._limited(self._gain_db(len(head) + len(tail))), [tail]):
                 self._file.write(block + _room_tone()[(position + np.arange(len(block))) % _BLOCK])
