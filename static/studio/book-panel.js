@@ -16,7 +16,9 @@ const cards = new Map();
 export async function mountBooks() {
   mountCast();
   onPress($("#make-book"), "book-tools", async () => {
+    say("book-tools", "Checking the text and the voices…");
     const id = await orderBook();
+    say("book-tools", null);
     if (!bookFor(id).step) say(`book ${id}`, "Nothing has changed since this was made.");
     cards.get(id).reveal();
   });

@@ -4,6 +4,7 @@ import base64
 import errno
 import json
 import os
+import random
 import shutil
 import signal
 import sqlite3
@@ -165,6 +166,15 @@ def test_an_edit_in_the_file_or_on_the_page_speaks_only_what_changed(books, engi
     assert engine.said == ["The Ebb came to the farm."]
 
 
+def test_a_chapters_title_follows_its_edited_heading_and_an_emptied_one_is_left_out(books, engine):
+    engine.held = NAMES
+    for texts, titles in [
+        ([TEXTS[0].replace("# Flood", "# The Flood"), "", "The Drought came."], ["The Flood", "Drought"]),
+        ([TEXTS[1], "The Ebb went."], ["Ebb", "Part 2"]),
+    ]:
+        assert [chapter["title"] for chapter in books[books.add(texts=texts)]["chapters"]] == titles
+
+
 def test_a_stopped_remake_is_stopped_and_its_last_file_is_offered_only_as_that(books, engine):
     books.ended(id := books.add())
     last = books.get(id, "files/m4b").content
@@ -196,13 +206,36 @@ def test_no_book_displaces_another_and_readings_of_one_text_share_their_takes(bo
     assert (engine.spoken, len(books.all())) == ([], 2)
 
 
+@pytest.mark.slow
+def test_after_any_commands_a_book_that_is_done_is_its_last_order_and_none_has_gone_unasked(books):
+    def check():
+        listed = {book["id"]: book for book in books.all()}
+        assert listed.keys() == headings.keys()
+        for id in (id for id, book in listed.items() if "m4b" in book["downloads"]):
+            assert titles_in(books.get(id, "files/m4b").content) == [headings[id], "End"]
+
+    choices, headings = random.Random(1), {}
+    for turn in range(24):
+        command = choices.choice(["add", "add", "stop", "resume", "finish", "remove"]) if headings else "add"
+        id = choices.choice(list(headings) or [None])
+        if command == "add":
+            text = f"# Draft {turn}\n\nOne. Two. Three.\n\n# End\n\nFour."
+            headings[books.add(text, voice=choices.choice(["Linda", "John"]))] = f"Draft {turn}"
+        elif command == "remove":
+            books.remove(id)
+            del headings[id]
+        elif books.post(id, "stop" if command == "stop" else "resume") and command == "finish":
+            books.ended(id)
+        check()
+    assert len(headings) <= 2
+
+
 def test_a_book_that_cannot_be_made_is_refused_at_once(books, monkeypatch):
     for fields, cause, param in [
         ({"document": None}, "required", "document"),
         ({"document": "/books/river.epub"}, "base64", "document"),
         ({"text": "* * *"}, "nothing to say", "document"),
         ({"document": data_url(clip())}, "sound recording", "clip"),
-        ({"texts": ["Only one."]}, "3 chapters", "texts"),
         ({"texts": ["", "* * *", " "]}, "nothing to say", "document"),
         ({"texts": ["Hi.", "[voice Nobody] Ho.", ""]}, "Chapter 2, at '[voice Nobody] Ho.'", "input"),
         ({"cast": {"Al": "Nobody"}}, "no voice named", "cast"),

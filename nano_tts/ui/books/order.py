@@ -13,6 +13,8 @@ from nano_tts.documents.blocks import one_line
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields, SpeechOptions
 from nano_tts.text.characters import has_speech
+from nano_tts.text.markup.escapes import unescape
+from nano_tts.text.markup.markdown import HEADING
 
 
 class Order(Fields):
@@ -50,12 +52,17 @@ class Order(Fields):
 
 def _edited(chapters: Sequence[Chapter], texts: Sequence[str]) -> tuple[Chapter, ...]:
     """One that has been emptied is left out."""
-    if len(texts) != len(chapters):
-        counts = f"{len(chapters)} chapters, and {len(texts)} texts were sent"
-        raise InvalidRequest(f"The file has {counts}. Open it again.", param="texts")
-    edited = (
-        chapter if text == chapter.text else replace(chapter, text=(ended := text.rstrip() + "\n\n"), plain_text=ended)
-        for chapter, text in zip(chapters, texts, strict=True)
-        if has_speech(text)
-    )
+    if len(texts) != len(chapters):  # The page opened the file with another release, which divided it otherwise.
+        chapters = [Chapter(0, f"Part {number}", "", "") for number in range(1, len(texts) + 1)]
+    edited = (_rewritten(chapter, text) for chapter, text in zip(chapters, texts, strict=True) if has_speech(text))
     return tuple(replace(chapter, number=number) for number, chapter in enumerate(edited, start=1))
+
+
+def _rewritten(chapter: Chapter, text: str) -> Chapter:
+    if text == chapter.text:
+        return chapter
+    text = text.strip("\n") + "\n\n"
+    first_line = text.partition("\n")[0]
+    is_retitled = HEADING.match(first_line) and first_line != chapter.text.partition("\n")[0]
+    title = one_line(unescape(first_line).strip("# ")) if is_retitled else chapter.title
+    return Chapter(chapter.number, title, text, text)

@@ -30,7 +30,7 @@ from nano_tts.ui.books.maker import BookMaker
 from nano_tts.ui.books.migration import adopt_old_book
 from nano_tts.ui.books.order import Order
 from nano_tts.ui.books.run import QUEUED, SPEAKING, Run
-from nano_tts.ui.books.store import BookStore, size_of
+from nano_tts.ui.books.store import BookStore, size_of, written_at
 from nano_tts.ui.documents import MAX_DOCUMENT_BYTES, too_large
 from nano_tts.ui.workers import Workers
 
@@ -123,7 +123,7 @@ def _described(store: BookStore, book: Book, run: Run | None) -> dict[str, Any]:
     step = run.step if run else SPEAKING if not book.is_finished and store.is_claimed(book.id) else None
     resting = "done" if book.is_finished else "failed" if book.error else "stopped"
     # A stamp tells the page when the sound that it holds is out of date.
-    stamps = {number: digest(path, path.stat().st_mtime_ns) for number, path in store.chapter_files(book).items()}
+    stamps = {number: digest(path, written_at(path)) for number, path in store.chapter_files(book).items()}
     facts = asdict(book)
     return {name: facts[name] for name in _SHOWN.split()} | {
         "state": resting if step is None else "queued" if step == QUEUED else "running",

@@ -8,6 +8,7 @@ books/takes/….sqlite           the takes of all readings of one text
 """
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -76,7 +77,7 @@ class BookStore:
 
     def chapter_files(self, book: Book) -> dict[int, Path]:
         """By number, those that can be heard now. Windows cannot replace one that is open, so the newest counts."""
-        written = sorted(self.file(book, book.version).glob("[0-9]*.mp3"), key=lambda path: path.stat().st_mtime_ns)
+        written = sorted(self.file(book, book.version).glob("[0-9]*.mp3"), key=written_at)
         files = {int(re.split(r"\D", path.name)[0]): path for path in written}
         if book.is_finished and not files:
             return dict.fromkeys(range(1, len(book.headings) + 1), self.file(book, book.downloads[book.format]))
@@ -84,7 +85,8 @@ class BookStore:
         return {number: path for number, path in files.items() if number not in retaken}
 
     def size_bytes(self, book: Book) -> int:
-        return sum(map(size_of, (self.takes_path(book), *self.file(book, "").rglob("*.*"))))
+        files = (Path(folder, name) for folder, _, names in os.walk(self.file(book, "")) for name in names)
+        return sum(map(size_of, (self.takes_path(book), *files)))
 
     def tidy(self, book: Book) -> None:
         """Delete what it no longer names, and what a killed run left."""
@@ -137,6 +139,13 @@ class BookStore:
             path.parent.mkdir(exist_ok=True)
             with replacing(path) as file:
                 file.write(json.dumps(content).encode())
+
+
+def written_at(path: Path) -> int:
+    """0 for a file that has gone since it was listed, as in `size_of`."""
+    with suppress(OSError):
+        return path.stat().st_mtime_ns
+    return 0
 
 
 def size_of(path: Path) -> int:
