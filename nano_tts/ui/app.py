@@ -2,15 +2,18 @@
 
 import atexit
 import inspect
+import secrets
 from typing import Any, cast
 
 import gradio as gr
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.responses import RedirectResponse
 from gradio.routes import App
 from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.routing import Mount
+from starlette.routing import Match, Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.paths import bundled
@@ -79,6 +82,26 @@ def mount_studio(app: Starlette, path: str, *, tts: NanoTTS | None = None, **set
         fault = fault if name in Settings.model_fields else "there is no such setting"
         raise InvalidRequest(f"{name}: {fault}. `nano-tts serve --help` lists the settings.", param=name) from None
     api = Api(tts or checked.make_tts(), checked)
-    app.mount(path.rstrip("/"), studio_app(api))
+    _mount(app, path.rstrip("/"), studio_app(api))
     atexit.register(api.temp_folder.close)
     warm_up_in_background(api.tts)
+
+
+def _mount(app: Starlette, path: str, studio: ASGIApp) -> None:
+    """`app.mount` would lose to an earlier catch-all route, and at the root it would hide every later route."""
+    if not path:
+        app.router.default = studio
+        return
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        # `FastAPI(root_path=…)` leaves its prefix out of the path, and then nothing in a mounted app would match.
+        prefix = "" if scope["path"].startswith(scope["root_path"]) else scope["app_root_path"]
+        await studio({**scope, "path": prefix + scope["path"]}, receive, send)
+
+    async def add_slash(request: Request) -> RedirectResponse:
+        return RedirectResponse(f"{path.rpartition('/')[2]}/?{request.url.query}".removesuffix("?"))
+
+    unknown = {"type": "http", "method": "GET", "path": f"{path}/{secrets.token_hex()}/a/b/c/d", "headers": []}
+    routes = app.router.routes
+    at = next((at for at, route in enumerate(routes) if route.matches({**unknown})[0] is not Match.NONE), len(routes))
+    routes[at:at] = Route(path, add_slash), Mount(path, serve)

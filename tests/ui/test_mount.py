@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import PlainTextResponse
 from websockets.sync.client import connect
 
 from nano_tts import InvalidRequest, NanoTTS
@@ -29,16 +31,25 @@ def host(tts):
         yield {"greeting": "mine"}
 
     app = FastAPI(lifespan=lifespan)
+    app.add_middleware(GZipMiddleware)
+    app.add_exception_handler(404, lambda *_: PlainTextResponse("Mine.", 404))
+
+    @app.middleware("http")
+    async def mark(request, call_next):
+        (response := await call_next(request)).headers["x-host"] = "mine"
+        return response
+
+    @app.get("/thread")
+    @app.get("/local/thread")
+    async def thread():
+        return await asyncio.to_thread(lambda: threading.current_thread().name)
+
+    app.get("/{rest:path}")(lambda rest: f"The host's {rest}")
     before = app.router.lifespan_context, list(app.user_middleware), dict(app.exception_handlers)
     mount_studio(app, "/open/", tts=tts, mcp=True, cors_origin=SITE, max_characters=20)
     mount_studio(app, "/local", tts=tts, host="127.0.0.1")
     mount_studio(app, "/in/locked", tts=tts, auth="ann:open")
     assert (app.router.lifespan_context, app.user_middleware, app.exception_handlers) == before
-
-    @app.get("/thread")
-    async def thread():
-        return await asyncio.to_thread(lambda: threading.current_thread().name)
-
     with live(app) as url, httpx.Client(base_url=url, timeout=60) as client:
         yield client
 
@@ -47,8 +58,10 @@ def test_the_hosts_own_routes_are_as_they_were(host):
     reply = host.get("thread", headers={"origin": SITE})
     assert reply.json().startswith(("asyncio", "uvloop"))
     assert "access-control-allow-origin" not in reply.headers
-    assert host.get("health").json() == {"detail": "Not Found"}
-    assert list(host.get("openapi.json").json()["paths"]) == ["/thread"]
+    assert host.get("local/thread").is_success
+    assert host.get("health").json() == "The host's health"
+    assert set(host.get("openapi.json").json()["paths"]) == {"/thread", "/local/thread", "/{rest}"}
+    assert host.get("open/health").headers["x-host"] == "mine"
 
 
 def test_every_protocol_is_served_under_the_path(host):
@@ -86,16 +99,21 @@ def test_a_login_opens_the_api_until_it_is_ended(host):
     assert host.post("in/locked/v1/audio/speech", json=SPEECH).status_code == 401
 
 
-def test_the_model_loads_unasked_and_health_tells_how_far_it_is(home):
-    app, engine = FastAPI(), FakeEngine()
+@pytest.mark.filterwarnings("ignore:The `root_path` parameter is deprecated")
+def test_at_the_root_it_hides_no_route_and_health_tells_how_far_the_model_is(home):
+    app, engine = FastAPI(root_path="/api"), FakeEngine()
     engine.may_load.clear()
     with NanoTTS(engine=engine) as tts:
         mount_studio(app, "/", tts=tts)
+        mount_studio(app, "/second", tts=tts)
+        app.get("/later")(lambda: "mine")
         with live(app) as url, httpx.Client(base_url=url) as client:
+            assert (client.get("later").json(), client.post("later").status_code) == ("mine", 405)
             wait_until(lambda: engine.loads)
             assert ((reply := client.get("health")).status_code, reply.json()["status"]) == (503, "loading")
             engine.may_load.set()
             wait_until(lambda: client.get("health").is_success)
+            assert client.get("second/health").is_success
 
 
 @pytest.mark.parametrize(
