@@ -15,17 +15,13 @@ def source(name):
     return "from tests.fake_engine import FakeEngine\n" + code.replace("NanoTTS()", "NanoTTS(engine=FakeEngine())")
 
 
-def chat(page, message, reply):
-    page.get_by_label("Message").last.fill(message)
-    page.keyboard.press("Enter")
-    expect(page.locator(".status")).to_have_text("Speaking…")
-    expect(page.get_by_test_id("bot").last).to_have_text(reply)
-    expect(page.locator("textarea")).to_be_empty()
-
-
 def use_chatbot(page, url):
     page.goto(url)
-    chat(page, "Hi.", "I am only an echo. You said: Hi.")
+    page.get_by_label("Message").last.fill("Hi.")
+    page.keyboard.press("Enter")
+    expect(page.locator(".status")).to_have_text("Speaking…")
+    expect(page.get_by_test_id("bot").last).to_have_text("I am only an echo. You said: Hi.")
+    expect(page.locator("textarea")).to_be_empty()
 
 
 def use_mounted_studio(page, url):

@@ -1,45 +1,27 @@
-"""`examples/`, in a browser. tests/deploy/test_wheel.py runs them as programs, from an installed wheel."""
+"""The chatbot's use of a chat model. tests/deploy/test_wheel.py runs both of `examples/` in a browser."""
 
 import json
 
-import pytest
-
-from tests.live import live
 from tests.ui import examples
-from tests.ui.gradio_tools import launched
 from tests.ui.servers import Quiet, serving
 
 
-@pytest.fixture
-def load(home):
-    names = {}
-    yield lambda name: exec(examples.source(name), names) or names
-    names["tts"].close()
-
-
-def test_the_chatbot_echoes_and_then_speaks_for_a_chat_model_that_is_named(page, load, monkeypatch):
-    asked = []
+def test_the_chatbot_gives_the_conversation_to_a_chat_model_that_is_named(home, monkeypatch):
+    asked, example = [], {}
 
     class ChatModel(Quiet):
         def do_POST(self):
             asked.append(json.loads(self.read_body()))
-            deltas = [{"role": "assistant"}, {"content": "Paris is "}, {"content": "the capital of France."}]
+            deltas = [{"role": "assistant"}, {"content": "Paris is "}, {"content": "the capital."}]
             events = [f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n".encode() for delta in deltas]
             self.reply(200, [("content-type", "text/event-stream")], events)
 
-    with launched(load("chatbot")["demo"]) as url, serving(ChatModel) as model_url:
-        examples.use_chatbot(page, url)
-        page.click("[name=stop]")
-        page.get_by_text("Stopped.").wait_for()
-        for name, value in {"CHAT_MODEL": "small", "OPENAI_BASE_URL": model_url, "OPENAI_API_KEY": "none"}.items():
+    exec(examples.source("chatbot"), example)
+    chat = example["chat"]
+    history = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    with example["tts"], serving(ChatModel) as url:
+        for name, value in {"CHAT_MODEL": "small", "OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"}.items():
             monkeypatch.setenv(name, value)
-        examples.chat(page, "And France?", "Paris is the capital of France.")
-        page.close()
+        *_, (messages, _) = example["respond"]("And France?", chat.preprocess(chat.postprocess(history)))
     assert [turn["role"] for turn in asked[0]["messages"]] == ["user", "assistant", "user"]
-
-
-@pytest.mark.slow
-def test_the_mounted_studio(page, load):
-    with live(load("mounted_studio")["app"]) as url:
-        examples.use_mounted_studio(page, url)
-        page.close()
+    assert messages[-1] == {"role": "assistant", "content": "Paris is the capital."}
