@@ -21,6 +21,7 @@ for (const type of ["click", "keydown"]) addEventListener(type, () => speakers.c
 export function mount({ element, props, server, trigger, watch }) {
   const $ = (selector) => element.querySelector(selector);
   const slider = $("input");
+  const loadedIds = new Set(); // An event that has been replaced may still name its feed once more.
   let sound = null;
   let requestedAt = null;
   let timer = null;
@@ -61,6 +62,8 @@ export function mount({ element, props, server, trigger, watch }) {
   }).observe(frame, { attributeFilter: ["class"] });
 
   function load() {
+    if (loadedIds.has(props.value)) return;
+    if (props.value) loadedIds.add(props.value);
     sound?.stop();
     requestedAt ??= performance.now() / 1000;
     sound = props.value ? new Sound(props.value, server, speakers, requestedAt, changed) : null;

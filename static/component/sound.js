@@ -4,6 +4,8 @@ import { FrameDecoder, toWav } from "../worklet/pcm.js";
 
 export const PEAKS_PER_SECOND = 50;
 const QUEUE_AHEAD_SECONDS = 40; // more than the pacer ever waits for; the rest stays here, as 16 bits
+const STALL_SECONDS = 0.5;
+const QUIET_PEAK = 1000; // -30 dB
 const RETRIES = 10;
 const RETRY_MS = 1000;
 
@@ -26,6 +28,7 @@ export class Sound {
   #sampleRate = 1;
   #blocks = []; // interleaved stereo Int16Arrays
   #frames = 0;
+  #arrivedAt = 0;
   #origin = 0; // the second at which `#run` began, or where the sound rests
   #run = null; // {opening, player, block, skip, isEnded} from play until pause
 
@@ -92,7 +95,7 @@ export class Sound {
     const run = this.#run;
     if (!run || run.isEnded) return;
     if (!this.#frames) {
-      if (this.state !== "open") this.pause();
+      if (this.state !== "open") this.#finish();
       return;
     }
     const player = await (run.opening ??= this.#open(run));
@@ -104,13 +107,20 @@ export class Sound {
     }
     run.isEnded = this.state !== "open" && run.block === this.#blocks.length;
     if (run.isEnded) player.end();
+    // The source may be waiting for its text, as during a tool call. Sound that ends in a pause is safe to run out of.
+    else if (now() - this.#arrivedAt > STALL_SECONDS && this.peaks.at(-1) < QUIET_PEAK) player.playBuffered();
+  }
+
+  #finish() {
+    this.pause(this.seconds);
+    this.#onChange("end");
   }
 
   async #open(run) {
     const onChange = ({ state }) => {
       if (run !== this.#run) return;
-      if (state === "finished") this.pause(this.seconds);
-      this.#onChange(state === "finished" ? "end" : undefined);
+      if (state === "finished") this.#finish();
+      else this.#onChange();
     };
     const requestedAt = this.#blocks.length === 1 ? this.#requestedAt : undefined;
     run.player = await this.#speakers.open({ sampleRate: this.#sampleRate, mono: false, requestedAt, onChange });
@@ -144,7 +154,8 @@ export class Sound {
     this.#sampleRate = sampleRate;
     this.#blocks.push(samples);
     this.#frames += samples.length / 2;
-    const elapsed = now() - this.#requestedAt;
+    this.#arrivedAt = now();
+    const elapsed = this.#arrivedAt - this.#requestedAt;
     this.firstSoundSeconds ??= elapsed;
     // Once the server holds its source back, the time says nothing of how fast that is.
     if (!isPaced) this.realTimeFactor = elapsed / this.seconds;

@@ -6,6 +6,7 @@ import { Resampler } from "./resampler.js";
 import { ScheduledSink, WorkletSink } from "./sinks.js";
 
 const PACE_INTERVAL_MS = 50;
+const MIN_BUFFERED_SECONDS = 0.01; // more than the resampler holds back
 
 const now = () => performance.now() / 1000;
 
@@ -84,6 +85,11 @@ class Player {
     this.#pace();
   }
 
+  /** Play what has come without waiting for the pacer, though more may follow. */
+  playBuffered() {
+    if (this.bufferedSeconds > MIN_BUFFERED_SECONDS) this.#play();
+  }
+
   setMono(mono) {
     this.#sink.setMono(mono);
   }
@@ -97,10 +103,13 @@ class Player {
   }
 
   #pace() {
-    if (this.state === "buffering" && (this.#ended || this.#pacer.isReady(now(), this.playedSeconds))) {
-      this.#enter("playing");
-      this.#sink.play();
-    }
+    if (this.#ended || this.#pacer.isReady(now(), this.playedSeconds)) this.#play();
+  }
+
+  #play() {
+    if (this.state !== "buffering") return;
+    this.#enter("playing");
+    this.#sink.play();
   }
 
   #handle({ type, time = null, frame }) {

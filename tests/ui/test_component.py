@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import threading
 
 import gradio as gr
 import numpy as np
@@ -27,7 +28,12 @@ def streams():
 
 
 @pytest.fixture(scope="module")
-def app(tts, streams):
+def tool_done():
+    return threading.Event()
+
+
+@pytest.fixture(scope="module")
+def app(tts, streams, tool_done):
     def speak(text):
         streams.append(stream := tts.stream(ENDLESS if text == "endless" else text))
         yield from Player.feed(stream)
@@ -38,6 +44,21 @@ def app(tts, streams):
     def bad():
         yield from Player.feed([(48_000, SIGNAL), (48_000, SIGNAL.T)])
 
+    def wait_for_tool():
+        def chunks():
+            yield 48_000, SIGNAL[:14_400] / 4  # Too little for the pacer to start on.
+            tool_done.wait(60)
+
+        for sound in Player.feed(chunks()):
+            yield gr.update(value=sound, visible=True)
+
+    def nothing():
+        yield from Player.feed([])
+
+    def cut_off(text):
+        yield from Player.feed(tts.stream(text, seed=1, max_new_frames=15))
+
+    interface = gr.Interface(cut_off, gr.Textbox(label="Words"), Player(elem_id="inner"), flagging_mode="never")
     with gr.Blocks() as demo:
         text, ended = gr.Textbox("endless", label="Text"), gr.Textbox(label="Ended")
         one, two = Player(elem_id="one"), Player(elem_id="two", label="<b>Two</b>")
@@ -46,7 +67,13 @@ def app(tts, streams):
         gr.Button("Clear").click(lambda: None, None, one)
         gr.Button("Signal").click(signal, None, two)
         gr.Button("Bad").click(bad, None, two)
-        two.end(lambda: "yes", None, ended)
+        gr.Button("Nothing").click(nothing, None, two)
+        gr.Button("Tool").click(wait_for_tool, None, Player(elem_id="late", visible=False))
+        two.end(lambda marks: f"{marks}x", ended, ended)
+        with gr.Tab("First"):
+            gr.Markdown("Nothing here.")
+        with gr.Tab("Interface"):
+            interface.render()
     with launched(demo, auth=("ann", "open"), root_path="/app") as url, serving(forwarding_proxy(url, "/app")) as proxy:
         yield f"{proxy}app/"
 
@@ -54,10 +81,6 @@ def app(tts, streams):
 def log_in(page, url):
     page.goto(f"{url}theme.css")
     page.evaluate("fetch('login', { method: 'POST', body: new URLSearchParams('username=ann&password=open') })")
-    visit(page, url)
-
-
-def visit(page, url):
     page.goto(url)
     page.evaluate("async () => { while (!window.nanoTtsPlayer) await new Promise((go) => setTimeout(go, 20)) }")
     page.evaluate("nanoTtsPlayer.then(() => window.tap?.ready)")
@@ -89,7 +112,7 @@ def test_it_plays_replays_and_downloads_exactly_the_samples_by_keyboard_too(page
     press(page, "Signal")
     expect_status(page, "two", "Done.")
     np.testing.assert_array_equal(heard(page), SIGNAL)
-    expect(page.get_by_label("Ended")).to_have_value("yes")
+    expect(page.get_by_label("Ended")).to_have_value("x")
     expect(page.locator("#two .ttfp")).to_contain_text("ms")
     assert float(page.inner_text("#two .rtf")) > 0
     assert [page.inner_text(f"#one .{name}") for name in ("status", "ttfp")] == ["Ready.", "–"]
@@ -107,6 +130,8 @@ def test_it_plays_replays_and_downloads_exactly_the_samples_by_keyboard_too(page
     assert rate == 48_000
     np.testing.assert_array_equal(samples, SIGNAL)
 
+    press(page, "Nothing")
+    expect(page.get_by_label("Ended")).to_have_value("xxx")
     press(page, "Bad")
     expect(page.locator(".toast-body")).to_contain_text("Chunk 2 cannot be played")
     expect_status(page, "two", "An error cut the sound short.")
@@ -150,27 +175,29 @@ def test_each_way_to_leave_a_sound_ends_its_work_and_nobody_elses(page, app, str
 
 
 @pytest.mark.slow
-def test_in_an_interface_it_resumes_where_it_paused_and_shows_notices(page, tts):
-    def speak(text):
-        yield from Player.feed(tts.stream(text, seed=1, max_new_frames=15))
-
+def test_in_an_interface_in_a_tab_it_resumes_where_it_paused_and_a_waiting_source_is_heard(page, app, tool_done):
     page.add_init_script(TAP)
-    with launched(gr.Interface(speak, "text", Player(elem_id="one"), flagging_mode="never")) as url:
-        visit(page, url)
-        page.fill("textarea", "Hello.")
-        press(page, "Submit")
-        expect(page.locator(".toast-body")).to_contain_text("cut off")
-        expect_status(page, "one", "Done.")
-        whole = heard(page)
-        page.focus("#one input")
-        page.keyboard.press("ArrowLeft")
-        expect_status(page, "one", "Paused.")
-        page.keyboard.press("Space")
-        expect_status(page, "one", "Done.")
-        rest = heard(page)
-        assert 47_900 < len(rest) <= 48_000 < len(whole)
-        np.testing.assert_array_equal(rest, whole[-len(rest) :])
-        page.close()
+    log_in(page, app)
+    page.get_by_role("tab", name="Interface").click()
+    page.get_by_label("Words").fill("Hello.")
+    press(page, "Submit")
+    expect(page.locator(".toast-body")).to_contain_text("cut off")
+    expect_status(page, "inner", "Done.")
+    whole = heard(page)
+    page.focus("#inner input")
+    page.keyboard.press("ArrowLeft")
+    expect_status(page, "inner", "Paused.")
+    page.keyboard.press("Space")
+    expect_status(page, "inner", "Done.")
+    rest = heard(page)
+    assert 47_900 < len(rest) <= 48_000 < len(whole)
+    np.testing.assert_array_equal(rest, whole[-len(rest) :])
+
+    press(page, "Tool")
+    page.wait_for_function("document.querySelector('#late input')?.value > 0.29")
+    tool_done.set()
+    expect_status(page, "late", "Done.")
+    assert 14_390 < len(heard(page)) <= 14_400
 
 
 @pytest.mark.slow

@@ -29,19 +29,19 @@ def player():
     return Player()
 
 
-async def fetch(player, value, frames=0):
+async def fetch(player, feed_id, frames=0):
     """As the component's script does: the state, and the stereo samples from `frames` on."""
-    reply = await player.fetch_feed({"id": player.postprocess(value), "frames": frames})
+    reply = await player.fetch_feed({"id": feed_id, "frames": frames})
     return reply["state"], np.frombuffer(base64.b64decode(reply["pcm"]), "<i2").reshape(-1, 2)
 
 
-async def fetch_all(player, value):
+async def fetch_all(player, feed_id):
     state, samples = "open", np.zeros((0, 2), np.int16)
     while state == "open":
-        await fetch(player, value, len(samples))  # A reply that is lost on the way.
-        state, more = await fetch(player, value, len(samples))
+        await fetch(player, feed_id, len(samples))  # A reply that is lost on the way.
+        state, more = await fetch(player, feed_id, len(samples))
         samples = np.concatenate([samples, more])
-    await player.stop_feed(player.postprocess(value))
+    await player.stop_feed(feed_id)
     return state, samples
 
 
@@ -61,7 +61,7 @@ def test_chunks_of_any_form_arrive_whole_and_at_their_own_level(player, shapes):
         pcm = (random.integers(-32768, 32768, (length, *channels)) >> random.integers(12)).astype(np.int16)
         chunks.append((RATE, FORMS[form](pcm)))
         expected.append(np.broadcast_to(pcm if channels else pcm[:, None], (length, 2)))
-    first, *_ = Player.feed(chunks)
+    first, *_ = map(player.postprocess, Player.feed(chunks))
     state, samples = run(fetch_all(player, first))
     assert state == "ended"
     np.testing.assert_array_equal(samples, np.concatenate(expected))
@@ -84,11 +84,20 @@ def test_chunks_of_any_form_arrive_whole_and_at_their_own_level(player, shapes):
 )
 def test_a_bad_chunk_is_named_and_those_before_it_still_play(player, chunk, reason):
     values = Player.feed([SECOND, chunk, SECOND])
-    first = next(values)
+    first = player.postprocess(next(values))
     with pytest.raises(gr.Error, match=f"Chunk 2 cannot be played: .*{reason}"):
         list(values)
     state, samples = run(fetch_all(player, first))
     assert (state, len(samples)) == ("failed", RATE)
+
+
+def test_a_speech_is_played_whether_it_is_returned_or_fed(player, tts):
+    speech = tts.synthesize("Hi.")
+    returned, (fed, *_) = player.postprocess(speech), Player.feed(speech)
+    for feed_id in (returned, player.postprocess(fed)):
+        np.testing.assert_array_equal(run(fetch_all(player, feed_id))[1], speech[1])
+    with pytest.raises(TypeError, match=r"demo\.load"):
+        Player(speech)
 
 
 def test_a_value_that_is_not_from_feed_is_refused_with_the_cure(player):
@@ -108,12 +117,12 @@ def test_an_endless_source_is_read_only_a_little_ahead_and_closed_with_the_event
         finally:
             closed.set()
 
-    async def take_20_seconds(value):
+    async def take_20_seconds(feed_id):
         for second in range(0, 20, 2):
-            await fetch(player, value, second * RATE)
+            await fetch(player, feed_id, second * RATE)
 
     values = Player.feed(endless())
-    first = next(values)
+    first = player.postprocess(next(values))
     wait_until(lambda: len(read) > 20)
     run(take_20_seconds(first))
     for _ in range(7):
@@ -134,9 +143,9 @@ def test_stop_ends_the_event_and_the_work_though_the_source_is_silent(player, tt
 
 def test_an_async_stream_is_the_same_sound_and_is_cancelled_with_its_event(player, tts):
     async def main():
-        first, *_ = [value async for value in Player.feed(tts.astream("Hello there.", seed=1))]
+        first, *_ = [player.postprocess(value) async for value in Player.feed(tts.astream("Hello there.", seed=1))]
         values = Player.feed(stream := tts.astream(ENDLESS))
-        await fetch(player, await anext(values))
+        await fetch(player, player.postprocess(await anext(values)))
         await values.aclose()
         while stream.report.outcome != "cancelled":
             await asyncio.sleep(0.01)

@@ -18,6 +18,7 @@ from gradio.context import get_blocks_context
 
 from nano_tts.errors import NanoTTSError
 from nano_tts.paths import bundled
+from nano_tts.speech import Speech
 from nano_tts.streaming import AsyncSpeechStream, SpeechStream
 from nano_tts.ui.player.feed import Feed, fetch_feed, stop_feed
 
@@ -35,14 +36,24 @@ class _WithoutStub(ComponentMeta):
         return ABCMeta.__new__(cls, name, bases, attributes)
 
 
+class _Unchanged(dict[str, Any]):
+    """`gr.skip()`, which can also be the value in `gr.update(value=…, visible=True)`, where Gradio takes no skip."""
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__(gr.skip())
+        self.id = feed.id
+
+
 class Player(gr.HTML, metaclass=_WithoutStub):
-    """Plays sound as it is made, with no gaps. An event gives it the values of `Player.feed`, or None to clear it.
+    """Plays sound as it is made, with no gaps. An event gives it `Player.feed`'s values, a `Speech`, or None to clear.
 
     It takes `gr.HTML`'s arguments for layout, such as `label`, `scale` and `elem_id`, and has the events `stop`
     and `end`.
     """
 
     def __init__(self, value: None = None, *, label: str | None = "Speech", **layout: Any) -> None:
+        if value is not None:  # Only the first visitor would hear it.
+            raise TypeError("A Player starts empty. To play as the page opens, make it the output of `demo.load`.")
         self._events: dict[int, Any] = {}
         super().__init__(
             value,
@@ -66,13 +77,15 @@ class Player(gr.HTML, metaclass=_WithoutStub):
     def feed(source: Iterable[object] | AsyncIterable[object]) -> Iterator[object] | AsyncIterator[object]:
         """The values for an event to yield, so that a `Player` plays `source`. For an async source, use `async for`.
 
-        `source` is a stream of ours, or any iterable of `(sample_rate, samples)`. There are ten values a second
-        until it has all been read, or the listener has stopped it or left. It is then closed.
+        `source` is a stream of ours, a `Speech`, or any iterable of `(sample_rate, samples)`. There are ten values a
+        second until it has all been read, or the listener has stopped it or left. It is then closed.
         """
         return _async_values(source) if isinstance(source, AsyncIterable) else _values(source)
 
     def postprocess(self, value: Any) -> str | None:
-        if isinstance(value, Feed | None):
+        if isinstance(value, Speech):
+            value = Feed(value)
+        if isinstance(value, Feed | _Unchanged | None):
             return value.id if value else None
         raise TypeError(
             f"A Player cannot play a value of type {type(value).__name__}. "
@@ -111,8 +124,8 @@ def _values(source: Iterable[object]) -> Iterator[object]:
         yield feed
         while not wait([feed.finished], _YIELD_SECONDS).done:
             feed.stop_if_abandoned()
-            yield gr.skip()
-    yield gr.skip()  # For the event's other outputs, such as the last words of a reply.
+            yield _Unchanged(feed)
+    yield _Unchanged(feed)  # For the event's other outputs, such as the last words of a reply.
 
 
 async def _async_values(source: AsyncIterable[object]) -> AsyncIterator[object]:
@@ -121,8 +134,8 @@ async def _async_values(source: AsyncIterable[object]) -> AsyncIterator[object]:
         while not feed.finished.done():
             await asyncio.sleep(_YIELD_SECONDS)
             feed.stop_if_abandoned()
-            yield gr.skip()
-    yield gr.skip()
+            yield _Unchanged(feed)
+    yield _Unchanged(feed)
 
 
 @contextmanager
@@ -138,7 +151,7 @@ def _feeding(source: Iterable[object] | AsyncIterable[object]) -> Iterator[Feed]
         feed.finished.result()
     except NanoTTSError as error:
         raise gr.Error(escape(error.message), print_exception=error.status >= 500) from error
-    if isinstance(source, SpeechStream | AsyncSpeechStream) and feed.has_ended:
+    if isinstance(source, Speech | SpeechStream | AsyncSpeechStream) and feed.has_ended:
         for notice in source.notices:
             gr.Warning(escape(notice))
 

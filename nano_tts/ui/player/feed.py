@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any, Literal
 
+from nano_tts.speech import Speech
 from nano_tts.streaming import AsyncSpeechStream, SpeechStream
 from nano_tts.ui.player.chunks import read_chunk
 
@@ -37,7 +38,7 @@ class Feed:
     def __init__(self, source: Iterable[object] | AsyncIterable[object]) -> None:
         self.id = secrets.token_urlsafe(16)
         self.finished: Future[None] = Future()
-        self._source = source
+        self._source = source = [source] if isinstance(source, Speech) else source
         self._state: Literal["open", "ended", "failed", "stopped"] = "open"
         self._sample_rate: int | None = None
         self._pcm, self._first_frame = bytearray(), 0  # What the browser is not yet known to have.
