@@ -202,6 +202,10 @@ def test_no_book_displaces_another_and_readings_of_one_text_share_their_takes(bo
 
     books.remove(recast)
     engine.spoken.clear()
+    books.ended(rewritten := books.add(script.replace("night", "day"), cast={"Al": "John", "Bo": "Cori"}))
+    assert engine.said == ["It has, in the day."]
+    books.remove(rewritten)
+    engine.spoken.clear()
     assert books.exported(first, "flac").startswith(b"fLaC")
     assert (engine.spoken, len(books.all())) == ([], 2)
 

@@ -113,10 +113,17 @@ class Book:
     def is_finished(self) -> bool:
         return self.format in self.downloads
 
-    def has_text_of(self, other: "Book") -> bool:
-        """Whether most of each is in the other. A chapter is not its book."""
-        ours, theirs = self.fingerprint, other.fingerprint
-        return self.order_key == other.order_key or min(likeness(ours, theirs), likeness(theirs, ours)) > SAME_BOOK
+    def is_version_of(self, other: "Book") -> bool:
+        """Whether it is the same reading, and most of each text is in the other. A chapter is not its book."""
+        is_same_reading = (self.title, self.reading_key) == (other.title, other.reading_key)
+        return self.order_key == other.order_key or (is_same_reading and min(self._likenesses(other)) > SAME_BOOK)
+
+    def shares_text_with(self, other: "Book") -> bool:
+        """Whether it is likely to find some of its takes among the other's."""
+        return max(self._likenesses(other)) > (0 if self.title == other.title else SAME_BOOK)
+
+    def _likenesses(self, other: "Book") -> tuple[float, float]:
+        return likeness(self.fingerprint, other.fingerprint), likeness(other.fingerprint, self.fingerprint)
 
     def in_place_of(self, other: "Book") -> Self:
         """As the next version of `other`, with nothing written yet."""

@@ -35,18 +35,16 @@ class BookMaker:
     def add(self, book: Book, order: Order) -> str:
         """Returns its id. An edited text becomes the next version of its book, and any other reading a new book."""
         with self._changing:
-            kin = [each for each in self._store.books() if each.has_text_of(book)]
-            last = next(
-                (each for each in kin if (each.title, each.reading_key) == (book.title, book.reading_key)), None
-            )
+            others = self._store.books()[::-1]
+            last, alike = (next(filter(test, others), None) for test in (book.is_version_of, book.shares_text_with))
             if last and last.order_key == book.order_key and last.engine in (None, engine_name(self._api)):
                 self.resume(last.id)
                 return last.id
             with self._claimed(last.id if last else book.id) as claim:
                 if last:
                     book = book.in_place_of(self._store.get(last.id))
-                elif kin:
-                    book = replace(book, work=kin[-1].work)
+                elif alike:
+                    book = replace(book, work=alike.work)
                 self._store.save_order(book, order)
                 self._start(book, claim)
             return book.id
