@@ -16,13 +16,15 @@ from nano_tts.rendering.records import Records, books_with
 SAME_BOOK = 0.5
 """A text whose likeness to a book is over this is that book, edited."""
 _SENTENCE_END = re.compile(r"[.!?。！？\n]")
-_NOT_WORDS = re.compile(r"<[^<>\n]{0,200}>|[\W_]+")
+_TAG = re.compile(r"<[^<>\n]{0,200}>")
+_NOT_WORDS = re.compile(r"[\W_]+")
 _SAMPLED_SENTENCES = 64
 
 
 def fingerprint(text: str) -> list[int]:
     """The least checksums of its sentences: a sample that an edit changes only as much as it does the text."""
-    sentences = filter(None, (_NOT_WORDS.sub("", each) for each in _SENTENCE_END.split(text.casefold())))
+    untagged = _TAG.sub("", text).casefold()
+    sentences = filter(None, (_NOT_WORDS.sub("", each) for each in _SENTENCE_END.split(untagged)))
     return nsmallest(_SAMPLED_SENTENCES, {zlib.crc32(each.encode(errors="replace")) for each in sentences})
 
 

@@ -78,8 +78,15 @@ class Narrator:
     def find_retakes(self, texts: Iterable[str], request: SpeechRequest) -> None:
         """Refuses a quote that does not stand for one piece, before anything is spoken."""
         if self.cache and self.retake:
-            self._quotes = Quotes(self.retake, (piece for text in texts for piece in self._pieces(text, request)))
+            self._quotes = Quotes(self.retake, (piece for text in texts for piece in self.pieces(text, request)))
             self.cache.is_unwanted = self._quotes.is_quoted
+
+    def pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
+        try:
+            planned = self.pipeline.planner(replace(request, part=WorkPart()), text).plan(text)
+            yield from (item for item in planned if isinstance(item, Piece))
+        except InvalidRequest:  # It is told when that text's turn comes.
+            return
 
     def check(self, text: str | None = None) -> None:
         """Refuses a bad option or voice once, and not for each line."""
@@ -160,13 +167,6 @@ class Narrator:
         self._stopped.set()
         for stream in self._streams.copy():
             stream.close()
-
-    def _pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
-        try:
-            planned = self.pipeline.planner(replace(request, part=WorkPart()), text).plan(text)
-            yield from (item for item in planned if isinstance(item, Piece))
-        except InvalidRequest:  # It is told when that text's turn comes.
-            return
 
 
 def numbered_repeats(texts: Iterable[str]) -> list[tuple[str, int]]:

@@ -1,5 +1,6 @@
 """A text and where it goes, checked and with its defaults, and the kind of narration that they call for."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -59,6 +60,8 @@ class Work:
             _check_shape(part, to)
             if narrator.cache and part.chapters and isinstance(to, Destination):
                 self._guard = PartGuard(narrator.cache.records, to, len(part.chapters), len(whole.chapters))
+            if narrator.cache and how.fresh and how.chapters:
+                narrator.cache.spared = set(_piece_texts(narrator, whole) - _piece_texts(narrator, part))
         with self.locating():
             if isinstance(content := self.content, Document | dict | str):
                 notices += check_size(narrator.pipeline, content, options, to, checks_disk=how.checks_disk)
@@ -124,6 +127,11 @@ def _with_defaults(narrator: Narrator, whole: Content, to: Destination | Folder)
         channels=1 if form.master else form.channels,  # RMS is the same in one channel as in two.
         retakes_on_moss=BOOK_RETAKES * is_book,
     )
+
+
+def _piece_texts(narrator: Narrator, document: Document) -> Counter[str]:
+    request, _ = packed_request(narrator, document)
+    return Counter(piece.text for piece in narrator.pieces(text_of(document, request.options), request))
 
 
 def _check_shape(document: Document, to: Destination | Folder) -> None:

@@ -65,6 +65,7 @@ class TakeCache:
 
     Attributes:
         is_unwanted: Whether the user wants another take of a piece, by its words as typed and its voice.
+        spared: The texts that `fresh` leaves alone, since chapters that were not picked have them too.
         spoken: How many takes are new, by their scope.
         replaced: The names of the pieces that have another take than before.
     """
@@ -82,6 +83,7 @@ class TakeCache:
     ) -> None:
         self.records, self.old = records, OldOutput(sounds, old_outputs, config)
         self.is_unwanted: Callable[[str, str | None], bool] = lambda typed, voice: False
+        self.spared: set[str] = set()
         self.spoken: Counter[object] = Counter()
         self.reused = 0
         self.replaced: set[str] = set()
@@ -113,7 +115,7 @@ class TakeCache:
                 self._sounds.adopt(old_name, old.sound, upgraded(data, piece, channels))
 
         is_retake = self.is_unwanted(piece.source, voice.name) and not why_no_retake(piece.options, engine)
-        if is_retake or self._fresh:
+        if is_retake or (self._fresh and piece.text not in self.spared):
             new = f"{secrets.randbits(31) if is_retake else piece.seed}/{secrets.token_hex(4)}"
             choice = self._new_choices.setdefault(name, new)
         else:

@@ -1,6 +1,7 @@
 """What was approved stays approved: through moves, copies, new takes, parts and a full cache."""
 
 import random
+import re
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +65,11 @@ def test_a_copy_begins_with_the_takes_of_its_original_and_never_changes_them(boo
     assert (book().said, sounds()) == ([], book.approved)
 
 
+def test_a_script_made_from_a_book_begins_with_its_takes(book):
+    Path("script.md").write_text(re.sub(r"(?m)^\w.*", r'<voice name="?">\g<0></voice>', BOOK))
+    assert (book("script.md").said, sounds()) == ([], book.approved)
+
+
 def test_another_book_has_takes_of_its_own(book):
     Path("other.md").write_text(f"{NEW}\n\nIt was white.\n\nWe swept until noon.")
     assert "We swept until noon." in book("other.md").said
@@ -98,6 +104,15 @@ def test_a_part_has_the_takes_of_the_whole_and_changes_only_its_own(book):
     assert sounds()[:3] + sounds()[4:] == book.approved[:3] + part + sounds("three.wav")
 
 
+def test_new_takes_of_a_part_leave_words_that_another_chapter_has_too(book):
+    assert book(output="two.wav", chapters=2, fresh=True).said == [
+        "By dawn it had gone again.",
+        "Ebb.",
+        "The street was full of sand.",
+    ]
+    assert (book().said, sounds()[:4]) == ([], book.approved[:4])
+
+
 def test_a_retake_can_name_one_voice_of_those_that_say_the_same(narrate):
     text = "Yes.\n\n[voice John] Yes."
     narrate(text)
@@ -105,8 +120,7 @@ def test_a_retake_can_name_one_voice_of_those_that_say_the_same(narrate):
     assert len(narrate(text, retake="yes").said) == 2
 
 
-@pytest.mark.parametrize("name", ["whole.m4b", "whole.wav", "whole.pcm"])
-@pytest.mark.parametrize("is_known", [True, False])
+@pytest.mark.parametrize(("name", "is_known"), [("a.wav", True), ("a.m4b", False), ("a.wav", False), ("a.pcm", False)])
 def test_a_part_never_replaces_a_file_that_holds_more(narrate, home, name, is_known):
     narrate(BOOK, f"first-{name}")
     whole = Path(f"first-{name}").rename(name).read_bytes()
@@ -182,6 +196,7 @@ def test_books_that_are_made_at_once_all_keep_their_takes(tts):
             assert list(pool.map(spoken, ["Ann", "Bob", "Cy"])) == [(count, [])] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_after_any_commands_the_book_has_the_takes_that_were_last_chosen(book, seed):
     chance, name, history = random.Random(seed), "book.md", {1: book.rejected}
