@@ -2,6 +2,7 @@
 
 import re
 
+from nano_tts.text.characters import CLOSERS
 from nano_tts.text.markup.pauses import PARAGRAPH, Pause, pause_after
 from nano_tts.text.splitting.pieces import Piece, has_final_mark
 
@@ -20,7 +21,7 @@ class Gaps:
         previous, self._previous = self._previous, item if isinstance(item, Piece) else None
         if not (previous and isinstance(item, Piece)):
             return []
-        if self._sentence_seconds is not None and _is_between_sentences(previous.words, item.words):
+        if self._sentence_seconds is not None and _is_between_sentences(previous, item):
             return [Pause(self._sentence_seconds, explicit=True)]
         return [] if is_opening else [pause_after(previous.words)]
 
@@ -34,7 +35,8 @@ class Gaps:
         return Pause(chosen, explicit=True) if chosen > pause.seconds else pause
 
 
-def _is_between_sentences(before: str, after: str) -> bool:
+def _is_between_sentences(before: Piece, after: Piece) -> bool:
     """A piece may also end at a comma, or where the voice changes, as in '"Stop!" she said.'"""
-    first = _FIRST_LETTER.match(after)
-    return has_final_mark(before) and not (first and first[1].islower())
+    first = _FIRST_LETTER.match(after.source)  # As typed, since a number is spelled out in lower case.
+    may_go_on = before.turn != after.turn or before.source.endswith(tuple(CLOSERS))
+    return has_final_mark(before.words) and not (may_go_on and first and first[1].islower())

@@ -38,6 +38,11 @@ def test_a_sentence_that_goes_on_in_another_piece_or_voice_gets_none(tts):
     assert (len(within) > 1, max(within) < 1, between) == (True, True, 3)
 
 
+def test_a_sentence_gets_it_however_it_begins(tts):
+    text = 'It is "done." 3 are left. $5 each. iPhones cost more.\n- one\n- two'
+    assert pauses(tts.stream(text, sentence_pause=2)) == [2] * 5
+
+
 def test_text_for_another_server_gets_them_too():
     planned = TypedPlanner(pack=False, gaps=Gaps(0.5, 2)).plan("“One.” Two.\n\nThree.")
     assert [item.seconds for item in planned if isinstance(item, Pause)] == [0.5, 2]
