@@ -32,6 +32,9 @@ def ready(*parts, granularity="sentence"):
         "Is it 3?",
         "「少々お待ちください。」",
         "Un momento, por favor.",
+        '<voice name="John">Let me check.</voice>',
+        "Let me check.[pause 1s]",
+        "`Let me check.`",
     ],
 )
 def test_an_idle_writers_complete_sentence_is_ready(text):
@@ -45,6 +48,29 @@ def test_an_idle_writers_complete_sentence_is_ready(text):
 def test_anything_else_waits_for_a_flush(text):
     assert ready(text, IDLE) == []
     assert ready(text, FLUSH) == ready(text, FLUSH, granularity="none") == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It was ~~Wrong. Very.~~ right.",
+        'See <a title="Hi. There">this</a>. <sub alias="World Wide">Www. x</sub> <!-- No. --> And $$n! = 3.$$ too.',
+        "---\ntitle: Hello.\n---\nTake bus No. 5.[1] Ask Dr. Lee for 3.14.",
+        '<voice name="John">Stop it.</voice> She left.[pause 1s] 他说：“你好。”然后走了。',
+    ],
+)
+def test_going_idle_anywhere_changes_no_word_and_no_voice(text):
+    def words(*parts):
+        pieces = [item for item in Planner().plan(parts) if isinstance(item, Piece)]
+        return [(letter, piece.turn) for piece in pieces for letter in piece.text.lower() if letter.isalpha()]
+
+    expected = words(text)
+    for at in range(len(text)):
+        assert words(text[:at], IDLE, text[at:]) == expected, text[:at]
+
+
+def test_a_sentence_that_ends_with_its_voice_tag_is_ready_when_the_next_begins():
+    assert ready('<voice name="A">Hi.</voice> <voice name="B">Hel') == ['<voice name="A">Hi.</voice>']
 
 
 @pytest.mark.parametrize("flush", Flush)

@@ -120,6 +120,8 @@ def seems_complete(text: str) -> bool:
     last = _WORD_WITH_DOT.search(text[-24:])
     if last and (last[1][-1].isdigit() or len(last[1]) == 1 or last[1] in BEFORE_NUMBERS - {"No", "no"}):
         return False
+    if re.search(r"\w No\.$", text[-5:]):  # In mid-sentence, it is "No. 5".
+        return False
     return ends_at_space(text, "Smith ", follows_question=False) is True
 
 

@@ -15,6 +15,8 @@ from nano_tts.text.characters import CLOSERS, STAND_INS, SUPERSCRIPTS, fold, fol
 from nano_tts.text.markup.escapes import with_emphasis_marks
 from nano_tts.text.markup.hidden import HiddenSpans, Run
 from nano_tts.text.markup.markdown import FENCE
+from nano_tts.text.markup.pauses import without_tags
+from nano_tts.text.markup.speakers import TAG
 from nano_tts.text.splitting import boundaries
 from nano_tts.text.splitting.boundaries import CJK_CLAUSE_MARKS, CJK_STOPS, CLAUSE_MARKS, STOPS
 
@@ -32,6 +34,8 @@ _MAX_NOTICES = 20
 _MARKS = frozenset(STOPS + CJK_STOPS + CLOSERS)
 _LAST_CHARACTERS = _MARKS | frozenset(digits + SUPERSCRIPTS)  # A note's number may follow the full stop.
 _OPEN_TAG = re.compile(r"\[(?![\d;]+m)[^\[\]]*$|<(?:break|voice|v )[^<>]*$|【\d[^】]*$|\]\([^()]*$", re.IGNORECASE)
+# A price holds back the rest of its line, since it might begin a formula.
+_SELDOM_MARKUP = re.compile(r"\$(?!\$)|[`~]+$")
 # Letters that fold to themselves, or any one character.
 _PART = re.compile("(?P<word>[A-Za-zÀ-ÖØ-öø-ÿĀ-ıĹ-ľŁ-ňŌ-žΑ-ΡΣ-ώА-яء-غف-ي가-힣]{1,40})|.", re.DOTALL)
 _ITEM_NUMBER = re.compile(r"[\s#>*•]*(?:\d{1,3}|[a-h])\.\)?\**")
@@ -120,10 +124,8 @@ class _Scanner:
         return self._take(self._hidden.feed(text))
 
     def flush(self, how: Flush) -> Iterator[Stretch]:
-        if how is Flush.IF_COMPLETE:
-            pending = (self._plain + with_emphasis_marks(fold(self._hidden.undecided)))[-_LOOK_BEHIND:]
-            if _OPEN_TAG.search(pending) or not boundaries.seems_complete(pending.rstrip()):
-                return
+        if how is Flush.IF_COMPLETE and not self._seems_complete():
+            return
         yield from self._take(self._hidden.flush())
         yield from self._scan(is_final=True)
         stretch = self._cut(ends_block=False) if self._plain else self._stretch(0, ends_block=False)
@@ -134,6 +136,13 @@ class _Scanner:
         yield from self._scan(is_final=True)
         if self._typed:
             yield self._stretch(len(self._typed), ends_block=False)
+
+    def _seems_complete(self) -> bool:
+        """Markup that is half written must wait for its end, or it would be read out."""
+        if (undecided := self._hidden.undecided) and not _SELDOM_MARKUP.match(undecided):
+            return False
+        pending = (self._plain + with_emphasis_marks(fold(undecided)))[-_LOOK_BEHIND:]
+        return not _OPEN_TAG.search(pending) and boundaries.seems_complete(TAG.sub("", without_tags(pending)).rstrip())
 
     def _take(self, runs: Iterable[Run]) -> Iterator[Stretch]:
         for run in runs:
@@ -205,8 +214,9 @@ class _Scanner:
         is_space = char in " \n"
 
         verdicts: list[bool | None] = []
-        if is_space and before[-1:] in _LAST_CHARACTERS and not _ITEM_NUMBER.fullmatch(self._plain, 0, self._cursor):
-            verdicts.append(boundaries.ends_at_space(before, ahead, follows_question=self._follows_question))
+        ending = before.removesuffix("</voice>")
+        if is_space and ending[-1:] in _LAST_CHARACTERS and not _ITEM_NUMBER.fullmatch(self._plain, 0, self._cursor):
+            verdicts.append(boundaries.ends_at_space(ending, ahead, follows_question=self._follows_question))
         if char == " " and self._letters > 2:
             verdicts.append(boundaries.starts_next_item(self._plain[: self._cursor], ahead))
         if char in _MARKS:
