@@ -12,10 +12,10 @@ from nano_tts.listening.aligning import length_in_letters
 from nano_tts.rendering.word_times import scaled
 from nano_tts.serving.events import Done, Events, PieceEnd, PieceStart
 from nano_tts.speech import Chunk, SpokenPiece, Word
-from nano_tts.text.characters import CJK, CLOSERS
+from nano_tts.text.characters import CJK, CLOSERS, is_combining
 from nano_tts.text.markup.hidden import HiddenSpans
 from nano_tts.text.normalizing.words import spoken_spans, word_spans
-from nano_tts.text.splitting.boundaries import CJK_CLAUSE_MARKS, CLAUSE_MARKS
+from nano_tts.text.splitting.boundaries import CJK_CLAUSE_MARKS, CJK_STOPS, CLAUSE_MARKS, STOPS
 from nano_tts.text.splitting.pieces import Alignment, has_final_mark
 
 # In the time of a letter, as fitted to Piper's voices: what each word adds, and the pause at a mark.
@@ -25,7 +25,8 @@ _USUAL_PACE_SECONDS = 6.0  # The usual pace counts as so much of a voice's speec
 _PIECES_FOR_PACE = 8
 _MAX_ALIGNED_CHARACTERS = 1000  # A longer piece is a whole text for another server, and was not normalised.
 _LAST_LETTER = re.compile(r"[^\W_](?=[\W_]*$)")
-_REST_OF_WORD = re.compile(rf"(?:[^\W\d{CJK}]++|.)[.,;:!?…%—”’。，、！？：；{re.escape(CLOSERS)}]*", re.DOTALL)
+_REST_OF_WORD = re.compile(rf"[^\W\d{CJK}]++|.", re.DOTALL)
+_AFTER_WORD = STOPS + CJK_STOPS + CLAUSE_MARKS + CJK_CLAUSE_MARKS + CLOSERS + "、…%—”’"
 _ROUNDING_SECONDS = 0.001  # A client counts in milliseconds.
 
 
@@ -39,6 +40,7 @@ class _Entry:
     span: tuple[int, int]
     voice: str | None
     speed: float
+    hides_markup: bool
     start: float
     seconds: float = 0.0
     is_whole: bool = False
@@ -60,9 +62,8 @@ class Timeline:
         for event in events:
             if isinstance(event, PieceStart):
                 job, piece = event.job, event.job.piece
-                voice, speed = piece.voice.name, piece.options.speed  # Not the piece itself, which holds a clip.
-                entry = _Entry(piece.source, piece.text, piece.language, piece.span, voice, speed, position)
-                self._entries.append(entry)
+                how = piece.voice.name, piece.options.speed, piece.options.normalize_text  # The piece holds a clip.
+                self._entries.append(_Entry(piece.source, piece.text, piece.language, piece.span, *how, position))
             elif isinstance(event, Chunk):
                 position += len(event.samples) / event.sample_rate
             elif isinstance(event, SpokenPiece):
@@ -97,7 +98,8 @@ class Timeline:
         before = entries[max(index - 1, 0) : index]
         said = " ".join([*(each.text for each in before), *(word.text for word in words[:count])])
         unsaid = " ".join(word.text for word in words[count:])
-        return typed[: _typed_end(typed, (entries[index - len(before)].span[0], entry.span[1]), said, unsaid)]
+        span = entries[index - len(before)].span[0], entry.span[1]
+        return typed[: _typed_end(_without_hidden(typed) if entry.hides_markup else typed, span, said, unsaid)]
 
 
 def _estimated_words(entry: _Entry, earlier: list[_Entry]) -> tuple[Word, ...]:
@@ -129,17 +131,22 @@ def _words_in_letters(entry: _Entry) -> tuple[tuple[Word, ...], float]:
     return tuple(words), position or 1
 
 
+def _without_hidden(typed: str) -> str:
+    """With spaces in their place. A model's thoughts may hold the very words that it then says."""
+    spans = HiddenSpans()
+    runs = [*spans.feed(typed), *spans.finish()]
+    return "".join(run.typed if run.typed == run.shown else " " * len(run.typed) for run in runs)
+
+
 def _typed_end(typed: str, span: tuple[int, int], said: str, unsaid: str) -> int:
     """Where `said` ends in `typed`. It and `unsaid` are the words, without their markup, of about that `span`."""
     if not (last := _LAST_LETTER.search(said)):
         return 0
-    # A model's thoughts may hold the very words that it then says.
-    spans = HiddenSpans()
-    runs = [*spans.feed(typed), *spans.finish()]
-    visible = "".join(run.typed if run.typed == run.shown else " " * len(run.typed) for run in runs)
     start, end = span
-    margin = re.compile(rf"(?:\s*+\S){{0,{len(said) + len(unsaid)}}}+").match(visible, end)
+    margin = re.compile(rf"(?:\s*+\S){{0,{len(said) + len(unsaid)}}}+").match(typed, end)
     assert margin
-    at = start + Alignment(f"{said} {unsaid}", visible[start : margin.end()]).in_source(last.start())
-    rest = _REST_OF_WORD.match(visible, at)
-    return rest.end() if rest else at
+    at = start + Alignment(f"{said} {unsaid}", typed[start : margin.end()]).in_source(last.start())
+    at = rest.end() if (rest := _REST_OF_WORD.match(typed, at)) else at
+    while at < len(typed) and (typed[at] in _AFTER_WORD or is_combining(typed[at])):
+        at += 1
+    return at

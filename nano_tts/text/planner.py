@@ -145,13 +145,15 @@ class Planner:
         self._notices += stretch.notices
         turns = self._turns.split(without_expressions(fold(stretch.shown)), stretch.text, stretch.line)
         parts = [(turn, part) for turn, said in turns for part in split_at_tags(said)]
+        typed, opening = fold(stretch.text) if len(parts) > 1 else "", start
         for number, (turn, part) in enumerate(parts, start=1):
             if isinstance(part, Pause):
                 self._structure.take_tag()
                 yield part
                 continue
             is_final = number == len(parts)
-            part_end = end if is_final else min(end, start + len(part))
+            after_tags = opening + typed.find(part, start - opening)
+            part_end = end if is_final else min(end, max(start, after_tags) + len(part))
             yield from self._cleaned(part, turn, (start, part_end), ends_block=stretch.ends_block and is_final)
             start = part_end
 

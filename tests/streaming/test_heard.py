@@ -25,6 +25,8 @@ def every_answer(stream):
         ["It", " costs", " **$5.50**,", " doesn’t", " it?"],
         ["<think>Say: Yes, it is.</think>Yes,", " it", " is.", " Yes,", " it", " is."],
         ["# Title", "\n\n- One", " [pause 1s] two", "\n- see", " https://example.com/a_b", " now", " 🎉"],
+        ['<voice name="John">Stop', " it,", '</voice><voice name="Linda">she', " said.", '<break time="90ms"/>Go.'],
+        ["नमस्ते", " दुनिया।", " नमस्ते"],
         ["今", "天", "很", "好，", "对", "吗？"],
     ],
 )
@@ -32,6 +34,11 @@ def test_it_grows_a_word_at_a_time_exactly_as_typed(tts, words):
     text = "".join(words)
     expected = ["".join(words[:count]) for count in range(len(words) + 1)]
     assert every_answer(tts.stream(text)) == every_answer(tts.stream(iter(text))) == expected
+
+
+def test_markup_that_is_spoken_is_heard(tts):
+    stream = tts.stream("Hi. <think>One two three four.</think> Yes.", normalize_text=False)
+    assert "Hi. <think>One two" in every_answer(stream)
 
 
 PARTS = [
