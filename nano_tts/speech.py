@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypedDict, Unpack, overload
+from typing import Any, BinaryIO, NoReturn, Self, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,6 +97,11 @@ class _RateAndPcm(tuple[Any, ...]):
 
     def __getitem__(self, index: Any) -> Any:
         return (*self,)[index]
+
+    def __add__(self, _: object) -> NoReturn:
+        raise TypeError("A Speech cannot be added or repeated. Join its samples, with numpy.concatenate.")
+
+    __mul__ = __rmul__ = __add__  # A tuple's own would give an empty tuple.
 
 
 @dataclass(frozen=True, eq=False)

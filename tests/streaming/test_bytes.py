@@ -1,7 +1,9 @@
 """A take or a stream as bytes."""
 
 import asyncio
+import copy
 import io
+import pickle
 
 import av
 import numpy as np
@@ -55,6 +57,13 @@ def test_the_bitrate_is_kept(noise, tmp_path, format, sample_rate, bitrate):
     sizes = packet_sizes(content)
     assert 8 * sum(sizes) / noise.seconds == pytest.approx(bitrate, rel=0.25)
     assert format != "mp3" or max(sizes) - min(sizes) <= 1, "its rate is constant"
+
+
+def test_a_speech_can_be_copied_and_pickled_but_not_added(noise):
+    for twin in (copy.copy(noise), copy.deepcopy(noise), pickle.loads(pickle.dumps(noise))):
+        assert (type(twin), twin.encode("pcm")) == (Speech, noise.encode("pcm"))
+    with pytest.raises(TypeError, match="concatenate"):
+        noise + noise
 
 
 def test_an_open_file_gets_true_sizes_and_stays_open(noise, tmp_path):
