@@ -66,6 +66,7 @@ class Utterance:
         self.is_ended = False
         self.is_cancelled = False
         self.played_ms: float | None = None
+        self.is_answered = asyncio.Event()  # Its session.done has been sent.
         self._api = api
         self._send, self._temp_file = send, temp_file
         self._growth = growth_allowance(0, api.settings)

@@ -87,6 +87,7 @@ class _Connection(JsonSocket):
             await self.send(
                 await utterance.sent.done(is_cancelled=utterance.is_cancelled, played_ms=utterance.played_ms)
             )
+            utterance.is_answered.set()
             if self.open.popleft().index == self._closes_after:
                 raise Finished
             del utterance  # Its clip is no longer counted.
@@ -133,10 +134,14 @@ class _Connection(JsonSocket):
             return
         if (index := fields.utterance_index) is None:
             index = self.open[0].index if self.open else self._count - 1
-        if sent := next((each for each in self._sent if each.index == index), None):
-            await self.send(await sent.done(is_cancelled=True, played_ms=fields.played_ms))
-        elif playing := next((each for each in self.open if each.index == index), None):
+        playing = next((each for each in self.open if each.index == index), None)
+        sent = next((each for each in self._sent if each.index == index), None)
+        if playing and not sent and playing.played_ms is None:
             playing.played_ms = fields.played_ms
+        elif sent := playing.sent if playing else sent:
+            if playing:  # Its own session.done comes first.
+                await playing.is_answered.wait()
+            await self.send(await sent.done(is_cancelled=True, played_ms=fields.played_ms))
         else:
             cure = "There is no such utterance to tell what was heard of. Name one of the latest in utterance_index."
             raise InvalidRequest(cure, param="utterance_index")

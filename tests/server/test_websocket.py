@@ -225,6 +225,14 @@ def test_a_cancel_tells_what_was_heard_even_of_an_utterance_that_was_sent_whole(
         assert receive(socket)["param"] == [*fields][-1]
 
 
+def test_each_cancel_with_played_ms_is_answered_however_soon_it_comes(socket):
+    configure(socket)
+    send(socket, "input.text", text="Not yet a sent")
+    for _ in range(3):
+        send(socket, "input.cancel", played_ms=0)
+    assert [receive(socket)["heard"] for _ in range(3)] == [""] * 3
+
+
 @settings(max_examples=25)
 @given(
     st.lists(st.sampled_from(["input.text", "input.text", "input.flush", "input.done", "input.cancel"]), max_size=12)
