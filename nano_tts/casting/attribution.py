@@ -7,12 +7,13 @@ from math import prod
 from nano_tts.casting import words
 from nano_tts.casting.characters import Person, find_people
 from nano_tts.casting.conversation import Link, Odds, Step, speaker_probabilities
-from nano_tts.casting.mentions import Passage, Vocabulary
+from nano_tts.casting.passage import Passage
 from nano_tts.casting.quotations import Quotation
 from nano_tts.casting.scene import Scene
 from nano_tts.casting.utterances import Section, Utterance, read_chapter
+from nano_tts.casting.vocabulary import Vocabulary
 
-_SURE = 0.75  # A wrong voice is worse than none.
+_SURE = 0.7  # A wrong voice is worse than none.
 # How much each clue multiplies someone's odds of being the speaker,
 _INTRODUCED, _NAMED_IN_SPEECH = 300, 0.05
 _ACTS_ALONE, _ACTS_BEFORE, _ACTS_AFTER = 100, 20, 8  # In the quotation's paragraph.
@@ -49,7 +50,8 @@ def _likeliest(section: Section, people: dict[str, Person]) -> Iterator[tuple[Pe
         for previous, each in zip([None, *utterances], utterances, strict=False)
     ]
     for chances in speaker_probabilities(steps):
-        yield [*scene.people, None][int(chances.argmax())], float(chances.max())
+        person = scene.people[int(chances.argmax())]
+        yield person if person.names else None, float(chances.max())
 
 
 def _speaker_clues(utterance: Utterance, scene: Scene, *, is_tagged: bool) -> Iterator[Odds]:
@@ -62,7 +64,8 @@ def _speaker_clues(utterance: Utterance, scene: Scene, *, is_tagged: bool) -> It
         yield (fit := scene.fit(tag.speaker))
         if tag.speaker.kind in ("pronoun", "noun") and utterance.opens_paragraph:
             yield scene.recency(utterance.place)
-            earlier = (scene.referent(before.mentions[at]) for at in reversed(before.subjects))
+            passages = [before, *utterance.between[-1:]]
+            earlier = (scene.referent(each.mentions[at]) for each in passages for at in reversed(each.subjects))
             yield scene.favouring(
                 next((each for each in earlier if each is not None and fit[each] > 0.1), None), _IS_ANTECEDENT
             )

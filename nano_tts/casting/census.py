@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
-from nano_tts.casting.mentions import Passage
+from nano_tts.casting.passage import Passage
 from nano_tts.casting.utterances import Section
 from nano_tts.casting.words import Gender
 
@@ -34,9 +34,9 @@ class Census:
         for at, name in names.items():
             self.narrated[name] += 1
             self.as_place[name] += passage.words[at - 1] in _OF_PLACES or passage.words[at] == "the"
-            self.acting[name] += at in passage.subjects and passage.shape[at : at + 2] in ("Mv", "Ms")
+            self.acting[name] += passage.acts(at)
             self.genders[name][passage.mentions[at].gender] += 1
-        for mention, gender in passage.genders():
+        for mention, gender in passage.genders:
             self.genders[mention.text][gender] += mention.kind != "first person"
         self._count_pairs(passage, r",*[^.,][^.]*")  # After only a comma, the second says who the first is.
 

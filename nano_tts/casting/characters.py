@@ -12,15 +12,19 @@ from nano_tts.casting.words import Gender
 from nano_tts.text.markup.speakers import FIRST_PERSON
 
 _MAX_NAMESAKES = 50
-_MENTIONS_PER_MEETING = 30  # One person's two names do meet, but this seldom.
+_MENTIONS_PER_MEETING = 20  # One person's two names do meet, but this seldom.
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Person:
-    names: list[str]  # The one that the narrator uses most comes first.
+    names: tuple[str, ...]  # The one that the narrator uses most comes first.
     gender: Gender | None = None
     titles: frozenset[str] = frozenset()
     has_name: bool = True  # And not only a description, such as "the captain".
+
+    @property
+    def is_narrator(self) -> bool:
+        return FIRST_PERSON in self.names
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class _Joiner:
         self._counts = census.narrated + census.spoken
         self._groups = {text: [_Name.parse(text)] for text, _ in self._counts.most_common()}
         self._groups = {text: own for text, own in self._groups.items() if not _is_place(own[0])}
-        self._given = {name.parts[0] for [name] in self._groups.values() if len(name.parts) > 1}
+        self._given = {name.parts[:1] for [name] in self._groups.values() if len(name.parts) > 1}
         # An author's "I" may have a tag or two, and is still nobody in the story.
         if 50 * census.tagged[FIRST_PERSON] <= census.tagged.total():
             self._groups.pop(FIRST_PERSON, None)
@@ -76,7 +80,7 @@ class _Joiner:
                 ranked = sorted(group, key=lambda name: (-census.tagged[name.text], -census.narrated[name.text]))
                 ranked.sort(key=lambda name: (name.text != FIRST_PERSON, name.is_description))
                 titles, has_name = frozenset(name.title for name in group) - {""}, not ranked[0].is_description
-                person = Person([name.text for name in ranked], self._gender(group), titles, has_name)
+                person = Person(tuple(name.text for name in ranked), self._gender(group), titles, has_name)
                 people |= dict.fromkeys(person.names, person)
         return people
 
@@ -104,13 +108,15 @@ class _Joiner:
                 speakers[name][speaker] += count
         for name, votes in sorted(speakers.items(), key=lambda each: -each[1].total()):
             group = self._groups[name]
-            if group[0].parts and (times := _total(census.addressed, group)) > 3 * _total(census.narrated, group):
+            times = _total(census.addressed, group)
+            if group[0].parts and times > max(3 * _total(census.narrated, group), _total(census.spoken, group) / 3):
                 if votes[FIRST_PERSON] == max(votes.values()) and len(self._groups[FIRST_PERSON]) == 1:
                     self._join(name, {FIRST_PERSON: 1}, least=1)
                 else:
                     self._join(name, votes, least=max(3, times // 10))
         for speaker, votes in names.items():
             if speaker != FIRST_PERSON and all(name.is_description for name in self._groups[speaker]):
+                votes = Counter({name: votes[name] for name in votes if _total(census.narrated, self._groups[name])})
                 self._join(speaker, votes, least=max(3, _total(census.tagged, self._groups[speaker]) // 10))
 
     def _join(self, text: str, candidates: Mapping[str, int], least: int) -> None:
@@ -123,12 +129,12 @@ class _Joiner:
             joined = self._groups[best] + own
             self._groups |= {name.text: joined for name in joined}
 
-    def _vagueness(self, name: _Name) -> tuple[int, bool, bool, bool]:
-        """Jane Hay takes "Jane" first, and then "Miss Hay", which keeps "Mrs. Hay" for her mother."""
-        return -len(name.parts), not self._is_given(name), not name.title, name.title == "mrs"
+    def _vagueness(self, name: _Name) -> tuple[int, bool, bool]:
+        """Jane Hay takes "Jane" first, then "Miss Hay", and "Hay" last, once it is known who else has that name."""
+        return -len(name.parts), not self._is_given(name), not name.title
 
     def _is_given(self, name: _Name) -> bool:
-        return not name.title and any(part in self._given for part in name.parts)
+        return not name.title and name.parts[:1] in self._given
 
     def _is_short_for(self, name: _Name, other: _Name) -> bool:
         if not name.parts:  # "the doctor" may be Dr. Lee, unless he is only one of many.
@@ -141,7 +147,9 @@ class _Joiner:
             return (name.parts[0], name.parts[-1]) == (other.parts[0], other.parts[-1])
         if name.title and other.title:
             return name.title == other.title or {name.title, other.title} in ({"mr", "doctor"}, {"mr", "professor"})
-        return not name.title or len(other.parts) > 1  # As "Holmes", "Mr. Holmes" and "Sir Henry" are.
+        if name.title == "mrs" and name.parts[0] == other.parts[-1]:  # She may be Jane Hay, or Jane Hay's mother.
+            return sum(self._census.called[each.text, name.text] for each in self._groups[other.text]) > 1
+        return len(other.parts) > 1 or not (name.title or self._is_given(name))  # "Hay" is short for "Mr. Hay" too.
 
     def _agree(self, one: _Group, other: _Group) -> bool:
         is_mother = {"mrs", "miss"} <= {name.title for name in one + other}
@@ -149,7 +157,10 @@ class _Joiner:
 
     def _have_met(self, one: _Group, other: _Group) -> bool:
         times = sum(self._census.together[frozenset((first.text, second.text))] for first in one for second in other)
-        return times > sqrt(_total(self._counts, one) * _total(self._counts, other)) / _MENTIONS_PER_MEETING
+        # A narrator mostly keeps to one name for each speaker.
+        both_speak = min(_total(self._census.tagged, one), _total(self._census.tagged, other)) >= 5
+        mentions = sqrt(_total(self._counts, one) * _total(self._counts, other))
+        return times * _MENTIONS_PER_MEETING * (1 + 3 * both_speak) > mentions
 
     def _gender(self, group: _Group) -> Gender | None:
         votes = Counter[Gender | None]()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Odds = NDArray[np.float64]
+STRANGERS = 2  # The first places, each of which may be several people.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Step:
-    """One quotation. Each array has a place for each person, and a last one for anybody else."""
+    """One quotation. Each array has a place for each person."""
 
     link: Link  # From the quotation before.
     presence: Odds  # How likely each is to be the "another" of a link.
@@ -39,8 +40,7 @@ def speaker_probabilities(steps: Sequence[Step]) -> list[Odds]:
     if not steps:
         return []
     size = len(steps[0].presence)
-    apart = 1 - np.eye(size)
-    apart[-1, -1] = 1
+    apart = 1 - np.diag(np.arange(size) >= STRANGERS)  # Nobody is their own listener.
     state, forward = apart / apart.sum(), []
     for step in steps:
         state = _next(state, step) * np.outer(step.speaker, step.listener) * apart

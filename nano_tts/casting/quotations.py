@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nano_tts.casting.words import SPEECH_VERBS
 from nano_tts.text.characters import CJK, has_cjk, has_speech
-from nano_tts.text.rules import any_of
+from nano_tts.text.rules import any_of, word_set
 
 _DOUBLE = {"“": '”"“', '"': '"”', "„": '“”"', "«": "»", "»": "«»", "”": "”", "「": "」", "『": "』", "＂": "＂"}
 _SINGLE = {"‘": "’'", "'": "'’", "‚": "‘’", "‹": "›", "›": "‹›"}
@@ -21,13 +21,17 @@ _STOPS = ".,!?;:…—–-。，！？、；：؟،"
 _DASH = re.compile(r"\s*(?:[—―–]|--?(?= )|--(?=[^\W\d]))\s*(?=[^\W\d]|[¿¡….*_])")
 _INNER_DASH = re.compile(r"\s+(?:[—―–]|--?(?= ))\s*|(?<=\S)[—―](?=[\s.,;:])[.,;:]?\s*")
 # With dashes, these languages put no mark before "he said".
-_VERBS = f"""{any_of(SPEECH_VERBS)}|dit|dis|fit|répondit|demanda|reprit|ajouta|murmura|cria|continua|s['’]écria|répliqua
-    |sa|sade|frågade|svarade|ropade|sagde|spurgte|svarede|råbte""".replace("\n    ", "")
+_VERBS = any_of(
+    SPEECH_VERBS
+    | word_set("dit dis fit répondit demanda reprit ajouta murmura cria continua s'écria s’écria répliqua")
+    | word_set("sa sade frågade svarade ropade sagde spurgte svarede råbte")
+)
 _UNMARKED_TAG = re.compile(
     rf"(?<=[,?!…])\s+(?:(?:s?he|I|(?:Mrs?\.? |the )?[^\W\d]+(?: [A-Z]\w+)?) (?=\w+(?:ed|id)\b))?"
     rf"(?:(?:{_VERBS})\b|\w+-t?-?(?:il|elle)\b(?![^.,]*\?))[^.,;:]*[.,;:]?"
 )
 _RUNS_ON = re.compile(rf"\s*(?!(?:s?he|{_VERBS})\b)[^\W\dA-Z]")
+_SAID_AFTER = ("と言", "と答", "と聞", "と尋", "と叫", "라고", "하고")
 _MAX_UNMARKED_PARAGRAPHS = 12
 
 
@@ -63,7 +67,7 @@ def _marked(paragraphs: Sequence[str], opener: re.Pattern[str]) -> Iterator[Quot
     for index, text in enumerate(paragraphs):
         at, first = 0, len(text) - len(text.lstrip(" \t\n>*_"))
         # A long speech has its mark again before each paragraph, or in Spanish and French, its closing mark.
-        is_marked = bool(unclosed) and text[first : first + 1] in (unclosed, "»" * (unclosed == "«") or unclosed)
+        is_marked = bool(unclosed) and text.startswith(("«", "»") if unclosed == "«" else unclosed, first)
         if unclosed and not is_marked and closed_in < index:
             closed_in = _closing_paragraph(paragraphs, index, unclosed)
         if unclosed and (is_marked or closed_in >= index):
@@ -78,8 +82,6 @@ def _marked(paragraphs: Sequence[str], opener: re.Pattern[str]) -> Iterator[Quot
             if _is_speech(text, found.start(), at):
                 yield Quotation(index, found.start(), at)
                 unclosed = "" if end else found[0]
-            elif not end:
-                at = found.end()
 
 
 def _close(text: str, start: int, opener: str) -> int | None:
@@ -124,17 +126,15 @@ def _is_speech(text: str, start: int, end: int) -> bool:
     before, inside, after = text[max(0, start - 40) : start].rstrip(" \n*_"), text[start + 1 : end], text[end : end + 4]
     words = inside.rstrip("".join(_CLOSERS.values()) + " \n\xa0\u202f*_").lstrip()
     has_stop = words.endswith(tuple(_STOPS))
+    if after.startswith("]("):  # A tag would cut the link in two.
+        return False
     if not before[-1:].isalnum():
         is_sentence = not before.endswith(",") and len(words.split()) > 5
         return has_stop or is_sentence or has_cjk(words) or not _RUNS_ON.match(text, end)
-    if has_cjk(before[-1]):
-        return has_stop or after.startswith(("と言", "と答", "と聞", "と尋", "と叫"))
-    is_reported = before.split()[-1].lower() in SPEECH_VERBS
-    return (
-        (has_stop or is_reported)
-        and words[:1].isupper()
-        and (is_reported or len(words.split()) > 4 or words[-1] in "!?")
-    )
+    if before[-1].lower() == before[-1].upper() and not before[-1].isdigit():  # There are no capitals to go by.
+        return has_stop or after.startswith(_SAID_AFTER)
+    is_sentence = has_stop and (len(words.split()) > 4 or words[-1] in "!?")
+    return words[:1].isupper() and (is_sentence or before.split()[-1].lower() in SPEECH_VERBS)
 
 
 def _dashed(text: str, paragraph: int) -> Iterator[Quotation]:
@@ -143,13 +143,9 @@ def _dashed(text: str, paragraph: int) -> Iterator[Quotation]:
     assert opening
     start, is_speech = len(text) - len(text.lstrip()), True
     for dash in _INNER_DASH.finditer(text, opening.end()):
-        # Russian has a dash for "is". Its tags follow a mark.
-        is_russian = "а" <= text[dash.start() - 1].lower() <= "я"
-        if (
-            is_speech
-            and not is_russian
-            and (text[dash.end() : dash.end() + 1].islower() or text[dash.start() - 1] in _STOPS)
-        ):
+        before, after = text[dash.start() - 1], text[dash.end() : dash.end() + 1]
+        # Russian has a dash for "is", and a mark before each tag.
+        if is_speech and (before in _STOPS or (after.islower() and not "а" <= before.lower() <= "я")):
             yield Quotation(paragraph, start, dash.start())
             is_speech = False
         elif not is_speech:

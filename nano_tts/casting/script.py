@@ -1,18 +1,17 @@
 """Casts a document, and writes it as a script."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
-from nano_tts.casting import words
 from nano_tts.casting.attribution import name_speakers
 from nano_tts.casting.characters import Person, find_people, gender_of
-from nano_tts.casting.mentions import Vocabulary
 from nano_tts.casting.paragraphs import paragraphs_of, with_labels
 from nano_tts.casting.quotations import Quotation, find_quotations
 from nano_tts.casting.speeches import Character, grouped, speeches
 from nano_tts.casting.utterances import read_chapter
+from nano_tts.casting.vocabulary import Vocabulary
 from nano_tts.casting.voices import choose_voices
 from nano_tts.documents import Document
 from nano_tts.documents.plain import chapter_mark
@@ -24,7 +23,7 @@ from nano_tts.text.markup.markdown import FENCE, HEADING
 from nano_tts.text.markup.speakers import FIRST_PERSON, TAG, UNKNOWN, label_of, name_key
 from nano_tts.voices import Voice
 
-MAX_CAST = 100
+_MAX_CAST = 100  # What a request takes. One place is kept for those who are not known.
 _MAX_UNUSUAL_NAMES = 80
 _MAX_ALIASES_SHOWN = 4
 
@@ -41,10 +40,10 @@ class Casting:
         fields = {"title": document.title, "author": document.author, "cover": cover_name, "voice": document.voice}
         lines = [_entry(key, value) for key, value in fields.items() if value]
         lines.append("cast:  # A name and its voice. Those whose speaker is not known are marked ?.")
-        notes = {each.name: f"  # {_note(each)}" for each in self.characters}
-        lines += (f"  {_entry(name, voice)}{notes.get(name, '')}" for name, voice in document.cast.items())
+        notes = {each.name: _note(each) for each in self.characters}
+        lines += (f"  {_entry(name, voice)}  # {notes.get(name, 'no lines')}" for name, voice in document.cast.items())
         if FIRST_PERSON in notes and FIRST_PERSON not in document.cast:
-            lines.append(f"  # {FIRST_PERSON} is the narrator, and has the voice above.{notes[FIRST_PERSON][3:]}")
+            lines.append(f"  # {FIRST_PERSON}, the narrator, has the voice above: {notes[FIRST_PERSON]}")
         lines.append("pronunciations:  # Spell a name as it sounds. One that is left blank is said as it is written.")
         readings = dict.fromkeys(self.unusual_names, "") | dict(document.pronunciations)
         lines += (f"  {_entry(word, reading)}" for word, reading in readings.items())
@@ -65,7 +64,8 @@ def cast_document(
     chapters = with_labels([paragraphs_of(chapter.text) for chapter in document.chapters])
     vocabulary = Vocabulary([chapter.text for chapter in document.chapters])
     marked = _marked_speakers(chapters, voices, chosen)
-    prose = [[text if _is_prose(text, marked) else "" for text in paragraphs] for paragraphs in chapters]
+    keys = set(map(name_key, marked))
+    prose = [[text if _is_prose(text, keys) else "" for text in paragraphs] for paragraphs in chapters]
     found = [find_quotations(paragraphs, language) for paragraphs in prose]
     if language == "en":
         speakers = name_speakers(list(zip(prose, found, strict=True)), vocabulary)
@@ -86,7 +86,8 @@ def cast_document(
     voice, full = choose_voices(
         characters, [name for name, _ in spoken], voices, language, voice or document.voice, chosen
     )
-    unusual = () if language == "de" else _unusual_names(vocabulary)  # All German nouns have capitals.
+    # All German nouns have capitals.
+    unusual = tuple(islice(vocabulary.unusual_names(), 0 if language == "de" else _MAX_UNUSUAL_NAMES))
     return Casting(replace(document, voice=voice, cast=full), characters, unusual)
 
 
@@ -102,14 +103,14 @@ def _marked_speakers(
     sure = tagged | set(map(name_key, chosen))
     return [
         name
-        for name, count in turns.most_common(MAX_CAST - 1)
+        for name, count in turns.most_common(_MAX_CAST - 1)
         if name_key(name) in sure or (name_key(name) != "narrator" and (is_play or (count > 1 and gender_of(name))))
     ]
 
 
-def _is_prose(paragraph: str, marked: Sequence[str]) -> bool:
+def _is_prose(paragraph: str, speakers: Container[str]) -> bool:
     label = label_of(paragraph, in_any_case=True)
-    if label and name_key(label["name"] or label["unspoken"]) in map(name_key, marked):
+    if label and name_key(label["name"] or label["unspoken"]) in speakers:
         return False
     return not (HEADING.match(paragraph) or FENCE.match(paragraph) or TAG.search(paragraph))
 
@@ -117,7 +118,7 @@ def _is_prose(paragraph: str, marked: Sequence[str]) -> bool:
 def _people_of_a_play(chapters: Sequence[Sequence[str]], vocabulary: Vocabulary) -> dict[str, Person]:
     """Its speeches and directions tell their genders, as a novel's narration does."""
     people = find_people([each for paragraphs in chapters for each in read_chapter(paragraphs, [], vocabulary)])
-    return {name: Person([name], person.gender) for text, person in people.items() for name in (text, text.upper())}
+    return {name: Person((name,), person.gender) for text, person in people.items() for name in (text, text.upper())}
 
 
 def _described_as(character: Character, person: Person | None) -> Character:
@@ -131,7 +132,7 @@ def _names(lines: Counter[Person], taken: Sequence[str]) -> dict[Person | None, 
     """What each is called in the script: any name of theirs that it already has, or else the narrator's for them."""
     known = {name_key(name): name for name in taken}
     names: dict[Person | None, str] = {}
-    for person, _ in lines.most_common(max(0, MAX_CAST - 1 - len(known))):
+    for person, _ in lines.most_common(max(0, _MAX_CAST - 1 - len(known))):
         usual = person.names[0][0].upper() + person.names[0][1:]
         names[person] = next((known[key] for key in map(name_key, person.names) if key in known), usual)
     return names
@@ -149,12 +150,6 @@ def _tagged(paragraphs: Sequence[str], quotations: Sequence[Quotation], names: S
     return "".join(texts)
 
 
-def _unusual_names(vocabulary: Vocabulary) -> tuple[str, ...]:
-    usual = words.GIVEN_NAMES.keys() | words.TITLES.keys() | words.USUAL_NAMES | words.PLACES
-    names = [word for word, _ in vocabulary.inside.most_common() if word.istitle() and word.lower() not in usual]
-    return tuple(islice(filter(vocabulary.is_only_a_name, names), _MAX_UNUSUAL_NAMES))
-
-
 def _as_source(text: str) -> str:
     """Reading escapes the marks in fenced code, and would do so again."""
     return "".join(unescape(each) if FENCE.match(each) else each for each in paragraphs_of(text))
@@ -164,7 +159,7 @@ def _entry(key: str, value: str) -> str:
     import yaml
 
     line: str = yaml.safe_dump({key: value}, allow_unicode=True, width=10_000)
-    return line.rstrip("\n") if value else line.removesuffix(" ''\n")
+    return (line.rstrip("\n") if value else line.removesuffix(" ''\n")).replace("\n", "\n  ")  # A long key takes two.
 
 
 def _note(character: Character) -> str:

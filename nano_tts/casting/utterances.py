@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
-from nano_tts.casting.mentions import Passage, Tag, Vocabulary
+from nano_tts.casting.passage import Passage, Tag
 from nano_tts.casting.quotations import Quotation
+from nano_tts.casting.vocabulary import Vocabulary
 
 _WORDS_PER_QUOTATION = 10
 _MAX_SECTION_QUOTATIONS = 300

@@ -5,9 +5,10 @@ from typing import Literal
 from nano_tts.text.rules import word_set
 
 Gender = Literal["female", "male"]
+GENDERS: tuple[Gender, ...] = ("female", "male")
 
 
-def _by_gender(female: str, male: str, either: str = "") -> dict[str, Gender | None]:
+def by_gender(female: str, male: str, either: str = "") -> dict[str, Gender | None]:
     kinds: dict[Gender | None, str] = {"female": female, "male": male, None: either}
     return {word: gender for gender, words in kinds.items() for word in words.split()}
 
@@ -42,6 +43,7 @@ PREPOSITIONS = word_set("""
     round around through without like than across past
 """)
 CONJUNCTIONS = word_set("and but or so yet when while as if though although because that until till since where before")
+PRONOUNS = by_gender("she her herself", "he his him himself")
 DETERMINERS = word_set("the a an this his her my their our its another one")
 # They begin sentences, and are no names even in a text too short to have them in lower case.
 OTHER_WORDS = word_set("""
@@ -55,7 +57,7 @@ OTHER_WORDS = word_set("""
 PLACES = word_set("street road square park house court farm avenue island river bay station hotel inn college")
 PARTICLES = word_set("de du van von der la le di da del")
 
-TITLES = _by_gender(
+TITLES = by_gender(
     """mrs miss ms lady madame madam mme mademoiselle mlle aunt auntie mother sister queen princess countess duchess
     baroness dame widow granny grandma frau fräulein señora signora doña mistress nurse""",
     """mr mister sir lord master monsieur uncle father brother king prince count duke baron squire herr señor signor don
@@ -63,7 +65,7 @@ TITLES = _by_gender(
     "dr doctor professor prof judge inspector detective constable officer cousin president senator agent commander",
 )
 RANKS = word_set("colonel major general lieutenant sergeant admiral captain reverend nurse")  # Usually of one gender.
-FORMS_OF_ADDRESS = _by_gender("madam ma'am ma’am", "sir")
+FORMS_OF_ADDRESS = by_gender("madam ma'am ma’am", "sir")
 SAME_TITLES = {
     "dr": "doctor",
     "prof": "professor",
@@ -73,19 +75,19 @@ SAME_TITLES = {
     "mme": "madame",
 }
 # Anyone may be called by one of these, so it names nobody.
-COMMON_NOUNS = _by_gender(
+COMMON_NOUNS = by_gender(
     "woman girl lady wife mother daughter sister aunt niece grandmother mistress hostess ladyship",
     "man boy gentleman fellow lad youth husband father son brother uncle nephew grandfather master host lordship",
     """child friend companion other latter former voice visitor guest client cousin person one speaker first second
     creature people""",
 )
-ROLES = _by_gender(
+ROLES = by_gender(
     "queen princess duchess countess widow maid landlady housekeeper governess nurse witch waitress matron nun",
     """king prince duke count squire landlord butler footman waiter clergyman priest vicar policeman coachman captain
     colonel major general sergeant lieutenant monk""",
     "doctor professor stranger servant clerk lawyer officer inspector detective driver soldier judge teacher cook",
 )
-GIVEN_NAMES = _by_gender(
+GIVEN_NAMES = by_gender(
     """abigail ada agatha agnes alice amanda amelia amy ann anna anne annie barbara beatrice bella bertha bessie beth
     betsy betty carol caroline catherine charlotte chloe claire clara constance cynthia daisy deborah diana dolly dora
     dorothy edith eleanor elinor eliza elizabeth ella ellen elsie emily emma esther ethel eva eve fanny fiona flora

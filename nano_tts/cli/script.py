@@ -20,7 +20,6 @@ from nano_tts.text.characters import has_speech
 from nano_tts.text.markup.speakers import UNKNOWN
 from nano_tts.tts import NanoTTS
 from nano_tts.voices import Voice
-from nano_tts.voices.voice import is_default
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +41,8 @@ def run(args: argparse.Namespace) -> int:
             raise InvalidRequest(f"{args.file} has nothing to say: it has no words or numbers.")
         voices = _voices_at_hand(tts)
         for name in filter(None, [args.voice, *(cast or {}).values()]):
-            if not (name == OWN_VOICE or is_default(name) or any(voice.is_called(name) for voice in voices)):
-                tts.voices.find(name)
+            if name != OWN_VOICE and not any(voice.is_called(name) for voice in voices):
+                tts.voices.find(name, among=[voice.name for voice in voices])
     casting = cast_document(document, voices, voice=args.voice, cast=cast)
     for notice in document.notices:
         console.tell(f"note: {notice}")
@@ -51,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
         path = _write(casting, path, replace=args.replace)
     else:
         sys.stdout.write(casting.script())
+    if tts.config.engine == "auto" and voices == tts.voices.bundled():
+        console.tell("note: MOSS is not downloaded, so only the bundled voices are cast. For all, add --engine moss.")
     console.tell(f"Wrote {path or 'the script'}: {_summary(casting)}")
     return 0
 
@@ -70,19 +71,24 @@ def _voices_at_hand(tts: NanoTTS) -> list[Voice]:
     config = tts.config
     if config.engine == "remote":
         return tts.speakable_voices()
-    is_here = config.engine == "auto" and (config.model or (is_on_disk(MODEL) and is_on_disk(CODEC)))
-    return tts.voices.available() if config.engine == "moss" or is_here else tts.voices.bundled()
+    if config.engine == "moss" or (config.engine == "auto" and (config.model or all(map(is_on_disk, (MODEL, CODEC))))):
+        return tts.voices.available()
+    return tts.voices.bundled()
+
+
+def _cover_path(script: Path, picture: bytes) -> Path:
+    """A file beside it that has this picture already, or else a free name."""
+    extension = picture_extension(picture)
+    for path in sorted(script.parent.glob(f"*{extension}")):
+        is_file = path.is_file() and not path.is_symlink()
+        if is_file and path.stat().st_size == len(picture) and path.read_bytes() == picture:
+            return path
+    return free_path(script.with_name(f"{script.stem}-cover{extension}"))
 
 
 def _write(casting: Casting, path: Path, *, replace: bool) -> Path:
-    picture, cover = casting.document.cover, None
-    if picture:
-        cover = path.with_name(f"{path.stem}-cover{picture_extension(picture)}")
-        taken = sorted(path.parent.glob(f"*{cover.suffix}"), key=lambda each: each != cover)
-        same = (
-            each for each in taken if each.is_file() and not each.is_symlink() and each.stat().st_size == len(picture)
-        )
-        cover = next((each for each in same if each.read_bytes() == picture), None) or free_path(cover)
+    picture = casting.document.cover
+    cover = _cover_path(path, picture) if picture else None
     script = casting.script(cover.name if cover else None).encode()
     if path.is_file() and not replace and path.read_bytes() not in (script, b""):
         raise InvalidRequest(f"{path} exists, and may hold your edits. Name another file with -o, or add --replace.")
@@ -105,4 +111,6 @@ def _summary(casting: Casting) -> str:
     counts = {each.name: len(each.lines) for each in casting.characters}
     unknown, document = counts.pop(UNKNOWN, 0), casting.document
     voices = len({document.voice, *document.cast.values()} - {OWN_VOICE})
-    return f"characters {len(counts)}, lines {sum(counts.values())}, lines marked ? {unknown}, voices {voices}."
+    figures = (len(counts), "character"), (voices, "voice"), (sum(counts.values()) + unknown, "line")
+    counted = ", ".join(f"{count:,} {what}{'s' * (count != 1)}" for count, what in figures)
+    return f"{counted}, of which {unknown:,} with the speaker {UNKNOWN}." if unknown else f"{counted}."

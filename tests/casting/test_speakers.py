@@ -27,6 +27,11 @@ def voices(home):
         ("Mary, John and Peter sat. | “Well, Peter?” asked Mary. | “Not I.” | “Then John must.”", "Mary Peter Mary"),
         ("“Who is it?” I asked. | “My name is Edith Vane.” | “Come in,” I said.", "I Edith_Vane I"),
         ("“No room,” said the landlord. | “Not one?” asked Mary. | “None.”", "The_landlord Mary The_landlord"),
+        ("“Go,” Kai snaps. | Zara frowns, and I see Zara sit. “No.” | “Now,” comes Kai’s voice.", "Kai Zara Kai"),
+        (
+            "The old man sat down. | “Wine,” said the old man. | “Here,” said Mary. | “More,” said the old man.",
+            "The_old_man Mary The_old_man",
+        ),
         ("Mary, Anne and Jane stood in the yard. | “Look!” | “Where?” someone asked.", "? ?"),
         ("Mary sat with Anne. | “Who is there?” | “Open,” said a man.", "? ?"),
     ],

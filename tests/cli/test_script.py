@@ -12,7 +12,7 @@ TALK = "“Go,” said Mary.\n\n“No,” said Mr. Hay.\n"
 @pytest.mark.usefixtures("no_model")
 def test_an_edited_script_is_replaced_only_when_asked(cli):
     Path("tale.txt").write_text(TALK, "utf-8")
-    assert cli("script", "tale.txt").err.startswith("Wrote tale.md")
+    assert cli("script", "tale.txt").err.endswith("Wrote tale.md: 2 characters, 3 voices, 2 lines.\n")
     script = Path("tale.md").read_text("utf-8")
     assert (cli("script", "tale.txt").status, cli("script", "tale.txt", "-o", "-").out) == (0, script)
 
