@@ -59,7 +59,8 @@ def _next(state: Odds, step: Step) -> Odds:
     speakers, listeners = state.sum(axis=1), state.sum(axis=0)
     stays = link.turns * speakers + link.passes_on * listeners + link.begins * other
     joined = link.joins * (2 * speakers + listeners) / 3
-    return link.goes_on * state + link.replies * state.T + np.outer(stays, other) + np.outer(other, joined)
+    changed = np.outer(stays, other) + np.outer(other, joined)
+    return np.asarray(link.goes_on * state + link.replies * state.T + changed)
 
 
 def _previous(future: Odds, step: Step) -> Odds:

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from nano_tts.documents import read_document
-from tests.cli.tools import assert_refused, names
+from tests.cli.tools import REPOSITORY, assert_refused, names
 from tests.documents.files import PNG, epub
 
 TALK = "“Go,” said Mary.\n\n“No,” said Mr. Hay.\n"
@@ -36,3 +36,11 @@ def test_a_book_is_spoken_by_its_cast_and_keeps_its_cover(cli):
     assert cli("say", "--file", "tale.md", "-o", "tale.wav", "--max-new-frames", 3).status == 0
     spoken = {piece.text: piece.voice.name for piece in cli.engine.spoken}
     assert spoken == {'"Go."': "Cori", "said Mary.": "Linda", '"No."': "John", "said Mister Hay.": "Linda"}
+
+
+def test_the_manuals_script_is_read_as_it_says(cli):
+    manual = (REPOSITORY / "docs" / "casting.md").read_text("utf-8")
+    Path("novel.md").write_text(manual.split("```markdown\n")[1].split("```")[0], "utf-8")
+    script = read_document("novel.md")
+    assert (script.cast["?"], script.pronunciations) == ("Ava", {"Lestrade": "lestrahd"})
+    assert "Holmes" in cli("say", "--file", "novel.md", "--dry-run").out.splitlines()[0]

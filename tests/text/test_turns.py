@@ -1,7 +1,5 @@
 """Who speaks each piece, by labels, tags and a cast."""
 
-from itertools import groupby
-
 import pytest
 
 from nano_tts.text import OWN_VOICE, Piece, TypedPlanner, speakers_in
@@ -17,8 +15,8 @@ def heard(text, cast=CAST):
         for each in (text, iter(text))
     )
     assert whole == streamed
-    typed = [item.turn and item.turn.voice for item in TypedPlanner(cast=cast).plan(text) if isinstance(item, Piece)]
-    assert [voice for voice, _ in groupby(typed)] == [voice for voice, _ in groupby(voice for voice, _ in whole)]
+    typed = [item for item in TypedPlanner(cast=cast, pack=False).plan(text) if isinstance(item, Piece)]
+    assert [piece.turn and piece.turn.voice for piece in typed] == [voice for voice, _ in whole]
     return whole
 
 
@@ -57,6 +55,11 @@ def test_a_tag_may_name_a_member_of_the_cast():
     assert pieces(text, cast=CAST)[0].turn.speaker == "Alice"
 
 
+def test_a_cast_holds_without_normalising():
+    spoken = pieces("\tAlice\xa0: It is $5.\nBob: No.", cast=CAST, normalize=False)
+    assert [(piece.turn.voice, piece.text) for piece in spoken] == [("Linda", "It is $5."), ("John", "No.")]
+
+
 def test_a_character_may_have_the_name_of_anothers_voice():
     text = '<voice name="John">One.</voice> [voice John] Two.'
     assert heard(text, {"John": "Adam", "Bob": "John"}) == [("Adam", "One."), ("John", "Two.")]
@@ -67,4 +70,5 @@ def test_only_what_could_be_cast_is_listed():
     assert speakers_in(prose) == {}
     tagged = '<voice name="Holmes">A.</voice> [voice john] B. <voice name="holmes">C.</voice> `[voice X]`'
     assert speakers_in(tagged, voices=["John"]) == {"Holmes": 2}
+    assert speakers_in("他说：“走吧。”\n小明：你好") == {"小明": 1}
     assert speakers_in("user: hi\nassistant: hello") == {"user": 1, "assistant": 1}
