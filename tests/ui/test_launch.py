@@ -117,8 +117,7 @@ def test_a_named_model_that_cannot_be_loaded_is_one_line_and_a_failure(tmp_path)
 
 
 @pytest.mark.slow
-def test_a_port_in_use_is_one_line_and_a_failure():
-    with socket.create_server(("127.0.0.1", 0)) as taken, app("--port", taken.getsockname()[1]) as process:
-        (line,) = process.communicate()[1].splitlines()
-    assert process.returncode == 1
-    assert "--port" in line
+def test_a_port_in_use_is_an_error_that_names_the_flag(tts):
+    taken = socket.create_server(("127.0.0.1", 0))
+    with taken, pytest.raises(NanoTTSError, match="--port"), studio(tts, port=taken.getsockname()[1]):
+        pass
