@@ -64,7 +64,8 @@ def add_routes(router: APIRouter) -> None:
     routes = list(router.routes)
 
     def document() -> dict[str, Any]:
-        return get_openapi(title=_TITLE, version=__version__, description=_INTRODUCTION, routes=routes)
+        here = [{"url": "."}]  # The default is the site's root, which is wrong under a mount or a proxy's subpath.
+        return get_openapi(title=_TITLE, version=__version__, description=_INTRODUCTION, routes=routes, servers=here)
 
     @router.get("/openapi.json", include_in_schema=False)
     def openapi() -> Response:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from contextlib import asynccontextmanager
+from urllib.parse import urljoin
 
 import httpx
 import pytest
@@ -68,6 +69,8 @@ def test_every_protocol_is_served_under_the_path(host):
     url = f"{host.base_url}/open/"
     assert "static/studio/studio.js" in host.get("open", follow_redirects=True).text
     assert host.post("open/v1/audio/speech", json=SPEECH).content.startswith(b"RIFF")
+    (server,) = host.get("open/openapi.json").json()["servers"]
+    assert urljoin(f"{url}openapi.json", server["url"]) == url
     with connect(f"ws{url.removeprefix('http')}v1/audio/speech/stream") as socket:
         for message in ({"type": "session.config"}, {"type": "input.text", "text": "Hi."}, {"type": "input.done"}):
             socket.send(json.dumps(message))
