@@ -69,7 +69,7 @@ class Network:
             change, attention = self._attend(f"{name}.encoder_attn", x, encoded, counts, heads)
             x += change
             x += self._feed_forward(name, x)
-            timing += [attention[head, :, :frames] for at, head in self._timing_heads if at == layer]
+            timing += [attention[head][:, :frames] for at, head in self._timing_heads if at == layer]
         return Pass(self._norm("decoder.layer_norm", x) @ embedding.T, np.stack(timing))
 
     def _encode(self, sound: Floats) -> tuple[Floats, Floats]:
@@ -101,20 +101,27 @@ class Network:
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, ((1, 1), (0, 0))), 3, axis=0)[::stride]
         return _gelu(self._linear(name, windows.reshape(len(windows), -1)))
 
-    def _attend(self, name: str, x: Floats, memory: Floats | None, bias: Floats, heads: int) -> tuple[Floats, Floats]:
+    def _attend(
+        self, name: str, x: Floats, memory: Floats | None, bias: Floats, heads: int
+    ) -> tuple[Floats, list[Floats]]:
+        """The change to `x`, and each head's attention to `memory`, if it has one."""
+
         def by_head(part: str, source: Floats) -> Floats:
             return self._linear(f"{name}.{part}_proj", source).reshape(len(source), heads, -1).swapaxes(0, 1)
 
         x = self._norm(f"{name}_layer_norm", x)
         memory = x if memory is None else memory
-        queries = by_head("q", x)
-        scores = (queries / math.sqrt(queries.shape[-1])) @ by_head("k", memory).swapaxes(1, 2)
-        scores += bias
-        scores -= scores.max(axis=-1, keepdims=True)
-        np.exp(np.maximum(scores, -60, out=scores), out=scores)  # Lower would give denormals, which are slow.
-        scores /= scores.sum(axis=-1, keepdims=True)
-        mixed = (scores @ by_head("v", memory)).swapaxes(0, 1).reshape(x.shape)
-        return self._linear(f"{name}.out_proj", mixed), scores
+        queries, keys, values = by_head("q", x), by_head("k", memory), by_head("v", memory)
+        mixed, attention = np.empty((len(x), heads, queries.shape[-1]), np.float32), []
+        for head in range(heads):  # One at a time, so that its scores stay in the cache.
+            scores = (queries[head] / math.sqrt(queries.shape[-1])) @ keys[head].T
+            scores += bias
+            scores -= scores.max(axis=-1, keepdims=True)
+            np.exp(np.maximum(scores, -60, out=scores), out=scores)  # Lower would give denormals, which are slow.
+            totals = scores.sum(axis=-1, keepdims=True)
+            mixed[:, head] = scores @ values[head] / totals
+            attention += [scores / totals] if memory is not x else []
+        return self._linear(f"{name}.out_proj", mixed.reshape(x.shape)), attention
 
     def _feed_forward(self, name: str, x: Floats) -> Floats:
         inner = self._linear(f"{name}.fc1", self._norm(f"{name}.final_layer_norm", x))
