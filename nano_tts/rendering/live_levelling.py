@@ -3,17 +3,19 @@
 It knows only the request's own sound, in the order of its text, so that a seed gives the same samples every time.
 """
 
+import math
 from dataclasses import replace
-from math import inf
 
-from nano_tts.audio import SAMPLE_RATE, Samples, integrated_loudness
+import numpy as np
+
+from nano_tts.audio import SAMPLE_RATE, Samples
 from nano_tts.audio.levelling import Leveller
 from nano_tts.engines.piece import PreparedVoice
 from nano_tts.serving.events import Events, PieceStart
 from nano_tts.speech import Chunk
 
-_USUAL_LUFS = {1: -19.0, 2: -16.0}
-_CLIP_SAMPLES = 3 * SAMPLE_RATE
+_USUAL_POWER = 10 ** (-19 / 10)
+_CLIP_SAMPLES = 4 * SAMPLE_RATE
 # The reader may be an event loop, which an engine's whole sentence would hold up for a tenth of a second.
 _PART_SAMPLES = SAMPLE_RATE // 2
 
@@ -51,6 +53,6 @@ def _rest_of_piece(events: Events, leveller: Leveller) -> Events:
 
 
 def _guess_lufs(voice: PreparedVoice, channels: int) -> float:
-    """A clone is apt to be as loud as its clip."""
-    lufs = integrated_loudness(voice.reference.samples[:_CLIP_SAMPLES], channels=channels) if voice.reference else -inf
-    return lufs if lufs > -inf else _USUAL_LUFS[channels]
+    """A clone is apt to be as loud as its clip, whose plain power is near enough and far quicker than its loudness."""
+    power = float(np.square(voice.reference.samples[:_CLIP_SAMPLES]).mean()) if voice.reference else 0
+    return 10 * math.log10(channels * (power or _USUAL_POWER))
