@@ -161,14 +161,14 @@ def _rounded_softmax(scores: int, page_stride: int, pages: int, scales: int, que
             store(row, i, scaled)
             top, total, sums = maximum(top, scaled), total + weights, sums + scaled
     largest = lane_max(top)
-    step: float = max(largest / LARGEST_WEIGHT, min(lane_sum(sums), PAGE * largest) / WEIGHT_SUM)
+    step = max(largest / LARGEST_WEIGHT, min(lane_sum(sums), PAGE * largest) / WEIGHT_SUM)
     gain = vector(1 / step)
     for page in range(pages):
         start = scores + 4 * page * page_stride
         for i in range(0, PAGE, LANES):
             store_rounded(halves(start, 0), i, load(floats(start, 0), i) * gain)
-    step /= lane_sum(total)
-    return step
+    factor: float = step / lane_sum(total)
+    return factor
 
 
 @kernel

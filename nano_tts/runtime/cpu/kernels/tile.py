@@ -192,7 +192,7 @@ def _widened(builder: Any, registers: list[Any], lanes: int) -> list[Any]:
         low = [builder.shl(pairs, words([16] * lanes)) for pairs in registers]
         return low + [builder.and_(pairs, words([-65536] * lanes)) for pairs in registers]
     # AVX-512 loads the words into both halves of a register for nothing, and one shuffle of bytes does the rest.
-    twice, zero = shuffle(builder, *registers * 2, [*range(words.count)] * 2), -1
+    twice, zero = shuffle(builder, registers[0], registers[0], [*range(words.count)] * 2), -1
     twice = builder.asm(ir.FunctionType(twice.type, [twice.type]), "", "=v,0", [twice], side_effect=False)
     octets = ir.VectorType(BYTE, 4 * LANES)
     order = [n for half in (0, 2) for at in [0, 4, 8, 12] * 2 for n in (zero, zero, at + half, at + half + 1)]
