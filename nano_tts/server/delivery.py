@@ -1,6 +1,7 @@
 """From samples to the bytes that a client asked for, with flat memory and nothing heavy on the event loop."""
 
 import asyncio
+import math
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import ExitStack, aclosing
@@ -42,6 +43,16 @@ class Delivery:
     def size(self, seconds: float) -> float:
         """About the most bytes that so much sound takes."""
         return seconds * FORMATS[self.format].bytes_per_second(self.sample_rate, self.channels)
+
+    def played_seconds(self, seconds: float) -> float:
+        """How long so much sound plays. Where no header says what to trim, a codec's delay and last frame play too."""
+        if self.format == "aac":
+            delay, frame = 1024, 1024
+        elif self.format == "mp3" and self.streamed:
+            delay, frame = 1105, 1152 if self.sample_rate >= 32_000 else 576
+        else:
+            return seconds
+        return math.ceil((round(seconds * self.sample_rate) + delay) / frame) * frame / self.sample_rate
 
     def cost(self, seconds: float) -> float:
         """The bytes of so much sound as 16-bit samples, counted as no fewer than at 48 kHz stereo."""

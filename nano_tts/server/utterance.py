@@ -39,19 +39,31 @@ class SocketConfig:
 
 @dataclass
 class Sent:
-    """What an utterance has sent. It outlasts the utterance, since the client is still playing it then."""
+    """What an utterance has sent. It outlasts the utterance, since the client is still playing it then.
+
+    Each of its `sentences` has the seconds of sound that were made for it, and those that the client will play.
+    """
 
     index: int
-    sentences: int = 0
+    sentences: list[tuple[float, float]] = field(default_factory=list)
     characters: int = 0
     timeline: Timeline = field(default_factory=lambda: Timeline([]))
 
     async def done(self, *, is_cancelled: bool, played_ms: float | None) -> dict[str, Any]:
         """Its `session.done`."""
-        done = {"type": "session.done", "utterance_index": self.index, "total_sentences": self.sentences}
+        done = {"type": "session.done", "utterance_index": self.index, "total_sentences": len(self.sentences)}
         if played_ms is not None:
-            done["heard"] = await asyncio.to_thread(self.timeline.heard, played_ms / 1000)
+            done["heard"] = await asyncio.to_thread(self.timeline.heard, self._made_seconds(played_ms / 1000))
         return done | ({"cancelled": True} if is_cancelled else {})
+
+    def _made_seconds(self, played_seconds: float) -> float:
+        """The place in the sound as it was made. Each sentence is encoded alone, so its padding adds up."""
+        start = place = 0.0
+        for made, played in self.sentences:
+            if played and played_seconds > 0:
+                place = start + min(played_seconds, made)
+            start, played_seconds = start + made, played_seconds - played
+        return place
 
 
 class Utterance:
@@ -133,9 +145,8 @@ class Utterance:
             yield part
 
     async def _send_sentence(self, start: SentenceStart, stream: AsyncSpeechStream) -> None:
-        delivery, index = self.config.delivery, {"sentence_index": self.sent.sentences}
+        delivery, index = self.config.delivery, {"sentence_index": len(self.sent.sentences)}
         start.report.notices += [] if self.sent.sentences else self.config.fields.notices
-        self.sent.sentences += 1
         self._in_sentence = True
         layout = {"format": delivery.format, "sample_rate": delivery.sample_rate, "channels": delivery.channels}
         has_words = self.config.request.options.word_timestamps
@@ -163,6 +174,8 @@ class Utterance:
                 raise
             except NanoTTSError as error:
                 await self._send_event("error", describe(error) | index)
+        seconds = start.report.audio_seconds
+        self.sent.sentences.append((seconds, delivery.played_seconds(seconds) if sent_bytes else 0))
         ending = {"cancelled": True} if self.is_cancelled else {"truncated": start.report.truncated}
         fields = {**index, "total_bytes": sent_bytes, "error": entry.error is not None, "notices": start.report.notices}
         await self._send_event("audio.done", fields | ending)

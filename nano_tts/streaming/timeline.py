@@ -10,7 +10,7 @@ from nano_tts.engines.job import Job
 from nano_tts.errors import InvalidRequest
 from nano_tts.listening.aligning import length_in_letters
 from nano_tts.rendering.word_times import scaled
-from nano_tts.serving.events import Done, Events, PieceEnd, PieceStart
+from nano_tts.serving.events import Done, Events, PieceEnd, PieceStart, SentenceEnd
 from nano_tts.speech import Chunk, SpokenPiece, Word
 from nano_tts.text.characters import CJK, CLOSERS, is_combining
 from nano_tts.text.markup.hidden import HiddenSpans
@@ -57,7 +57,7 @@ class Timeline:
 
     def follow(self, events: Events) -> Events:
         """A stage that passes a session's events on unchanged."""
-        position, untold = 0.0, deque[_Entry]()
+        position, untold, has_failed = 0.0, deque[_Entry](), False
         job: Job | None = None
         for event in events:
             if isinstance(event, PieceStart):
@@ -68,8 +68,10 @@ class Timeline:
                 position += len(event.samples) / event.sample_rate
             elif isinstance(event, SpokenPiece):
                 untold.popleft().spoken = event
+            elif isinstance(event, SentenceEnd):
+                has_failed = event.error is not None
             elif isinstance(event, Done):
-                self._is_complete = True
+                self._is_complete = not has_failed
             if job:  # The engine is ahead of the reader, and may know the piece's length already.
                 entry, is_whole = self._entries[-1], job.is_finished and not (job.truncated or job.error)
                 entry.seconds, entry.is_whole = job.made_seconds, is_whole

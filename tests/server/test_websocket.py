@@ -196,9 +196,8 @@ def test_cancel_ends_every_open_utterance_and_the_next_one_works(client, socket)
     assert (texts(sentences), done["utterance_index"]) == (["Fresh."], 2)
 
 
-@pytest.mark.parametrize("format", ["pcm", "opus"])
-def test_a_cancel_tells_what_was_heard_even_of_an_utterance_that_was_sent_whole(socket, format):
-    configure(socket, max_new_frames=None, response_format=format, lead_in_ms=1000, trailing_ms=500)
+def test_a_cancel_tells_what_was_heard_even_of_an_utterance_that_was_sent_whole(socket):
+    configure(socket, max_new_frames=None, lead_in_ms=1000, trailing_ms=500)
     first, second = "It costs **$5** today.", " We can send it to you by noon."
     send(socket, "input.text", text=first + second + " And then")
     read_sentence(socket, receive(socket)), read_sentence(socket, receive(socket))
@@ -223,6 +222,22 @@ def test_a_cancel_tells_what_was_heard_even_of_an_utterance_that_was_sent_whole(
     for fields in ({"played_ms": -1}, {"played_ms": 1, "utterance_index": 7}):
         send(socket, "input.cancel", **fields)
         assert receive(socket)["param"] == [*fields][-1]
+
+
+@pytest.mark.parametrize(
+    ("format", "rate", "is_streamed"),
+    [("mp3", 8000, True), ("mp3", 48_000, True), ("mp3", 8000, False), ("aac", 8000, False), ("opus", 8000, True)],
+)
+def test_played_ms_counts_each_sentences_padding_and_none_that_failed(socket, format, rate, is_streamed):
+    configure(socket, max_new_frames=None, response_format=format, sample_rate=rate, stream_audio=is_streamed)
+    send(socket, "input.text", text="Go on and on. " * 5 + "Boom.")
+    send(socket, "input.done")
+    seconds = [decoded(read_sentence(socket, receive(socket)).audio)[0] for _ in range(5)]
+    while receive(socket)["type"] != "session.done":
+        pass
+    for played_ms, count in ((1000 * sum(seconds[:4]), 4), (60_000, 5)):
+        send(socket, "input.cancel", played_ms=played_ms)
+        assert receive(socket)["heard"] == ("Go on and on. " * count).strip()
 
 
 def test_each_cancel_with_played_ms_is_answered_however_soon_it_comes(socket):
