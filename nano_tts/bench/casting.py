@@ -76,12 +76,12 @@ def judged(book: Book) -> Iterator[str]:
         speakers += [None, name]
         count += len(_letters(said))
     given = [(speakers[bisect_right(starts, start) - 1], speaker) for start, speaker in book.quotations]
-    meant = meanings(book, [(name, speaker) for name, speaker in given if name])
+    meant = _meanings(book, [(name, speaker) for name, speaker in given if name])
     for name, speaker in given:
         yield "missed" if not name else "unknown" if name == UNKNOWN else "right" if meant[name] == speaker else "wrong"
 
 
-def meanings(book: Book, given: list[tuple[str, str]]) -> dict[str, str | None]:
+def _meanings(book: Book, given: list[tuple[str, str]]) -> dict[str, str | None]:
     """The one speaker that each name stands for: of those with that name, or one that holds it, the likeliest."""
     meant: dict[str, str | None] = {name: None for name, _ in given}
     for (name, speaker), _ in reversed(Counter(given).most_common()):
@@ -102,11 +102,9 @@ def _novel(folder: Path) -> Book:
         for alias in aliases:  # A quotation's speaker is not always given by their main name.
             names[alias] |= set(map(_words, aliases))
     quotations, done, count = [], 0, 0
-    for start, row in sorted(
-        ((ast.literal_eval(row["quoteByteSpans"])[0][0], row) for row in rows), key=lambda each: each[0]
-    ):
+    for start, speaker in sorted((ast.literal_eval(row["quoteByteSpans"])[0][0], row["speaker"]) for row in rows):
         done, count = start, count + len(_letters(text[done:start]))
-        quotations.append((count, row["speaker"]))
+        quotations.append((count, speaker))
     narrators = [row["speaker"] for row in rows if re.match(r"(?:\w+ )?I\b", row["referringExpression"])]
     if narrators:
         names[max(narrators, key=narrators.count)].add(_words(FIRST_PERSON))
@@ -127,7 +125,8 @@ def _opening(corpus: Path, stem: str) -> Book:
     letters, labelled = _letters(whole), _letters("".join(map("".join, sentences)))
     last = letters.index(labelled[-60:]) + 60
     first = max(0, last - len(labelled) - 500)
-    text = whole[places[first] : places[last - 1] + 1 + len(re.findall(r"^[^\w\s]*", whole[places[last - 1] + 1 :])[0])]
+    end = places[last - 1] + 1
+    text = whole[places[first] : end] + re.split(r"[\w\s]", whole[end:], maxsplit=1)[0]  # With its closing marks.
 
     labels, mentions = table("quotations"), table("coref")
     speakers = {row[1]: row[2] for row in labels if row[0] == "ATTRIB"}
@@ -137,10 +136,8 @@ def _opening(corpus: Path, stem: str) -> Book:
         near = last - len(labelled) + start
         found = [each.start() for each in re.finditer(f"(?={labelled[start : start + 30]})", letters[:last])]
         quotations.append((min(found, key=lambda at: abs(at - near), default=near) - first, speakers[row[1]]))
-    words, names = (
-        {row[1]: row[6] for row in mentions if row[0] == "MENTION"},
-        defaultdict[str, set[frozenset[str]]](set),
-    )
+    words = {row[1]: row[6] for row in mentions if row[0] == "MENTION"}
+    names = defaultdict[str, set[frozenset[str]]](set)
     for row in (row for row in mentions if row[0] == "COREF" and row[1] in words):
         # A mention may go on, as "Emma Woodhouse, handsome, clever, and rich" does.
         names[row[2]].add(_words(words[row[1]].split(" , ")[0]))

@@ -176,10 +176,8 @@ class _Joiner:
         is_sure = any(name.title or name.parts[0] in words.GIVEN_NAMES for name in group if name.parts)
         if is_sure or _total(census.tagged, group):
             return True
-        is_named = not all(name.is_description for name in group)
-        return is_named and _total(census.acting, group) + _total(census.addressed, group) > _total(
-            census.as_place, group
-        )
+        as_person = _total(census.acting, group) + _total(census.addressed, group)
+        return as_person > _total(census.as_place, group) and not all(name.is_description for name in group)
 
 
 def _is_place(name: _Name) -> bool:

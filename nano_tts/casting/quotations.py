@@ -114,7 +114,8 @@ def _closing_paragraph(paragraphs: Sequence[str], start: int, opener: str) -> in
     """For verse, and for styles that do not repeat the mark: where it is closed before another opens, or -1."""
     for index, text in enumerate(paragraphs[start : start + _MAX_UNMARKED_PARAGRAPHS], start):
         end, another = _close(text, 0, opener), _ANY_OPENER.search(text)
-        if another and another[0] == opener and (not end or another.end() < end):
+        # A heading or a scene break ends it too.
+        if not has_speech(text) or (another and another[0] == opener and (not end or another.end() < end)):
             break
         if end and (opener in _DOUBLE or _ends_in_stop(text[: end - 1])):
             return index

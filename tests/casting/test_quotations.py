@@ -30,6 +30,7 @@ def cast(text, voices=(), **choices):
         "He sang: {“The sea is wide,}\n\n{and the boat is small.”} Then he slept.",
         "{“A mark is missing, he said.}\n\nThey went home.\n\n{“Yes.”}",
         '# “A Title”\n\n```\nprint("Hello, world.")\n```\n\n- Milk is on the list.\n- So is the bread.',
+        "{“It began in May.}\n\n* * *\n\nSo it ended.”",
         "{—Come up here,} said Mulligan.\n\n{—I will not.}",
         "{„Guten Tag“}, sagte er leise. {„Wie geht es Ihnen heute?“}\n\n{»Sehr gut, danke«}, sagte sie.",
         "{« Bonjour, mon ami ! »} dit-il en entrant.\n\n{— Je ne sais pas,} répondit Marie, {mais il est tard.}",

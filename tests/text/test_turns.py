@@ -55,6 +55,10 @@ def test_a_tag_may_name_a_member_of_the_cast():
     assert pieces(text, cast=CAST)[0].turn.speaker == "Alice"
 
 
+def test_a_turkish_name_is_a_label():
+    assert heard("İpek: Hello.", {"İpek": "Cori"}) == [("Cori", "Hello.")]
+
+
 def test_a_cast_holds_without_normalising():
     spoken = pieces("\tAlice\xa0: It is $5.\nBob: No.", cast=CAST, normalize=False)
     assert [(piece.turn.voice, piece.text) for piece in spoken] == [("Linda", "It is $5."), ("John", "No.")]

@@ -40,7 +40,7 @@ class Turns:
     def __init__(self, cast: Mapping[str, str] | None = None) -> None:
         self._cast = {name_key(name): (name, voice) for name, voice in (cast or {}).items()}
         self._voices = {name_key(voice) for _, voice in self._cast.values()} - {OWN_VOICE}
-        names = any_of([*self._cast, _NARRATOR] if cast else [])
+        names = any_of({*self._cast, *cast, _NARRATOR} if cast else [])  # As typed too, since "İ" is two in lower case.
         self._label = label_pattern(names.replace(r"\ ", r"[^\S\n]+").replace("'", "['’]"))
         self._open: list[Turn | None] = [None]  # None is the request's own voice.
         self._speech: _Speech | None = None
