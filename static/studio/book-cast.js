@@ -1,7 +1,7 @@
 // The cast: a voice and a sample line for each name in a script, and "Cast this book", which finds a novel's names.
 
 import { auditionWith } from "./audition.js";
-import { $, make, onPress, setText } from "./dom.js";
+import { $, onPress, setText } from "./dom.js";
 import { sendJson } from "./http.js";
 import { currentBook, readRecipe, readSettings, speechFields, textFields } from "./recipe.js";
 import { request, requestJson } from "./server.js";

@@ -21,7 +21,7 @@ export const uidOf = (name) => state.voices.find((voice) => isCalled(voice.name,
 
 export const nameOf = (id) => voiceFor(id)?.name ?? id.replace(UID, "");
 
-export const isGone = (id) => Boolean(id && id !== OWN_VOICE && state.voices.length && !voiceFor(id));
+const isGone = (id) => Boolean(id && id !== OWN_VOICE && state.voices.length && !voiceFor(id));
 
 export const labelOf = (id) => voiceFor(id)?.label ?? (isGone(id) ? `${nameOf(id)} (gone)` : nameOf(id) || AUTOMATIC);
 

@@ -15,7 +15,7 @@ HUB_PAGE = f"""
 </script>
 <iframe src="{SPACE}"></iframe>
 """
-SPEAK = "import('./static/studio/api.js').then((api) => api.requestJson('proxy/v1/audio/speech', { json: {} }))"
+SPEAK = "import('./static/studio/http.js').then((http) => http.sendJson('proxy/v1/audio/speech', { json: {} }))"
 
 
 def answer(route):

@@ -93,7 +93,7 @@ def assert_all_are_dropped(server, cases):
 def test_a_client_that_stalls_is_dropped_on_every_route(server):
     # Of the page's own files, which one function serves, one will do.
     targets = {
-        (method, re.sub(r"/static/(studio|worklet)/.*", "/static/studio/api.js", path_of(route)))
+        (method, re.sub(r"/static/(studio|worklet)/.*", "/static/studio/http.js", path_of(route)))
         for route in server.routes
         for method in getattr(route, "methods", None) or ()
     }

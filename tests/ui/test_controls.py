@@ -33,7 +33,9 @@ def test_bad_input_is_explained_and_the_next_try_works(page, url):
         for top in (0, 500, 5000):
             page.evaluate(f"scrollTo(0, {top})")
             expect(page.locator(".message.error").last).to_be_in_viewport(ratio=0.9)
-    page.get_by_role("button", name="Dismiss").last.click()
+    message(page, "clip").evaluate("place => place.scrollIntoView({ block: 'center' })")
+    expect(page.locator("#alert")).to_be_empty()
+    page.get_by_role("button", name="Dismiss").click()
     expect(page.locator(".message.error")).to_have_count(0)
 
 
