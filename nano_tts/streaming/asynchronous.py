@@ -104,7 +104,7 @@ class AsyncSpeechStream(Stream):
     async def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
         async with self:
-            offset, events = self.report.audio_seconds, list[Event]()
+            offset, events = self.timeline.seconds, list[Event]()
             while not isinstance(event := await self.next_event(), Done):
                 events.append(event)
         return await asyncio.to_thread(self._joined, offset, events)

@@ -69,4 +69,4 @@ class SpeechStream(Stream):
 
     def join(self) -> Speech:
         """Wait for all that is still to come, and return it as one take."""
-        return self._joined(self.report.audio_seconds, list(self.events()))
+        return self._joined(self.timeline.seconds, list(self.events()))

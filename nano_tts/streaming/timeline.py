@@ -48,24 +48,29 @@ class _Entry:
 
 
 class Timeline:
-    """It holds no sound, so it is cheap to keep after its stream has ended. `typed` is the text so far, in parts."""
+    """It holds no sound, so it is cheap to keep after its stream has ended.
+
+    Attributes:
+        typed: The text so far, in parts.
+        seconds: Of the sound that the reader has had. The report's count includes what a stage still holds.
+    """
 
     def __init__(self, typed: list[str]) -> None:
-        self.typed = typed
+        self.typed, self.seconds = typed, 0.0
         self._entries: list[_Entry] = []
         self._is_complete = False
 
     def follow(self, events: Events) -> Events:
         """A stage that passes a session's events on unchanged."""
-        position, untold, has_failed = 0.0, deque[_Entry](), False
+        untold, has_failed = deque[_Entry](), False
         job: Job | None = None
         for event in events:
             if isinstance(event, PieceStart):
                 job, piece = event.job, event.job.piece
                 how = piece.voice.name, piece.options.speed, piece.options.normalize_text  # The piece holds a clip.
-                self._entries.append(_Entry(piece.source, piece.text, piece.language, piece.span, *how, position))
+                self._entries.append(_Entry(piece.source, piece.text, piece.language, piece.span, *how, self.seconds))
             elif isinstance(event, Chunk):
-                position += len(event.samples) / event.sample_rate
+                self.seconds += len(event.samples) / event.sample_rate
             elif isinstance(event, SpokenPiece):
                 untold.popleft().spoken = event
             elif isinstance(event, SentenceEnd):

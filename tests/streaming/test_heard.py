@@ -41,6 +41,13 @@ def test_markup_that_is_spoken_is_heard(tts):
     assert "Hi. <think>One two" in every_answer(stream)
 
 
+def test_the_rest_of_a_levelled_stream_is_timed_from_what_was_read(tts):
+    stream = tts.stream("This is a sentence of some length.", loudness=-20)
+    next(stream)
+    rest = stream.join()
+    assert rest.segments[-1].end == pytest.approx(rest.seconds)
+
+
 PARTS = [
     "Go on. ",
     "and so on, " * 12,
