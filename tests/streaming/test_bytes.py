@@ -84,6 +84,7 @@ def test_an_open_file_gets_true_sizes_and_stays_open(noise, tmp_path):
         ("opus", {"bitrate": "64k"}, "6000 to"),
         ("flac", {"bitrate": 64_000}, "Leave it out"),
         ("wav", {"channels": 3}, "1 or 2"),
+        ("wav", {"sample_rate": 16e3}, "whole number"),
         ("wma", {}, "mp3"),
     ],
 )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import SupportsIndex
 
 from nano_tts.audio.samples import SAMPLE_RATE
 from nano_tts.errors import InvalidRequest
@@ -112,6 +113,9 @@ def checked_format(name: str, sample_rate: int | None, channels: int | None, *, 
     if name not in formats:
         problem = f"{name} can be written only to a file" if name in FILE_FORMATS else f"Unknown audio format {name!r}"
         raise InvalidRequest(f"{problem}. Use {', '.join(formats)}.", param="response_format")
+    for param, value in (("sample_rate", sample_rate), ("channels", channels)):
+        if isinstance(value, bool) or not isinstance(value, SupportsIndex | None):
+            raise InvalidRequest(f"{param} should be a whole number, not {value!r}.", param=param)
     sample_rate, channels = formats[name].layout(sample_rate, channels)
     if channels not in (1, 2):
         raise InvalidRequest(f"channels must be 1 or 2, not {channels}.", param="channels")
