@@ -40,7 +40,7 @@ def keeping(narrator: Narrator, how: NarrationOptions, text: str, source: Path |
         )
         yield
         if cache.reused or cache.spoken:
-            cache.old.forget_notes()
+            cache.finish()
             _tell(narrator, cache)
     for database in dict.fromkeys((of_sounds, of_records)):
         if database.fault:

@@ -59,7 +59,7 @@ class TakeCache:
 
     Args:
         old_outputs: The names by which 0.1.0 may have known this run's output.
-        fresh: Every piece gets a new take.
+        fresh: Every piece gets a new take. If the book's last run was such a one and was stopped, this goes on with it.
         restore: The pieces get the takes that they had before this revision, or with True, before the last change.
         improves: Stored takes that have a fault may be retaken.
 
@@ -88,7 +88,9 @@ class TakeCache:
         self.reused = 0
         self.replaced: set[str] = set()
         self.has_adopted = False
-        self._sounds, self._config, self._fresh, self._improves = sounds, config, fresh, improves
+        self._sounds, self._config, self._improves = sounds, config, improves
+        self._fresh_token = _begin_or_resume(records) if fresh else None
+        records.set("unfinished", f"{records.revision} {self._fresh_token}" if fresh else "")
         self._before = _checked_revision(records, restore) if restore else None
         self._times_named: Counter[str] = Counter()
         self._new_choices: dict[str, str] = {}
@@ -114,12 +116,11 @@ class TakeCache:
                 self._record(old, None)
                 self._sounds.adopt(old_name, old.sound, upgraded(data, piece, channels))
 
-        is_retake = self.is_unwanted(piece.source, voice.name) and not why_no_retake(piece.options, engine)
-        if is_retake or (self._fresh and piece.text not in self.spared):
-            new = f"{secrets.randbits(31) if is_retake else piece.seed}/{secrets.token_hex(4)}"
-            choice = self._new_choices.setdefault(name, new)
-        else:
-            choice = self.records.get(name, self._before) or "/"
+        choice, token = self.records.get(name, self._before) or "/", self._fresh_token
+        if self.is_unwanted(piece.source, voice.name) and not why_no_retake(piece.options, engine):
+            choice = self._new_choices.setdefault(name, f"{secrets.randbits(31)}/{secrets.token_hex(4)}")
+        elif token and not choice.endswith(f"/{token}") and piece.text not in self.spared:
+            choice = self._new_choices.setdefault(name, f"{piece.seed}/{token}")
         found = Lookup(int(choice.partition("/")[0] or piece.seed), name=name, choice=choice, times=times)
         if known_seed := self.records.get(found.sound):
             found = replace(found, seed=int(known_seed), is_settled=True)
@@ -140,8 +141,11 @@ class TakeCache:
 
     def seed(self) -> int:
         """The one that this book was begun with, so that one seed stands for all of it."""
-        known = None if self._fresh else self.old.notes.get("seed") or self.records.get("seed", self._before)
-        self.records.choose("seed", str(seed := int(known or secrets.randbits(31))))
+        if self._fresh_token:
+            seed = int(self._fresh_token, 16) >> 1
+        else:
+            seed = int(self.old.notes.get("seed") or self.records.get("seed", self._before) or secrets.randbits(31))
+        self.records.choose("seed", str(seed))
         return seed
 
     def packs(self, *, would_pack: bool) -> bool:
@@ -149,6 +153,12 @@ class TakeCache:
         known = None if self.old.notes else self.records.get("packs", self._before)
         self.records.choose("packs", chosen := known or str(would_pack))
         return chosen == str(True)
+
+    def finish(self) -> None:
+        """The run has reached its end."""
+        self.old.forget_notes()
+        self.records.set("unfinished", "")
+        self.records.save()
 
     def _record(self, found: Lookup, seed: int | None) -> None:
         if replaced := self.records.choose(found.name, found.choice):
@@ -160,6 +170,15 @@ class TakeCache:
         if seed is not None:
             self.records.set(found.sound, str(seed))
         self.records.save()
+
+
+def _begin_or_resume(records: Records) -> str:
+    """The token of a fresh run's takes. One that goes on keeps its revision, so that one restore undoes all of it."""
+    if not (unfinished := records.get("unfinished")):
+        return f"{secrets.randbits(32):08x}"
+    revision, token = unfinished.split()
+    records.revision = int(revision)
+    return token
 
 
 def _checked_revision(records: Records, restore: int) -> int:

@@ -12,6 +12,7 @@ These are all of a book's records. A star marks one with a history. A change her
     packs *              "True" if its sentences share pieces
     seed *               the one drawn for the whole book
     last change          the revision of the last --fresh or --retake
+    unfinished           the revision and the token of a --fresh that has not reached its end
     a piece's digest *   the chosen take: "/" for the first, "SEED/TOKEN" for a later one, or "/DIGEST" for 0.1.0's
     a sound's digest     the seed that it was spoken with
 """
@@ -72,12 +73,11 @@ class Records:
             self._unsaved[name, 0] = value
 
     def choose(self, name: str, value: str) -> str | None:
-        """A value whose earlier ones stay. Returns the one that it replaces, if any."""
-        if (current := self.get(name)) == value:
-            return None
-        with self._lock:
-            self._unsaved[name, 0 if current is None else self.revision] = value
-        return current
+        """A value whose earlier ones stay. Returns the one that this revision replaces, if any."""
+        if (current := self.get(name)) != value:
+            with self._lock:
+                self._unsaved[name, 0 if current is None else self.revision] = value
+        return None if (earlier := self.get(name, self.revision)) == value else earlier
 
     def save(self) -> None:
         def write(connection: sqlite3.Connection) -> bool:

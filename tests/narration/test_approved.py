@@ -86,6 +86,19 @@ def test_what_is_replaced_can_be_had_back_however_long_ago(book):
         assert (book().restore, sounds()) == (None, wanted)
 
 
+def test_new_takes_that_were_stopped_are_finished_by_the_same_command_and_undone_as_one(book, engine):
+    engine.fail = lambda piece: NanoTTSError("Stopped.") if "swept" in piece.text else None
+    with pytest.raises(NanoTTSError):
+        book(fresh=True)
+    engine.fail = lambda _: None
+    finished = book(fresh=True)
+    assert "We swept until noon." in finished.said
+    assert "Flood." not in finished.said
+    assert not set(sounds()) & set(book.approved)
+    assert finished.notices[-1].startswith("9 takes were replaced")
+    assert (book(restore=True).said, sounds()) == ([], book.approved)
+
+
 @pytest.mark.parametrize(
     ("options", "message"), [({"restore": 9}, "from 1 to 1"), ({"restore": True, "fresh": True}, "Choose one")]
 )
