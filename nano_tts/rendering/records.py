@@ -4,7 +4,7 @@ These are all of a book's records. A star marks one with a history. A change her
 
     name                 value
     family               what its sounds' names begin with, which its copies share
-    source               its file's path, in JSON
+    last read            its file's path, its text's digest and fingerprint, and the time, in JSON
     place DIGEST         nothing: it has been at that path
     sentence CRC         nothing: it has had that sentence
     file SIZE CRC        the family, and how many chapters that output holds
@@ -19,8 +19,7 @@ These are all of a book's records. A star marks one with a history. A change her
 
 import sqlite3
 import threading
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from nano_tts.disk_cache import digest
@@ -91,11 +90,10 @@ class Records:
             if len(self._unsaved) > 0 and self._database.change(write):
                 self._unsaved, self._read_from = {}, self._book
 
-    def get_from_any_book(self, name: str) -> list[str]:
-        return [value for (value,) in self._database.read("SELECT value FROM records WHERE name = ?", name)]
+    def get_from_any_book(self, name: str) -> Iterable[str]:
+        return in_all_books(self._database, name).values()
 
 
-def books_with(database: Database, names: Sequence[str]) -> Counter[str]:
-    """How many of these names each book has a value for."""
-    query = f"SELECT book FROM records WHERE name IN ({', '.join('?' * len(names))})"
-    return Counter(book for (book,) in database.read(query, *names))
+def in_all_books(database: Database, name: str) -> dict[str, str]:
+    """The value of each book that has one, for a name with no history."""
+    return dict(database.read("SELECT book, value FROM records WHERE name = ?", name))

@@ -65,6 +65,26 @@ def test_a_copy_begins_with_the_takes_of_its_original_and_never_changes_them(boo
     assert (book().said, sounds()) == ([], book.approved)
 
 
+def test_a_draft_that_is_renamed_and_has_grown_keeps_its_takes(book):
+    added = [f"Gull {word} stood there." for word in "abcdefghijkl"]
+    Path("book.md").rename("longer.md").write_text("\n\n".join([BOOK, *added]))
+    assert (len(book("longer.md").said), sounds()[:10]) == (len(added), book.approved)
+
+
+def test_a_book_and_its_copies_keep_their_own_takes_when_all_have_moved(book):
+    takes = {"book.md": book.approved}
+    for name, text in [("edited.md", f"{BOOK}\n"), ("same.md", BOOK)]:
+        Path(name).write_text(text)
+        book(name, retake="swept")
+        takes[name] = sounds()
+    Path("moved").mkdir()
+    moves = {"edited.md": "renamed.md", "book.md": "moved/book.md", "same.md": "moved/same.md"}
+    for old, new in moves.items():
+        Path(old).rename(new)
+    for old, new in moves.items():
+        assert (book(new).said, sounds()) == ([], takes[old])
+
+
 def test_a_script_made_from_a_book_begins_with_its_takes(book):
     Path("script.md").write_text(re.sub(r"(?m)^\w.*", r'<voice name="?">\g<0></voice>', BOOK))
     assert (book("script.md").said, sounds()) == ([], book.approved)
