@@ -26,7 +26,7 @@ def report_doubts(narration: Narration, to: Destination | Folder, unit: str, cha
         untouched = set(range(1, chapter_count + 1)) - {chapter.number for chapter in narration.chapters}
         _write_list(narration, to.path / "doubtful.txt", unit, untouched)
     elif to.file:
-        _write_list(narration, to.file.with_suffix(".doubtful.txt"), unit, ())
+        _write_list(narration, to.file.with_name(f"{to.file.name}.doubtful.txt"), unit, ())
 
 
 def clock(seconds: float) -> str:

@@ -41,20 +41,21 @@ def test_doubtful_pieces_are_listed_beside_the_book_until_their_retakes_cure_the
         ["1", "Flood", "0:00:02", "Linda", "it reached its length limit", "It ran on.", '--retake "It ran on"'],
         ["2", "Ebb", "0:00:05", "Linda", "it reached its length limit", "It ran and ran.", '--retake "It ran and ran"'],
     ]
-    assert rows("book.doubtful.txt") == listed
-    assert "0 spoken" in cli(*SAY, "-o", "other.wav").err
-    assert rows("other.doubtful.txt") == listed
+    assert rows("book.m4b.doubtful.txt") == listed
+    assert "0 spoken" in cli(*SAY, "-o", "book.wav").err
+    assert rows("book.wav.doubtful.txt") == listed
     cli.engine.is_cured = True
     flags = shlex.split(re.search("again without its --fresh, and with (.*)", told)[1])
     assert "2 spoken" in cli(*SAY, "-o", "book.m4b", *flags).err
-    assert not Path("book.doubtful.txt").exists()
+    assert not Path("book.m4b.doubtful.txt").exists()
+    assert rows("book.wav.doubtful.txt") == listed  # That file still has those takes.
 
 
 def test_a_books_default_retakes_leave_takes_from_another_format_alone(cli):
     cli(*SAY, "-o", "book.wav")
     cli.engine.is_cured = True
     assert "0 spoken" in cli(*SAY, "-o", "book.m4b").err
-    assert len(rows("book.doubtful.txt")) == 3
+    assert len(rows("book.m4b.doubtful.txt")) == 3
     assert "2 spoken" in cli(*SAY, "-o", "book.m4b", "--retakes", 1).err
 
 
@@ -67,9 +68,9 @@ def test_a_folders_list_keeps_the_chapters_that_a_part_leaves_alone(cli):
 
 
 def test_a_users_file_of_that_name_is_left_alone(cli):
-    Path("book.doubtful.txt").write_text("mine")
-    assert "book.doubtful-2.txt" in cli(*SAY, "-o", "book.m4b").err
-    assert Path("book.doubtful.txt").read_text() == "mine"
+    Path("book.m4b.doubtful.txt").write_text("mine")
+    assert "book.m4b.doubtful-2.txt" in cli(*SAY, "-o", "book.m4b").err
+    assert Path("book.m4b.doubtful.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize(("info", "flags"), [({"unsupported": {"seed": ""}}, []), ({}, ["--audio-temperature", 0])])
@@ -77,7 +78,7 @@ def test_no_new_take_is_advised_where_it_would_be_the_same(cli, info, flags):
     cli.engine = RunningOn(**info)
     told = "".join(cli(*SAY, "-o", "book.wav", "--retakes", 1, *flags).err for _ in range(2))
     assert "Reword it" in told
-    assert not re.search("--retake|--fresh", told + Path("book.doubtful.txt").read_text())
+    assert not re.search("--retake|--fresh", told + Path("book.wav.doubtful.txt").read_text())
 
 
 SCRIPT = """---
