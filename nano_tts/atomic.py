@@ -44,13 +44,22 @@ class Output:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """As `replacing` does. But a device or a pipe is written to, and a link keeps pointing at its file."""
-        if self.path.exists() and not self.path.is_file():
+        if self._is_device():
             opened: AbstractContextManager[BinaryIO] = self.path.open("wb")
         else:
             self._target = Path(os.path.realpath(self._target))
             opened = _drafting(self._target, self._target.parent, self.take)
         with opened as file:
             yield file
+
+    def check(self) -> None:
+        """Refuse now, and without writing, what `open` would."""
+        with self.explaining_errors():
+            os.stat(folder := os.path.join(os.path.dirname(os.path.realpath(self.path)), os.curdir))
+            if self.path.is_dir():
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+            if not os.access(self.path if self._is_device() else folder, os.W_OK):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
     def take(self, draft: Path) -> None:
         """Put a finished file from the same disk in its place."""
@@ -81,6 +90,9 @@ class Output:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise NanoTTSError(f"Cannot write {self.path}: the disk is full. Free some space.") from error
             raise InvalidRequest(f"Cannot write {self.path}: {error.strerror}. Choose another path.") from error
+
+    def _is_device(self) -> bool:
+        return self.path.exists() and not self.path.is_file()
 
 
 def free_path(path: Path) -> Path:

@@ -1,6 +1,5 @@
 """A dry run: a work's pieces and who speaks each, with the errors that speaking it would give, and no model."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +36,7 @@ def listed_pieces(work: Work) -> Iterator[ListedPiece]:
     if isinstance(work.content, Iterator):  # It must be read twice.
         work.content = list(work.content)
     if work.how.checks_disk:
-        _check_folders(work)
+        _check_outputs(work)
     script = check_voices(work, engine)
     own_voice = "default" if script.voice is None else script.voice.name or "clip"
     request, texts = work.texts()
@@ -70,13 +69,12 @@ def check_voices(work: Work, engine: Engine) -> Script:
         return Script(engine, request, "\n".join(map("".join, tagged)))
 
 
-def _check_folders(work: Work) -> None:
+def _check_outputs(work: Work) -> None:
     if isinstance(work.to, Folder):
         work.to.check()
         return
     for path in work.to.files:
-        with Output(path).explaining_errors():
-            os.stat(os.path.join(path.parent, os.curdir))
+        Output(path).check()
 
 
 def _is_fine_tunes_own(name: str | None) -> bool:

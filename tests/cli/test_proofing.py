@@ -125,6 +125,7 @@ def test_a_dry_run_shows_who_speaks_each_piece(cli, no_model):
         (BOOK, ["--master", "-o", "book.mp3"], "--output-dir"),
         (BOOK, ["--bitrate", "96k"], "no bitrate"),
         (BOOK, ["-o", "gone/book.mp3"], "does not exist"),
+        (BOOK, ["-o", "..", "--format", "wav"], "Cannot write .."),
         (BOOK, ["--output-dir", "book.md/out"], "Cannot write to"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",
