@@ -29,7 +29,7 @@ def levels(path, trim=""):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("options", [{}, slow({"channels": 2, "loudness": -10}), slow({"loudness": -35})], ids=str)
+@pytest.mark.parametrize("options", [{}, slow({"channels": 2, "loudness": -10}), slow({"loudness": -40})], ids=str)
 def test_each_chapter_meets_the_requirements_and_its_figures_are_true(options):
     with NanoTTS(engine=Speaking()) as tts:
         clip = bundled("voices") / "john.flac"

@@ -22,7 +22,7 @@ HEAD_SECONDS, _TAIL_SECONDS = 1.0, (1.1, 2.0)
 # Each leaves room for what resampling and MP3 do to the level and the peaks.
 _LEAST_RMS_DB, _MOST_RMS_DB, _CEILING_DB = -22.0, -18.5, -3.7
 _TOLERANCE_DB = 0.3
-_MAX_GAIN_DB, _MAX_ROUNDS = 24.0, 8
+_MAX_GAIN_DB, _MAX_ROUNDS = 30.0, 8
 # Its peaks too are under the -60 dB of a noise floor, and it is well over what checkers take for a dead line.
 _ROOM_TONE_DB = -75.0
 _BLOCK, _CONTEXT = 10 * SAMPLE_RATE, SAMPLE_RATE // 10
