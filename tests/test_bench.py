@@ -157,8 +157,9 @@ def test_a_visitor_who_finishes_nothing_is_held_to_the_limits_and_the_owner_is_s
     assert "429" in figures["unfinished bodies of 40 MB"]["detail"]
 
 
-def test_listening_is_measured(needs_whisper, bench):
-    figures = bench("listening", engine=FakeEngine())
+def test_listening_and_a_book_are_measured(needs_whisper, bench):
+    figures = bench("listening", "book", engine=FakeEngine())
+    assert figures["a book with its defaults, to its bare text"]["value"] > 1
     assert figures["listening, added to a long text"]["value"] > 0
     assert figures["listening alone, on one thread"]["value"] > 0
 

@@ -20,7 +20,7 @@ class Yardstick:
             self._weights += [*local, torch.randn(CODEBOOK_SIZE, WIDTH)]
         self._inputs = {size: torch.randn(1, size) for size in (WIDTH, INNER)}
 
-    def seconds(self, repeats: int = 15) -> float:
+    def seconds(self, repeats: int = 9) -> float:
         return statistics.median(self._once() for _ in range(repeats))
 
     def _once(self) -> float:
