@@ -7,6 +7,7 @@ from nano_tts.documents import Document
 from nano_tts.narration.listing import listed_pieces
 from nano_tts.narration.size import estimated_seconds
 from nano_tts.narration.work import Work
+from nano_tts.text.markup.speakers import without_tags
 
 
 def print_dry_run(work: Work, *, lists_one_chapter: bool) -> None:
@@ -22,7 +23,7 @@ def print_dry_run(work: Work, *, lists_one_chapter: bool) -> None:
     if isinstance(content, Document) and (lists_one_chapter or len(content.chapters) > 1):
         rows = ["chapter  characters  minutes  title"]
         for chapter in content.chapters:
-            text = chapter.plain_text.strip()
+            text = without_tags(chapter.plain_text).strip()
             minutes = estimated_seconds(text, work.narrator.request.options) / 60
             length = f"~{minutes:.0f}" if minutes >= 1 else "<1"
             rows.append(f"{chapter.number:7}  {len(text):10,}  {length:>7}  {console.one_line(chapter.title)}")

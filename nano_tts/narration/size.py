@@ -22,6 +22,7 @@ from nano_tts.options import SpeechOptions
 from nano_tts.streaming import Pipeline, SpeechRequest
 from nano_tts.text import Pause, Piece, tagged_seconds
 from nano_tts.text.characters import is_cjk
+from nano_tts.text.markup.speakers import without_tags
 
 _HOUR = 3600
 # A timecode may start at any hour of a broadcaster's day, which runs to 29:59. More silence than that is a mistake.
@@ -119,7 +120,7 @@ def _check_times(cues: Sequence[Cue]) -> list[str]:
 def _at_a_glance(texts: Iterable[str], options: SpeechOptions, end: float) -> _Length:
     length = _Length(end)
     for text in texts:
-        length.speech += _SLOW_VOICE * estimated_seconds(text, options)
+        length.speech += _SLOW_VOICE * estimated_seconds(without_tags(text), options)
         try:
             length.pauses += tagged_seconds(text) if options.normalize_text else 0
         except InvalidRequest:  # Planning will tell whether that tag counts.

@@ -44,3 +44,10 @@ def test_the_manuals_script_is_read_as_it_says(cli):
     script = read_document("novel.md")
     assert (script.cast["?"], script.pronunciations) == ("Ava", {"Lestrade": "lestrahd"})
     assert "Holmes" in cli("say", "--file", "novel.md", "--dry-run").out.splitlines()[0]
+
+
+def test_a_scripts_tags_count_neither_in_its_length_nor_for_its_language(cli):
+    Path("tale.md").write_text("他说：\n\n" + '<voice name="?">“好。”</voice>\n\n' * 3, "utf-8")
+    assert cli("say", "--file", "tale.md", "--dry-run", "--chapters", 1).err.split()[5] == "21"
+    cli("say", "--file", "tale.md", "--max-new-frames", 3)
+    assert cli.engine.languages_asked == ["zh"]

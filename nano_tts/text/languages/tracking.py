@@ -7,6 +7,7 @@ import re
 
 from nano_tts.text.languages.detection import Evidence, weigh
 from nano_tts.text.languages.names import LANGUAGES
+from nano_tts.text.markup.speakers import without_tags
 
 # In the units of `Evidence.scores`.
 _TEXT_HEAD_START = 4.5
@@ -23,6 +24,7 @@ def detect_language(text: str, previous: str = "en") -> str:
 
 def main_language(text: str) -> str:
     """By samples from all through it, so that neither a title page nor an edit decides."""
+    text = without_tags(text)  # Theirs are English words.
     starts = range(0, len(text), max(len(text) // _SAMPLES + 1, _SAMPLE_CHARACTERS))
     found = [detect_language(text[start : start + _SAMPLE_CHARACTERS]) for start in starts]
     return max(found, key=found.count, default="en")

@@ -63,6 +63,10 @@ def label_of(line: str, *, in_any_case: bool = False) -> re.Match[str] | None:
     return label if may_be_name(name.title() if in_any_case and " " not in name else name) else None
 
 
+def without_tags(text: str) -> str:
+    return TAG.sub("", text)
+
+
 def unspoken_label(name: str) -> str:
     return f"<v {re.sub('[<>]', '', name)}>"
 
