@@ -47,6 +47,31 @@ def test_a_mistake_in_the_cast_is_told():
 
 
 @pytest.mark.parametrize(
+    ("right", "typed"),
+    [("---\nt", "\n---\nt"), ("---\nt", "---\n\nt"), ("\n", "\r\n"), ("  Lestrade:", "  Mycroft:"), ("cast", "Cast")],
+)
+def test_front_matter_is_read_through_harmless_slips(right, typed):
+    assert parse_document(SCRIPT.replace(right, typed).encode()) == parse_document(SCRIPT.encode())
+
+
+@pytest.mark.parametrize(
+    ("right", "typed", "told"),
+    [
+        ("\n---\n", "\n", "has no end"),
+        ("\n  ", "\n", "cast: is not used"),
+        ("  Mycroft: my croft\n  ", "Mycroft: my croft\n", "pronunciations: is not used"),
+        ("pronun", "pronoun", "'pronounciations' is not used"),
+    ],
+)
+def test_a_slip_that_loses_a_part_of_the_front_matter_is_told(right, typed, told):
+    try:
+        message = parse_document(SCRIPT.replace(right, typed).encode()).notices[0]
+    except InvalidRequest as error:
+        message = error.message
+    assert told in message
+
+
+@pytest.mark.parametrize(
     "name", ["../far.png", "{far}", "link.png", "inner/a.png", "https://example.com/a.png", "a.txt", "b.png", "x" * 999]
 )
 def test_a_cover_comes_only_from_the_scripts_own_folder(tmp_path, name):
