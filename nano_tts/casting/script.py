@@ -78,11 +78,12 @@ def cast_document(
         for chapter, paragraphs, quotations, own in zip(document.chapters, chapters, found, speakers, strict=True)
     ]
     document = replace(document, chapters=tuple(replace(chapter, plain_text=chapter.text) for chapter in tagged))
-    spoken = list(speeches(document, [*marked, *names.values(), UNKNOWN]))
+    members = [*marked, *names.values()]
+    spoken = list(speeches(document, [*members, UNKNOWN]))
     people = {name: person for person, name in names.items() if person}
     if marked and language == "en":
         people = _people_of_a_play(chapters, vocabulary) | people
-    characters = tuple(_described_as(each, people.get(each.name)) for each in grouped(spoken))
+    characters = tuple(_described_as(each, people.get(each.name)) for each in grouped(spoken, members))
     voice, full = choose_voices(
         characters, [name for name, _ in spoken], voices, language, voice or document.voice, chosen
     )

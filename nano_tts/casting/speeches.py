@@ -11,6 +11,7 @@ from nano_tts.text import speakers_in
 from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.markup.escapes import as_written
 from nano_tts.text.markup.hidden import shown
+from nano_tts.text.markup.speakers import name_key
 from nano_tts.text.markup.turns import Turns
 
 
@@ -42,9 +43,12 @@ def speeches(document: Document, names: Iterable[str]) -> Iterator[tuple[str, Li
                 yield turn.speaker, Line(number, one_line(as_written(said)))
 
 
-def grouped(spoken: Iterable[tuple[str, Line]]) -> tuple[Character, ...]:
+def grouped(spoken: Iterable[tuple[str, Line]], names: Iterable[str] = ()) -> tuple[Character, ...]:
+    """Those of `names` that say nothing come last. Their tags still need a voice."""
     lines: dict[str, list[Line]] = {}
     for name, line in spoken:
         lines.setdefault(name, []).append(line)
+    speaking = set(map(name_key, lines))
+    lines |= {name: [] for name in names if name_key(name) not in speaking}
     characters = (Character(name, gender_of(name), (), tuple(own)) for name, own in lines.items())
     return tuple(sorted(characters, key=lambda character: -len(character.lines)))

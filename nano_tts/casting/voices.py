@@ -9,7 +9,6 @@ from nano_tts.text.markup.speakers import FIRST_PERSON, UNKNOWN, name_key
 from nano_tts.voices import Voice
 
 _MAX_VOICES = 12  # A request can have 16, and the user may add some.
-_VOICES_TO_SPARE_ONE = 5
 _LINES_PER_EXCHANGE = 20  # One voice on both sides of a talk is far worse than one voice in two scenes.
 
 
@@ -35,14 +34,11 @@ def choose_voices(
     given = {name_key(name): voice for name, voice in chosen.items()}
     named = [each for each in characters if each.name not in (UNKNOWN, FIRST_PERSON)]
     cast = {each.name: given[key] for each in characters if (key := name_key(each.name)) in given}
-    if UNKNOWN in order and UNKNOWN not in cast:
+    unused = [voice for voice in free if not any(map(voice.is_called, cast.values()))]
+    if UNKNOWN in order and UNKNOWN not in cast and len(unused) > len({voice.gender for voice in unused}):
         # In a character's voice, a line that may be anyone's would often be in the wrong one.
-        unused = [voice for voice in free if not any(map(voice.is_called, cast.values()))]
-        if unused and (not named or len(unused) >= _VOICES_TO_SPARE_ONE):
-            free.remove(spare := _spare(unused, None))
-            cast[UNKNOWN] = spare.name
-        else:
-            cast[UNKNOWN] = narrator
+        free.remove(spare := _spare(unused, None))
+        cast[UNKNOWN] = spare.name
 
     exchanges = Counter(frozenset(pair) for pair in pairwise(order))
     holders = defaultdict[str, list[Character]](list)
@@ -59,6 +55,10 @@ def choose_voices(
             }
             cast[character.name] = min(costs, key=costs.__getitem__)
         holders[name_key(cast[character.name])].append(character)
+    if UNKNOWN in order and UNKNOWN not in cast:
+        # None could be spared. It takes one that is left over, or else the one that is likeliest to be right.
+        lines = {voice.name: sum(len(each.lines) for each in holders[name_key(voice.name)]) for voice in free}
+        cast[UNKNOWN] = max(lines, key=lambda name: (not lines[name], lines[name]))
     in_order = {each.name: cast[each.name] for each in characters if each.name in cast}
     return narrator, in_order | {
         name: voice for name, voice in chosen.items() if name_key(name) not in map(name_key, cast)
@@ -66,7 +66,7 @@ def choose_voices(
 
 
 def _spare(voices: Sequence[Voice], gender: str | None) -> Voice:
-    """One of this gender if that leaves another for the characters, and else one of the commoner gender."""
+    """One of this gender, or else of the commoner one."""
     counts = Counter(voice.gender for voice in voices)
-    wanted = gender if gender and counts[gender] > 1 else counts.most_common(1)[0][0]
+    wanted = gender if gender and counts[gender] else counts.most_common(1)[0][0]
     return next(voice for voice in voices if voice.gender == wanted)

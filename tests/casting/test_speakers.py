@@ -82,6 +82,20 @@ def test_names_are_joined_and_the_cast_follows_gender(voices):
     assert "\n  Llanfyllin:\n" in casting.script()
 
 
+def test_with_three_voices_speech_is_still_apart_from_the_narration_and_a_man_tells_his_own_story(home):
+    bundled = VoiceLibrary().bundled()
+    document = cast(STORY, bundled).document
+    assert (document.voice, document.cast["Ysolde"], document.cast["?"]) == ("Linda", "Cori", "John")
+    document = cast(STORY.replace("Wren", "Mr. Wren"), bundled).document
+    assert (document.voice, {document.cast["Ysolde"], document.cast["?"]}) == ("John", {"Linda", "Cori"})
+
+
+def test_one_whose_lines_are_all_hidden_is_still_cast(voices):
+    text = '“Go <think>,” said Mary. “No,” said Peter. </think>\n\n<voice name="Ann"></voice>'
+    document = cast(text, voices).document
+    assert set(re.findall('<voice name="(.+?)">', document.text)) <= set(document.cast)
+
+
 def test_minor_characters_share_voices_within_a_requests_limits(voices):
     names = [
         f"Mr. {first}{second}ro"
