@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nano_tts.casting.words import SPEECH_VERBS
 from nano_tts.text.characters import CJK, has_cjk, has_speech
@@ -28,7 +28,7 @@ _VERBS = any_of(
 )
 _UNMARKED_TAG = re.compile(
     rf"(?<=[,?!…])\s+(?:(?:s?he|I|(?:Mrs?\.? |the )?[^\W\d]+(?: [A-Z]\w+)?) (?=\w+(?:ed|id)\b))?"
-    rf"(?:(?:{_VERBS})\b|\w+-t?-?(?:il|elle)\b(?![^.,]*\?))[^.,;:]*[.,;:]?"
+    rf"(?:(?:{_VERBS})\b(?!-(?:moi|nous|lui|leur|le|donc)\b)|\w+-t?-?(?:il|elle)\b(?![^.,]*\?))[^.,;:]*[.,;:]?"
 )
 _RUNS_ON = re.compile(rf"\s*(?!(?:s?he|{_VERBS})\b)[^\W\dA-Z]")
 _SAID_AFTER = ("と言", "と答", "と聞", "と尋", "と叫", "라고", "하고")
@@ -57,6 +57,8 @@ def find_quotations(paragraphs: Sequence[str], language: str) -> list[Quotation]
         dashed = {index for index in dashed if not paragraphs[index].lstrip().startswith("- ")}
         dashed = dashed if len(dashed) > max(1, len(marked)) else set()
     found = [each for each in marked if each.paragraph not in dashed]
+    if language == "fr":  # Its "dit-il" stands inside the marks.
+        found = [part for each in found for part in _around_tag(paragraphs[each.paragraph], each)]
     found += (each for index in dashed for each in _dashed(paragraphs[index], index))
     found = [each for each in found if has_speech(paragraphs[each.paragraph][each.start : each.end])]
     return sorted(found, key=lambda each: (each.paragraph, each.start))
@@ -151,11 +153,17 @@ def _dashed(text: str, paragraph: int) -> Iterator[Quotation]:
             is_speech = False
         elif not is_speech:
             start, is_speech = dash.end(), True
-    if is_speech and start < opening.end() and (tag := _UNMARKED_TAG.search(text, opening.end())):
-        yield Quotation(paragraph, start, tag.start())
-        start = last - len(text[tag.end() : last].lstrip())
     if is_speech:
-        yield Quotation(paragraph, start, last)
+        rest = Quotation(paragraph, start, last)
+        yield from _around_tag(text, rest) if start < opening.end() else [rest]
+
+
+def _around_tag(text: str, speech: Quotation) -> list[Quotation]:
+    """Its parts before and after a tag that no mark sets apart, if it has one."""
+    if not (tag := _UNMARKED_TAG.search(text, speech.start, speech.end)):
+        return [speech]
+    resumed = speech.end - len(text[tag.end() : speech.end].lstrip())
+    return [replace(speech, end=tag.start()), Quotation(speech.paragraph, resumed, speech.end)]
 
 
 def _ends_in_stop(text: str) -> bool:

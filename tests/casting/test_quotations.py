@@ -34,6 +34,7 @@ def cast(text, voices=(), **choices):
         "{—Come up here,} said Mulligan.\n\n{—I will not.}",
         "{„Guten Tag“}, sagte er leise. {„Wie geht es Ihnen heute?“}\n\n{»Sehr gut, danke«}, sagte sie.",
         "{« Bonjour, mon ami ! »} dit-il en entrant.\n\n{— Je ne sais pas,} répondit Marie, {mais il est tard.}",
+        "{« Viens ici,} dit-elle. {Il est tard et je suis lasse. »}\n\n{« Alors, dis-moi tout. »}",
         "{—No lo sé} —dijo ella con calma—. {¿Y tú qué quieres?}",
         "{— Москва — большой город,} — сказал он. — {Поедем туда?}\n\nОна подумала: {«Он читал «Войну и мир» вчера»}.",
         "{– Dzień dobry} – powiedział cicho. – {Jak się masz?}",
