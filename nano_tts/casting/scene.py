@@ -32,7 +32,7 @@ class Scene:
         named = [person for person, _ in counts.most_common(_MAX_PEOPLE)]
         self.people = [*(Person((), gender) for gender in GENDERS), *named, *_unnamed(section, people, counts)]
         self._indexes = {name: index for index, person in enumerate(self.people) for name in person.names}
-        for person in (each for each in named if not each.has_name):
+        for person in (each for each in named if not (each.has_name or each.is_narrator)):
             # In another chapter, "the captain" may be another.
             if len(holders := [each for each in named if each.has_name and each.titles & person.titles]) == 1:
                 self._indexes |= dict.fromkeys(person.names, self.people.index(holders[0]))
