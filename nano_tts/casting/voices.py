@@ -20,19 +20,24 @@ def choose_voices(
     narrator: str | None,
     chosen: Mapping[str, str],
 ) -> tuple[str | None, dict[str, str]]:
-    """The narrator's voice and the cast. `order` has each line's speaker. The user chose the last two."""
+    """The narrator's voice and the cast, for `characters` with the most lines first.
+
+    `order` has each line's speaker. The user chose the last two.
+    """
     # A saved voice is a real person's, of no known gender, so it takes a part only when it is given one.
     presets = [voice for voice in voices if voice.kind == "preset"] or list(voices)
     spoken = ([voice for voice in presets if voice.language == code] for code in (language, "en"))
     pool = next(filter(None, spoken), presets)[:_MAX_VOICES]
     if not pool:
         return narrator, dict(chosen)
+    named = [each for each in characters if each.name not in (UNKNOWN, FIRST_PERSON)]
     own_gender = next((each.gender for each in characters if each.name == FIRST_PERSON), None)
-    narrator = narrator or _spare(pool, own_gender).name
+    # With one man's voice, Watson must leave it to Holmes, or most of the book would be in one voice.
+    is_needed = bool(named) and named[0].gender == own_gender and sum(each.gender == own_gender for each in pool) == 1
+    narrator = narrator or _spare(pool, None if is_needed else own_gender).name
     free = [voice for voice in pool if not voice.is_called(narrator)] or pool
 
     given = {name_key(name): voice for name, voice in chosen.items()}
-    named = [each for each in characters if each.name not in (UNKNOWN, FIRST_PERSON)]
     cast = {each.name: given[key] for each in characters if (key := name_key(each.name)) in given}
     unused = [voice for voice in free if not any(map(voice.is_called, cast.values()))]
     if UNKNOWN in order and UNKNOWN not in cast and len(unused) > len({voice.gender for voice in unused}):

@@ -82,11 +82,15 @@ def test_names_are_joined_and_the_cast_follows_gender(voices):
     assert "\n  Llanfyllin:\n" in casting.script()
 
 
-def test_with_three_voices_speech_is_still_apart_from_the_narration_and_a_man_tells_his_own_story(home):
+def test_with_three_voices_the_narrator_is_apart_from_the_main_character_and_the_unknown(home):
     bundled = VoiceLibrary().bundled()
     document = cast(STORY, bundled).document
     assert (document.voice, document.cast["Ysolde"], document.cast["?"]) == ("Linda", "Cori", "John")
-    document = cast(STORY.replace("Wren", "Mr. Wren"), bundled).document
+    his = STORY.replace("Wren", "Mr. Wren")
+    document = cast(his, bundled).document
+    assert (document.voice, document.cast["Mr. Quill"]) == ("Linda", "John")
+    assert '<voice name="I">“I heard' in document.text  # And not the story's other Mr.
+    document = cast("“Come,” said Ysolde.\n\n" * 3 + f"# Two\n\n{his}", bundled).document
     assert (document.voice, {document.cast["Ysolde"], document.cast["?"]}) == ("John", {"Linda", "Cori"})
 
 
