@@ -62,10 +62,10 @@ def _is_metadata(source: str) -> bool:
 def _fields(source: str, first_line: int) -> dict[str, object]:
     import yaml
 
-    class Loader(yaml.BaseLoader):
+    class Loader(yaml.BaseLoader):  # type: ignore[misc]  # PyYAML has no types.
         """It makes only strings, lists and dicts, so that "lang: no" is Norwegian and not False."""
 
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             """A name that the user adds may be further down too, among those that a script lists with no value."""
             node.value += [(key, value) for key, value in node.value if value.value]
             return super().construct_mapping(node, deep)
