@@ -30,7 +30,7 @@ def test_help_begins_with_the_everyday_flags(cli, capsys):
         cli("say", "--help")
     _, _, _, everyday, *others = capsys.readouterr().out.split("\n\n")
     flags = re.findall(r"^  (?:-\w.*?, )?(\S+)", everyday, re.MULTILINE)
-    assert flags == ["TEXT", "--file", "--output", "--voice", "--ref-audio", "--seed", "--speed"]
+    assert flags == ["TEXT", "--file", "--output", "--play", "--voice", "--ref-audio", "--seed", "--speed"]
     assert {"long texts", "output", "voices and cloning", "engine"} < {group.split(":")[0] for group in others}
 
 
