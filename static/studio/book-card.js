@@ -8,7 +8,8 @@ import { onChange, say, state, watch } from "./store.js";
 import { clock, counted, megabytes } from "./util.js";
 import { AUTOMATIC, nameOf } from "./voices.js";
 
-const formatName = (format) => ({ master: "Mastered MP3s", opus: "Opus" })[format] ?? format.toUpperCase();
+const FORMAT_NAMES = { opus: "Opus", chapters: "MP3s by chapter", master: "Mastered MP3s" };
+const formatName = (format) => FORMAT_NAMES[format] ?? format.toUpperCase();
 
 export function bookCard(id, { isOpen }) {
   const element = $("#book-card").content.firstElementChild.cloneNode(true);
@@ -18,11 +19,14 @@ export function bookCard(id, { isOpen }) {
   const book = () => (last = bookFor(id) ?? last);
   const player = bookPlayer(element, book, place);
   part("body").open = isOpen;
-  part("format").append(...book().formats.map((format) => new Option(formatName(format), format)));
 
   onPress(part("stop"), place, () => command(`/${id}/${book().step ? "stop" : "resume"}`));
   onPress(part("download"), place, () => downloadBook(id, part("format").value));
   onPress(part("earlier"), place, () => downloadBook(id, "earlier"));
+  onPress(part("undo"), place, async () => {
+    await command(`/${id}/undo`);
+    part("pieces").firstElementChild.focus();
+  });
   onPress(part("remove"), place, async () => {
     if (!confirm(`Remove “${book().title}” from the server, with all that has been spoken of it?`)) return;
     const neighbour = element.nextElementSibling ?? element.previousElementSibling;
@@ -50,6 +54,10 @@ export function bookCard(id, { isOpen }) {
   const stops = [
     player.remove,
     showMessages(part("messages"), place),
+    onChange(
+      () => book().formats,
+      (formats) => part("format").replaceChildren(...formats.map((format) => new Option(formatName(format), format))),
+    ),
     onChange(
       () => book().pieces,
       (pieces) => {
@@ -86,6 +94,9 @@ export function bookCard(id, { isOpen }) {
       part("stop").hidden = stage === "done";
       part("format").hidden = part("download").hidden = !is_spoken;
       part("earlier").hidden = !downloads.earlier;
+      const { undoable_retakes: undoable } = book();
+      part("undo").hidden = !undoable;
+      setText(part("undo"), undoable > 1 ? `Undo the last ${undoable} retakes` : "Undo the last retake");
       pieces.forEach(({ chapter }, index) => {
         const row = part("pieces").lastElementChild.children[index];
         for (const button of row?.querySelectorAll("button") ?? []) button.ariaDisabled = !chapters[chapter - 1].stamp;
@@ -109,16 +120,16 @@ export function bookCard(id, { isOpen }) {
 
 const voiceName = ({ uids }, name) => (Object.hasOwn(uids, name) ? nameOf(uids[name]) : name);
 
-function statusOf({ state: stage, step, fraction, seconds_left: left, is_spoken, retakes, format }) {
+function statusOf({ state: stage, step, fraction, seconds_left: left, is_spoken, retakes, restore, format }) {
   const percent = `${Math.floor(100 * fraction)}%`;
   if (step && state.booksAreStale) return `Last seen at ${percent}. The server is not answering.`;
   if (stage === "queued") return "Waiting for its turn";
   if (stage === "done") return "Done";
   if (!step) {
-    const lacking = retakes.length ? "before its retake" : `before its ${formatName(format)} was written`;
+    const lacking = retakes.length ? `before its ${restore ? "undo" : "retake"}` : `before its ${formatName(format)} was written`;
     return `${stage === "failed" ? "Failed" : "Stopped"} ${is_spoken ? lacking : `at ${percent}`}`;
   }
-  const doing = { speaking: "Speaking", retaking: "Retaking", master: "Mastering" }[step];
+  const doing = { speaking: "Speaking", retaking: restore ? "Undoing" : "Retaking", master: "Mastering" }[step];
   const more = left ? `, about ${counted(Math.ceil(left / 60), "minute")} left` : "";
   return `${doing ?? `Writing the ${formatName(step)}`}: ${percent}${more}`;
 }

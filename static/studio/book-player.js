@@ -9,34 +9,29 @@ const MARGIN_SECONDS = 0.2;
 /** `place` is the card's, for its messages, and its name as the one who has the speakers. */
 export function bookPlayer(card, book, place) {
   const [audio, menu, button] = ["audio", ".book-chapter", ".book-play"].map((each) => card.querySelector(each));
-  let [loaded, stopAt, turn] = [null, Infinity, 0];
+  let [loaded, stopAt] = [null, Infinity];
 
   function unload() {
-    URL.revokeObjectURL(audio.src);
     audio.removeAttribute("src");
-    audio.load(); // Inside a click, this also lets Safari play the element once the sound has come.
+    audio.load();
     [loaded, audio.hidden] = [null, true];
   }
 
   /** A chapter, or the stretch of it between two times. */
   async function play(number, from, to = Infinity) {
-    const [{ start, stamp }, mine] = [book().chapters[number - 1], ++turn];
+    const { start, stamp } = book().chapters[number - 1];
     if (!stamp) throw new Error("That chapter is still to be spoken.");
     sound(place);
     menu.value = number;
-    if (stamp !== loaded) {
-      unload();
-      const address = await addressOf(`/${book().id}/chapters/${number}?${stamp}`);
-      if (mine !== turn || state.sounding !== place) return URL.revokeObjectURL(address);
-      [loaded, audio.src, audio.hidden] = [stamp, address, false];
-    }
+    const address = addressOf(book().id, `chapters/${number}`, { stamp });
+    if (address !== audio.src) [loaded, audio.src, audio.hidden] = [stamp, address, false];
     audio.currentTime = from === undefined ? start : Math.max(from - MARGIN_SECONDS, 0);
     stopAt = to;
     await audio.play();
   }
 
   onPress(button, place, () => play(Number(menu.value)));
-  menu.onchange = reporting(place, () => !audio.paused && play(Number(menu.value)));
+  menu.onchange = reporting(place, () => (audio.paused ? unload() : play(Number(menu.value))));
   audio.onplay = reporting(place, () => {
     if (state.sounding === "microphone") audio.pause();
     sound(place);

@@ -1,9 +1,9 @@
 // The owner's books. The server makes and keeps them, so they go on when this tab is closed.
 
-import { make, saveFile } from "./dom.js";
+import { make } from "./dom.js";
 import { ROOT, secrets, sendJson } from "./http.js";
 import { currentBook } from "./recipe.js";
-import { request, requestJson } from "./server.js";
+import { requestJson } from "./server.js";
 import { state, until, update } from "./store.js";
 import { isSubtitles } from "./text.js";
 import { toDataUrl } from "./util.js";
@@ -48,19 +48,17 @@ export async function orderBook() {
   return command("", { json: { ...fields, ...order, name } });
 }
 
-// A link or an audio element sends no key. So where one is needed, the file is fetched whole.
-const needsKey = () => secrets.key || secrets.token;
-const linkTo = (path) => new URL(`studio/books${path}`, ROOT).href;
-const fetched = async (path) => (await request(`studio/books${path}`)).blob();
-
-export const addressOf = async (path) => (needsKey() ? URL.createObjectURL(await fetched(path)) : linkTo(path));
+/** A link or an audio element sends no key. So where one is needed, the address has the book's ticket. */
+export function addressOf(id, path, query) {
+  const address = new URL(`studio/books/${id}/${path}`, ROOT);
+  address.search = new URLSearchParams({ ...query, ...((secrets.key || secrets.token) && { ticket: bookFor(id).ticket }) });
+  return address.href;
+}
 
 /** It is written first if need be. If that is stopped or fails, the book's status says so. */
 export async function downloadBook(id, format) {
-  const path = `/${id}/files/${format}`;
-  if (format !== "earlier") await command(path);
+  await (format === "earlier" ? command("", { method: "GET" }) : command(`/${id}/files/${format}`));
   await until(() => !bookFor(id)?.step || bookFor(id).downloads[format]);
   const file = bookFor(id)?.downloads[format];
-  if (file && needsKey()) saveFile(file.name, await fetched(path));
-  else if (file) make("a", { href: linkTo(path), download: file.name }).click();
+  if (file) make("a", { href: addressOf(id, `files/${format}`), download: file.name }).click();
 }

@@ -26,6 +26,7 @@ from tests.fake_engine import FakeEngine
 from tests.live import wait_until
 from tests.server.tools import Client, clip, data_url, error_of
 from tests.ui import servers
+from tests.ui.engine import HeldEngine
 from tests.ui.test_launch import PATIENCE_SECONDS, app, needs_signals, read_link
 
 NAMES = ["Flood", "Ebb", "Drought"]
@@ -274,7 +275,30 @@ def test_a_book_follows_its_voices_rename_and_is_never_finished_in_another_voice
     assert "removed or replaced" in books.ended(second, "failed")["error"]
 
 
-def test_a_doubtful_piece_is_listed_and_retaken_by_itself(books, engine, monkeypatch, tmp_path):
+@pytest.mark.slow
+def test_a_voice_that_a_tag_names_is_followed_too_and_a_book_that_loses_it_midway_can_be_had(tts, books, engine):
+    tts.voices.add("Reader", sound_file(speech()))
+    text = f"[voice Reader] {SHORT}"
+    try:
+        books.ended(first := books.add(text))
+        tts.voices.rename("Reader", "Teller")
+        tts.voices.add("Reader", sound_file(speech(voice="cori")))
+        books.exported(first, "wav")
+        assert len(engine.spoken) == 1
+        engine.held = ["Drought"]
+        assert books.add(text) != first
+        books.wait_for_chapter(second := books.add(f"# Rain\n\n{text}\n\n{RIVER}"), 1)
+    finally:
+        tts.voices.remove("Teller")
+        tts.voices.remove("Reader")
+    engine.held = ()
+    assert "MP3s by chapter" in books.ended(second, "failed")["error"]
+    books.post(second, "files/chapters")
+    books.ended(second, "failed")
+    assert len(zipfile.ZipFile(BytesIO(books.get(second, "files/chapters").content)).namelist()) == 4
+
+
+def test_a_doubtful_piece_is_listed_retaken_by_itself_and_taken_back(books, engine, monkeypatch, tmp_path):
     monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))  # A piece that runs on is doubtful without it.
     engine.running_on = ["The Ebb came to the inn."]
     (piece,) = books.ended(id := books.add(max_new_frames=None, retakes=1))["pieces"]
@@ -292,6 +316,16 @@ def test_a_doubtful_piece_is_listed_and_retaken_by_itself(books, engine, monkeyp
         [True, False, False],
         [piece["text"]],
     )
+
+    books.post(id, "undo")
+    assert (books.ended(id)["pieces"], engine.said) == ([piece], [piece["text"]])
+    assert (books.get(id, "files/m4b").content, books.get(id, "chapters/2").content != after[1]) == (before[2], True)
+    error_of(books.client.post(f"studio/books/{id}/undo"), 409)
+
+    engine.held = ["inn"]
+    books.post(id, "retake", **piece)
+    books.post(id, "undo")
+    assert (books.ended(id)["pieces"], books.get(id, "files/m4b").content) == ([piece], before[2])
 
 
 def test_subtitles_are_listed_as_a_voice_over_in_any_format(books, engine):
@@ -334,8 +368,8 @@ def test_a_failed_book_says_why_and_goes_on_when_that_is_mended(home):
 
 
 @pytest.mark.slow
-def test_it_waits_for_a_model_that_is_loading_and_another_engine_changes_no_finished_book(home):
-    engine = FakeEngine()
+def test_it_waits_for_a_model_that_is_loading_and_another_engine_changes_no_book(home):
+    engine = HeldEngine()
     engine.may_load.clear()
     with NanoTTS(engine=engine) as tts, visiting(tts) as books:
         threading.Thread(target=tts.warmup, daemon=True).start()
@@ -346,11 +380,16 @@ def test_it_waits_for_a_model_that_is_loading_and_another_engine_changes_no_fini
         books.post(id, "resume")
         engine.may_load.set()
         books.ended(id)
+        engine.held = ["Drought"]
+        books.wait_for_chapter(stopped := books.add(), 1)
     with NanoTTS(engine=(other := FakeEngine(name="other"))) as tts, visiting(tts) as books:
         tts.warmup()
         assert "the fake engine" in error_of(books.client.post(f"studio/books/{id}/files/mp3"), 409)["message"]
+        books.post(stopped, "resume")
+        assert "the fake engine" in books.ended(stopped, "failed")["error"]
+        assert books.get(stopped, "chapters/1").is_success
         books.ended(books.add(SHORT))
-        assert (other.said, len(books.all())) == ([SHORT], 1)
+        assert (other.said, [book["state"] for book in books.all()]) == ([SHORT], ["done", "failed", "done"])
 
 
 @pytest.mark.slow
@@ -370,13 +409,32 @@ def test_a_second_server_shows_a_book_and_leaves_it_alone(tts, home, engine):
 
 def test_a_visitor_gets_nothing(books):
     id = books.add(SHORT)
-    paths = {"GET": ["files/m4b", "chapters/1"], "POST": ["stop", "resume", "retake", "files/mp3"]}
+    paths = {"GET": ["files/m4b", "chapters/1"], "POST": ["stop", "resume", "retake", "undo", "files/mp3"]}
     routes = [(method, f"/{id}/{path}") for method in paths for path in paths[method]]
     for method, path in [("GET", ""), ("POST", ""), ("DELETE", f"/{id}"), *routes]:
         headers = {"x-forwarded-for": "127.0.0.1"}
         response = books.client.request(method, f"studio/books{path}", json=order(), headers=headers)
         assert "owner" in error_of(response, 403)["message"]
     assert [book["id"] for book in books.all()] == [books.ended(id)["id"]]
+
+
+def test_a_ticket_reads_its_own_book_and_does_nothing_else(books):
+    one, other = (books.ended(books.add(SHORT, voice=voice)) for voice in ("Linda", "John"))
+
+    def status(method, path, ticket=one["ticket"]):
+        headers = {"x-forwarded-for": "127.0.0.1", "range": "bytes=0-9"}
+        return books.client.request(
+            method, f"studio/books{path}", params={"ticket": ticket}, headers=headers
+        ).status_code
+
+    assert [status("GET", f"/{one['id']}/{path}") for path in ("chapters/1", "files/m4b")] == [206, 206]
+    refused = [
+        *(status("GET", f"/{one['id']}/files/m4b", ticket) for ticket in ("", "é", other["ticket"])),
+        status("GET", ""),
+        status("POST", f"/{one['id']}/files/mp3"),
+        status("DELETE", f"/{one['id']}"),
+    ]
+    assert set(refused) == {403}
 
 
 @pytest.mark.parametrize("state", ["done", "running"])
@@ -398,6 +456,32 @@ def test_the_book_that_0_1_0_stored_is_in_the_list_with_its_file_and_its_takes(t
         books.ended(id)
         assert opened(books.exported(id, "mp3")).duration == pytest.approx(av.open(OLD_BOOK / "book.m4b").duration, 0.1)
         assert (engine.spoken, len(books.all()), folder.exists()) == ([], 1, False)
+
+
+@pytest.mark.slow
+def test_a_book_of_0_1_0_is_listed_though_its_move_was_killed_or_a_file_is_damaged(tts, engine, home, roomy_disk):
+    sound = (OLD_BOOK / "book.m4b").read_bytes()
+    with visiting(tts) as books:
+        for moved, damaged in [(1, None), (2, None), (0, "order.json"), (0, "book.m4b")]:
+            move_old_takes(folder := Path(shutil.copytree(OLD_BOOK, home / "book")))
+            if damaged:
+                (folder / damaged).write_bytes(b"{")
+            else:
+                shutil.copytree(folder, kept := home / f"kept{moved}")
+                (book,) = books.all()
+                # As it stood when its takes had been moved, and then when its M4B had too.
+                (home / "books" / book["id"] / "book.json").unlink()
+                if moved == 1:
+                    (home / "books" / book["id"] / "book.m4b").unlink()
+                shutil.copytree(kept, folder, ignore=shutil.ignore_patterns(*["pieces.sqlite", "book.m4b"][:moved]))
+            (book,) = books.all()
+            assert (book["state"], folder.exists()) == ("stopped" if damaged == "book.m4b" else "done", False)
+            books.post(book["id"], "resume")
+            books.ended(book["id"])
+            content = books.get(book["id"], "files/m4b").content
+            assert (titles_in(content), engine.spoken) == (NAMES[:2], [])
+            assert content == sound or damaged == "book.m4b"
+            books.remove(book["id"])
 
 
 def move_old_takes(folder):

@@ -96,6 +96,8 @@ def test_a_story_is_cast_proofed_and_mastered(page, url, engine, books, monkeypa
     with zipfile.ZipFile(downloaded(page, card, "master").path()) as archive:
         assert archive.namelist() == ["0001 Flood.mp3", "0002 Hill.mp3"]
     expect(card.locator(".book-figures tbody tr")).to_have_count(2)
+    card.get_by_role("button", name="Undo the last retake").click()
+    expect(card.locator(".book-pieces")).to_contain_text("1 doubtful piece")
     assert engine.said == ["They climbed all night."]
 
 
@@ -123,5 +125,7 @@ def test_behind_a_key_a_book_is_still_heard_and_a_server_that_has_gone_is_not_sh
         page.keyboard.press("Enter")
         page.click(".book-play")
         wait_until_playing(page, page.locator("#books"))
+        source = page.locator("#books audio").get_attribute("src")
+        assert (source.startswith(server.url), "secret" in source) == (True, False)
         expect(page.locator(".book-chapter option").last).to_be_disabled()
     expect(page.locator(".book-status")).to_contain_text("The server is not answering")

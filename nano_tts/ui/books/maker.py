@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.server import Api, NotFound
-from nano_tts.ui.books.book import Book
+from nano_tts.ui.books.book import CHAPTERS, Book, Undo
 from nano_tts.ui.books.order import Order
 from nano_tts.ui.books.run import Run, check_voices, engine_name
 from nano_tts.ui.books.store import BookStore, Conflict
@@ -35,9 +35,9 @@ class BookMaker:
     def add(self, book: Book, order: Order) -> str:
         """Returns its id. An edited text becomes the next version of its book, and any other reading a new book."""
         with self._changing:
-            others = self._store.books()[::-1]
+            others = [each for each in self._store.books()[::-1] if each.suits(engine_name(self._api))]
             last, alike = (next(filter(test, others), None) for test in (book.is_version_of, book.shares_text_with))
-            if last and last.order_key == book.order_key and last.engine in (None, engine_name(self._api)):
+            if last and last.order_key == book.order_key:
                 self.resume(last.id)
                 return last.id
             with self._claimed(last.id if last else book.id) as claim:
@@ -58,13 +58,27 @@ class BookMaker:
     def retake(self, id: str, chapter: int, retake: str) -> None:
         """Speak one of its listed pieces anew."""
         with self._changing:
-            pieces = self._spoken(id).pieces
+            pieces = self._speakable(id).pieces
             if not (piece := next((each for each in pieces if (each.chapter, each.retake) == (chapter, retake)), None)):
                 raise NotFound("That piece is no longer among the book's doubtful ones.")
             with self._claimed(id) as claim:
                 book = self._store.get(id)
                 retakes = (*(each for each in book.retakes if each.retake != retake), piece)
-                self._start(replace(book.outdated(), retakes=retakes), claim)
+                # One that is asked for while another is being made joins it, and is taken back with it.
+                revision = book.undo.revision if book.retakes and book.undo else self._store.next_revision(book)
+                self._start(replace(book.outdated(), retakes=retakes, undo=Undo(retakes, revision, book.pieces)), claim)
+
+    def undo(self, id: str) -> None:
+        """Have back what its last retakes replaced, even if they were stopped or failed."""
+        with self._changing:
+            if not (undo := self._speakable(id).undo):
+                raise Conflict("This book has no retake to take back.")
+            with self._claimed(id) as claim:
+                book = replace(self._store.get(id).outdated(), pieces=undo.pieces, undo=None)
+                if self._store.next_revision(book) > undo.revision:
+                    self._start(replace(book, retakes=undo.retakes, restore=undo.revision), claim)
+                else:  # They replaced nothing.
+                    self._start(replace(book, retakes=()), claim)
 
     def export(self, id: str, format: str) -> None:
         """Write a download, unless it is there."""
@@ -73,7 +87,9 @@ class BookMaker:
                 raise InvalidRequest(f"format should be one of {', '.join(formats)}.", param="format")
             is_begun = (run := self._runs.get(id)) and run.step == format
             if not is_begun and format not in self._store.get(id).downloads:
-                self._spoken(id)
+                book = self._spoken(id)
+                if format != CHAPTERS:
+                    check_voices(self._api, book)
                 with self._claimed(id) as claim:
                     self._start(self._store.get(id), claim, format)
 
@@ -88,7 +104,12 @@ class BookMaker:
     def _spoken(self, id: str) -> Book:
         if not (book := self._store.get(id)).is_spoken:
             raise Conflict("The book is not all spoken yet. Let it finish first.")
-        check_voices(self._api, book)
+        return book
+
+    def _speakable(self, id: str) -> Book:
+        check_voices(self._api, book := self._spoken(id))
+        if book.restore:
+            raise Conflict("A retake is still being taken back. Let that finish first.")
         return book
 
     @contextmanager

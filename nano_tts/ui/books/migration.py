@@ -11,9 +11,9 @@ from filelock import FileLock
 from nano_tts.disk_cache import digest
 from nano_tts.errors import NanoTTSError
 from nano_tts.server import Api
-from nano_tts.ui.books.book import Book, Heading
+from nano_tts.ui.books.book import Book, Heading, new_id
 from nano_tts.ui.books.order import Order
-from nano_tts.ui.books.store import BookStore
+from nano_tts.ui.books.store import BookStore, written_at
 
 
 def adopt_old_book(api: Api, store: BookStore, folder: Path) -> None:
@@ -23,15 +23,17 @@ def adopt_old_book(api: Api, store: BookStore, folder: Path) -> None:
     with suppress(OSError, ValueError, KeyError, NanoTTSError), ExitStack() as stack:
         stack.enter_context(FileLock(folder.with_suffix(".lock"), timeout=1))
         status = json.loads((folder / "status.json").read_bytes())
-        order = Order.of(json.loads((folder / "order.json").read_bytes()))
-        book = Book(status["title"], status["key"])
-        with suppress(NanoTTSError):  # Its M4B does not depend on this.
+        book, order = Book(status["title"], status["key"], version=new_id()), None
+        with suppress(FileNotFoundError, ValueError, NanoTTSError):  # Its M4B does not depend on this.
+            order = Order.of(json.loads((folder / "order.json").read_bytes()))
             book = Book.of(order, order.read(), api.read_options(order.options), api.tts.voices.list())
         # Its takes are named by where its M4B was.
         work = str((folder / "book.m4b").resolve())
-        book = replace(book, id=digest(status["key"])[:16], work=work, format="m4b", fraction=status["fraction"])
+        id = digest(status["key"], written_at(folder / "order.json"))[:16]
+        book = replace(book, id=id, work=work, fraction=status["fraction"])
         stack.callback(store.claim(book.id).release)
-        store.save_order(book, order)
+        if order:
+            store.save_order(book, order)
         audio = store.file(book, "book.m4b")
         for source, target in ((folder / "pieces.sqlite", store.takes_path(book)), (folder / "book.m4b", audio)):
             if source.exists():
@@ -39,7 +41,10 @@ def adopt_old_book(api: Api, store: BookStore, folder: Path) -> None:
                 shutil.move(source, target)
         if audio.exists():
             # A book that was being made again still had the M4B of the time before.
-            book = _finished(book, audio) if status["state"] == "done" else replace(book, earlier=audio.name)
+            book = replace(book, earlier=audio.name)
+            if status["state"] == "done":
+                with suppress(ValueError, EOFError):  # It is damaged, and Resume writes it again from its takes.
+                    book = _finished(book, audio)
         store.save(replace(book, notices=tuple(status["notices"]), error=status["message"]))
         (folder / "status.json").unlink()
         shutil.rmtree(folder)
@@ -52,4 +57,5 @@ def _finished(book: Book, audio: Path) -> Book:
         marks = [(each["metadata"]["title"], each["start"] * (each["time_base"] or 0)) for each in file.chapters()]
         seconds = (file.duration or 0) / av.time_base
     headings = tuple(Heading(title, float(start)) for title, start in marks) or (Heading(book.title),)
-    return replace(book, headings=headings, seconds=seconds, is_spoken=True, downloads={"m4b": audio.name})
+    book = replace(book, format="m4b", version=None, earlier=None, downloads={"m4b": audio.name})
+    return replace(book, headings=headings, seconds=seconds, is_spoken=True)

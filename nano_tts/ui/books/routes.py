@@ -25,19 +25,20 @@ from nano_tts.server import (
     parse_object,
     read_json,
 )
-from nano_tts.ui.books.book import Book
+from nano_tts.ui.books.book import CHAPTERS, MASTER, Book
 from nano_tts.ui.books.maker import BookMaker
 from nano_tts.ui.books.migration import adopt_old_book
 from nano_tts.ui.books.order import Order
 from nano_tts.ui.books.run import QUEUED, SPEAKING, Run
 from nano_tts.ui.books.store import BookStore, size_of, written_at
+from nano_tts.ui.books.tickets import Tickets
 from nano_tts.ui.documents import MAX_DOCUMENT_BYTES, too_large
 from nano_tts.ui.workers import Workers
 
 _MAX_ORDER_BYTES = MAX_DOCUMENT_BYTES * 5 // 2  # The file in base64, and its text.
 _MAX_COMMAND_BYTES = 2**16
 _EARLIER = "earlier"
-_SHOWN = "id title voice cast uids is_voice_over format is_spoken seconds pieces retakes notices error"
+_SHOWN = "id title voice cast uids is_voice_over format is_spoken seconds pieces retakes restore notices error"
 
 
 class _Retake(Fields):
@@ -47,13 +48,17 @@ class _Retake(Fields):
 
 def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     store, old_folder = BookStore(home() / "books"), home() / "book"
-    maker = BookMaker(api, store)
+    maker, tickets = BookMaker(api, store), Tickets()
 
     async def require_owner(request: Request) -> None:
         if not await api.admit(request):
             raise Forbidden("Only this server's owner can make books. Open the link that it printed at launch.")
 
-    owner = [Depends(require_owner)]
+    async def require_listener(request: Request, id: str, ticket: str = "") -> None:
+        if not tickets.admits(ticket, id):
+            await require_owner(request)
+
+    owner, listener = [Depends(require_owner)], [Depends(require_listener)]
 
     @router.get("/studio/books", dependencies=owner)
     async def list_books() -> Response:
@@ -82,6 +87,10 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         asked = _Retake.parse(await read_json(request, _MAX_COMMAND_BYTES))
         return await command(request, maker.retake, id, asked.chapter, asked.retake)
 
+    @router.post("/studio/books/{id}/undo", dependencies=owner)
+    async def undo_retake(request: Request, id: str) -> Response:
+        return await command(request, maker.undo, id)
+
     @router.post("/studio/books/{id}/files/{format}", dependencies=owner)
     async def export_book(request: Request, id: str, format: str) -> Response:
         return await command(request, maker.export, id, format)
@@ -90,14 +99,14 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     async def remove_book(request: Request, id: str) -> Response:
         return await command(request, maker.remove, id)
 
-    @router.get("/studio/books/{id}/files/{format}", dependencies=owner)
+    @router.get("/studio/books/{id}/files/{format}", dependencies=listener)
     def download_book(id: str, format: str) -> Response:
         book = store.get(id)
         if not (name := _downloads(book).get(format)):
             raise NotFound("The book has not been written in that format.")
         return _sent(store.file(book, name), _download_name(book, format))
 
-    @router.get("/studio/books/{id}/chapters/{number}", dependencies=owner)
+    @router.get("/studio/books/{id}/chapters/{number}", dependencies=listener)
     def get_chapter(id: str, number: int) -> Response:
         if not (path := store.chapter_files(store.get(id)).get(number)):
             raise NotFound("That chapter has not been spoken yet.")
@@ -116,7 +125,8 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
 
     def listed(**more: str) -> Response:
         adopt_old_book(api, store, old_folder)
-        return Json({"books": [_described(store, *each) for each in maker.books()], **more}, headers=UNCACHED)
+        books = [_described(store, book, run) | {"ticket": tickets.of(book.id)} for book, run in maker.books()]
+        return Json({"books": books, **more}, headers=UNCACHED)
 
 
 def _described(store: BookStore, book: Book, run: Run | None) -> dict[str, Any]:
@@ -132,6 +142,7 @@ def _described(store: BookStore, book: Book, run: Run | None) -> dict[str, Any]:
         "seconds_left": run and run.seconds_left,
         "size_bytes": store.size_bytes(book),
         "chapters": [asdict(each) | {"stamp": stamps.get(number)} for number, each in enumerate(book.headings, 1)],
+        "undoable_retakes": len(book.undo.retakes) if book.undo else 0,
         "formats": book.formats,
         "figures": {name: asdict(each) | {"faults": each.faults} for name, each in book.figures.items()},
         "downloads": {
@@ -147,7 +158,7 @@ def _downloads(book: Book) -> dict[str, str]:
 
 def _download_name(book: Book, format: str) -> str:
     stem = file_stem(book.title).lstrip(". ") or "book"
-    return stem + " (earlier)" * (format == _EARLIER) + Path(_downloads(book)[format]).suffix
+    return stem + f" ({format})" * (format in (_EARLIER, CHAPTERS, MASTER)) + Path(_downloads(book)[format]).suffix
 
 
 def _sent(path: Path, name: str) -> Response:

@@ -22,7 +22,7 @@ from nano_tts.narration import Narration, PlacedPiece, Progress
 from nano_tts.options import USUAL_LUFS, SpeechOptions
 from nano_tts.server import Api, explain
 from nano_tts.speech import describe_doubt
-from nano_tts.ui.books.book import MASTER, Book, Piece, headings_of
+from nano_tts.ui.books.book import CHAPTERS, MASTER, Book, Piece, headings_of, tagged_voices
 from nano_tts.ui.books.store import BookStore, Conflict
 
 log = logging.getLogger(__name__)
@@ -55,14 +55,10 @@ class Run:
             # A model's download cannot be stopped from within.
             self._wait_until(lambda: has_turn() and self._api.tts.status.state != "loading")
             self._api.tts.warmup()
-            engine = engine_name(self._api)
-            if self.book.engine not in (None, engine) and not self.book.is_spoken:
-                self.book = self.book.unspoken()
-            check_voices(self._api, self.book)
             if self.book.is_spoken and not self.book.engine:
                 # 0.1.0's takes are found only by the delivery that they were made for, and from then on by any.
                 self._narrate(self.step, self._store.file(self.book, "adopting.m4b"))
-            self._save(replace(self.book, engine=engine))
+            self._save(replace(self.book, engine=self.book.engine or engine_name(self._api)))
             if self.book.retakes or not self.book.is_spoken:
                 self._speak()
             for format in filter(None, (self._format, self.book.format)):
@@ -78,43 +74,47 @@ class Run:
         # Words that come twice share their take.
         repeats = (each.number for each in document.chapters for piece in retakes if piece.text in each.text)
         numbers = {*(piece.chapter for piece in retakes), *repeats}
-        step, retake = RETAKING if retakes else SPEAKING, [piece.retake for piece in retakes]
+        step = RETAKING if retakes else SPEAKING
+        takes = {"restore": book.restore} if book.restore else {"retake": [piece.retake for piece in retakes]}
         if not retakes:
             self.book = replace(book, notices=(), headings=headings_of(document))
-        if book.is_voice_over:
-            narration = self._narrate(step, self._download_path(book.format), retake=retake)
+        if not book.version:
+            narration = self._narrate(step, self._download_path(book.format), **takes)
             self.book = replace(self.book, downloads={book.format: narration.files[0].name}, earlier=None)
         else:
             folder, chapters = self._store.file(book, book.version), ",".join(map(str, numbers)) or None
-            narration = self._narrate(step, folder, split="chapters", format="mp3", chapters=chapters, retake=retake)
+            narration = self._narrate(step, folder, split="chapters", format="mp3", chapters=chapters, **takes)
         if not retakes:
             self.book = replace(self.book, seconds=narration.seconds)
-        found = dict.fromkeys(self._piece(each) for each in (*narration.doubtful, *narration.retaken))
-        pieces = [*(piece for piece in book.pieces if piece.chapter not in numbers), *found]
-        pieces.sort(key=lambda piece: (piece.chapter, piece.start))
+        if not book.restore:
+            found = dict.fromkeys(self._piece(each) for each in (*narration.doubtful, *narration.retaken))
+            pieces = [*(piece for piece in book.pieces if piece.chapter not in numbers), *found]
+            self.book = replace(self.book, pieces=tuple(sorted(pieces, key=lambda piece: (piece.chapter, piece.start))))
         voice = book.voice or narration.voice
-        self._save(replace(self.book, voice=voice, is_spoken=True, fraction=1.0, pieces=tuple(pieces), retakes=()))
+        self._save(replace(self.book, voice=voice, is_spoken=True, fraction=1.0, retakes=(), restore=None))
 
     def _piece(self, piece: PlacedPiece) -> Piece:
         chapter = 1 if self.book.is_voice_over else piece.number
         return Piece(chapter, piece.start, piece.end, piece.text, piece.doubt, piece.retake)
 
     def _write(self, format: str) -> None:
-        if format == MASTER:
+        if format == CHAPTERS:  # It takes no voice or engine, so a book that has lost those can still be had.
+            path = self._zip(format, sorted(self._store.chapter_files(self.book).values()))
+        elif format == MASTER:
             narration = self._narrate(format, self._store.file(self.book, MASTER), split="chapters", master=True)
             self.book = replace(self.book, figures={path.name: each for path, each in narration.figures.items()})
-            path = self._zip(narration.files)
+            path = self._zip(format, narration.files)
         else:
             narration = self._narrate(format, self._download_path(format))
-            path = narration.files[0]
+            path, self.book = narration.files[0], replace(self.book, seconds=narration.seconds)
         earlier = None if format == self.book.format else self.book.earlier
         self._save(replace(self.book, downloads=self.book.downloads | {format: path.name}, earlier=earlier))
 
     def _download_path(self, format: str) -> Path:
         return self._store.file(self.book, f"book{FILE_FORMATS[format].extension}")
 
-    def _zip(self, files: list[Path]) -> Path:
-        output = Output(self._store.file(self.book, "book.zip"))
+    def _zip(self, format: str, files: list[Path]) -> Path:
+        output = Output(self._store.file(self.book, f"{format}.zip"))
         with output.explaining_errors(), output.open() as file, zipfile.ZipFile(file, "w") as archive:
             for path in files:
                 self._check_running()
@@ -132,7 +132,9 @@ class Run:
         names = check_voices(self._api, book)
         fields = {name: getattr(options, name) for name in options.model_fields_set}
         fields["voice"] = names.get(options.voice or "", options.voice)
-        fields["cast"] = options.cast and {role: names.get(name, name) for role, name in options.cast.items()}
+        tagged = {name: name for name in tagged_voices(document, options) if name in names} if names else {}
+        cast = {role: names.get(name, name) for role, name in {**tagged, **(options.cast or {})}.items()}
+        fields["cast"] = cast or None
         if delivery.get("master"):
             fields["loudness"] = None  # The retailer sets it.
         elif options.loudness is None and not book.is_voice_over:
@@ -196,11 +198,12 @@ def engine_name(api: Api) -> str | None:
 
 
 def check_voices(api: Api, book: Book) -> dict[str, str]:
-    """The names that its voices have now. It refuses to go on in any other voice, or a spoken book's other engine."""
-    if book.is_spoken and book.engine and (engine := engine_name(api)) not in (None, book.engine):
+    """The new names of those that were renamed. It refuses to go on in any other voice, or with another engine."""
+    if not book.suits(engine := engine_name(api)):
         spoken = f"This book was spoken by the {book.engine} engine, and the server now has {engine}"
         raise Conflict(f"{spoken}. Start it with --engine {book.engine}, or make the book again.")
-    present = {voice.uid: voice.name for voice in api.tts.voices.list()}
+    present = {voice.uid: voice for voice in api.tts.voices.list()}
     if gone := [name for name, uid in book.uids.items() if uid not in present]:
-        raise Conflict(f"The voice “{gone[0]}” has been removed or replaced. Make the book again, with another.")
-    return {name: present[uid] for name, uid in book.uids.items()}
+        cure = "Download its MP3s by chapter, or make" if book.is_spoken and book.version else "Make"
+        raise Conflict(f"The voice “{gone[0]}” has been removed or replaced. {cure} it again with another.")
+    return {name: present[uid].name for name, uid in book.uids.items() if not present[uid].is_called(name)}

@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -22,6 +22,8 @@ from pydantic import TypeAdapter
 from nano_tts.atomic import replacing
 from nano_tts.disk_cache import digest
 from nano_tts.errors import NanoTTSError
+from nano_tts.rendering import records
+from nano_tts.rendering.database import Database
 from nano_tts.server import NotFound
 from nano_tts.ui.books.book import Book
 from nano_tts.ui.books.order import Order
@@ -75,12 +77,18 @@ class BookStore:
     def takes_path(self, book: Book) -> Path:
         return self.path / "takes" / f"{digest(book.work)}.sqlite"
 
+    def next_revision(self, book: Book) -> int:
+        """What `narrate` will give as `restore`, if it replaces a take. It gives none when it is stopped."""
+        with closing(Database(self.takes_path(book), records.SETUP)) as database:
+            return records.Records(database, book.work).revision
+
     def chapter_files(self, book: Book) -> dict[int, Path]:
         """By number, those that can be heard now. Windows cannot replace one that is open, so the newest counts."""
+        if not book.version:
+            whole = book.downloads.get(book.format)
+            return dict.fromkeys(range(1, len(book.headings) + 1), self.file(book, whole)) if whole else {}
         written = sorted(self.file(book, book.version).glob("[0-9]*.mp3"), key=written_at)
         files = {int(re.split(r"\D", path.name)[0]): path for path in written}
-        if book.is_finished and not files:
-            return dict.fromkeys(range(1, len(book.headings) + 1), self.file(book, book.downloads[book.format]))
         retaken = {piece.chapter for piece in book.retakes}
         return {number: path for number, path in files.items() if number not in retaken}
 
