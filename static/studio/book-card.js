@@ -1,5 +1,6 @@
 // One book in the list: how far it has got, and what can be done with it.
 
+import { roleName } from "./book-cast.js";
 import { bookPlayer } from "./book-player.js";
 import { bookFor, command, downloadBook } from "./books.js";
 import { $, make, onPress, setItems, setText } from "./dom.js";
@@ -78,7 +79,7 @@ export function bookCard(id, { isOpen }) {
     ),
     watch(() => {
       const { title, state: stage, step, fraction, error, notices, downloads, is_spoken, cast, pieces, chapters } = book();
-      const roles = Object.entries(cast).map(([role, name]) => `${role} as ${voiceName(book(), name)}`);
+      const roles = Object.entries(cast).map(([role, name]) => `${roleName(role)} as ${voiceName(book(), name)}`);
       element.dataset.state = stage;
       setText(part("title"), title);
       setText(part("status"), statusOf(book()));

@@ -28,6 +28,8 @@ const characters = query(
   (_, signal) => sendJson("studio/characters", { json: { texts: state.texts }, signal }),
 );
 
+export const roleName = (role) => ROLES.get(role) ?? role;
+
 const characterOf = (role) => characters.value?.characters.find(({ name }) => name.toLowerCase() === role.toLowerCase());
 
 const uncastRoles = () => speakers().filter((role) => !roleVoice(role) && !ROLES.has(role));
@@ -65,7 +67,7 @@ function castRow(role) {
   const element = $("#cast-row").content.firstElementChild.cloneNode(true);
   const [name, count, menu, hear, sample] = element.querySelectorAll("span, small, select, button, q");
   const who = `role ${role}`;
-  name.textContent = ROLES.get(role) ?? role;
+  name.textContent = roleName(role);
   menu.ariaLabel = `Voice of ${name.textContent}`;
   hear.ariaDescription = name.textContent;
   menu.onchange = () => {

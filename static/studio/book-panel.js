@@ -19,7 +19,7 @@ export async function mountBooks() {
     say("book-tools", "Checking the text and the voices…");
     const id = await orderBook();
     say("book-tools", null);
-    if (!bookFor(id).step) say(`book ${id}`, "Nothing has changed since this was made.");
+    say(`book ${id}`, bookFor(id).step ? null : "Nothing has changed since this was made.");
     cards.get(id).reveal();
   });
   watch(() => {
