@@ -18,7 +18,7 @@ from nano_tts.runtime.cpu.machine_code import Processor
 LINE_BYTES = 64
 STEP_BYTES = {layout.FLOAT32: 64, layout.BFLOAT16: 32, layout.INT16: 64, layout.INT8: 32}
 SIGNATURE = ir.FunctionType(ir.VoidType(), [INT64] * 10)
-"""x, x_bytes, weights, panel_bytes, depth, out, out_bytes, accumulate, ahead, ahead_bytes"""
+"""x, x_bytes, weights, panel_bytes, depth, out, out_bytes, adds, ahead, ahead_bytes"""
 
 _UNROLLED_STEPS = 4
 # Each row takes a register for its address, and x86 has few. Weights that need no widening gain more by a wide tile.
@@ -64,7 +64,7 @@ class Tile:
         function = ir.Function(module, SIGNATURE, f"tile_{self.storage}_{self.rows}x{self.panels}")
         function.attributes.add("noinline")
         builder = ir.IRBuilder(function.append_basic_block())
-        x, x_bytes, weights, panel_bytes, depth, out, out_bytes, accumulate, ahead, ahead_bytes = function.args
+        x, x_bytes, weights, panel_bytes, depth, out, out_bytes, adds, ahead, ahead_bytes = function.args
         x, weights, out, ahead = (builder.inttoptr(address, BYTE.as_pointer()) for address in (x, weights, out, ahead))
         lanes, size = self.processor.lanes, STEP_BYTES[self.storage]
         zeros = ir.VectorType(INT32 if self.is_whole else FLOAT, lanes)(None)
@@ -98,10 +98,10 @@ class Tile:
         with cgutils.for_range(builder, depth, start=builder.mul(rounds, INT64(unrolled))) as loop:
             emit_step(loop.index)
 
-        with builder.if_else(builder.icmp_signed("!=", accumulate, INT64(0))) as branches:
-            for adds, branch in zip((True, False), branches, strict=True):
+        with builder.if_else(builder.icmp_signed("!=", adds, INT64(0))) as branches:
+            for is_added, branch in zip((True, False), branches, strict=True):
                 with branch:
-                    self._store(builder, sums, out, out_bytes, adds=adds)
+                    self._store(builder, sums, out, out_bytes, adds=is_added)
         builder.ret_void()
         return function
 

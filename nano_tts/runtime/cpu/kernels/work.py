@@ -22,8 +22,9 @@ from nano_tts.runtime.cpu.layout import COUNTERS, LINEAR_ROWS
 
 SPINS_BEFORE_YIELD = 1000
 """Some tens of microseconds, in which a thread that has a core finishes its task."""
-CHAINED_ROWS = 64
-"""With so many for each thread, a task takes its rows through a whole chain while they are in its core's cache."""
+CHAINED_ROWS = 256
+"""With so many for each thread, a task takes its rows through a whole chain while they are in its core's cache.
+With fewer, there would be too few tasks to take over from a thread that has lost its core."""
 
 _operation = record_reader(layout.OPERATION)
 
