@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from nano_tts.errors import InvalidRequest
+from nano_tts.text.markup.speakers import OWN_VOICE
 
 DEFAULT_NAME = "default"
 SAVED_SUFFIX = " (saved)"
@@ -77,6 +78,8 @@ def checked_name(name: str) -> str:
         problem = "cannot hold control characters"
     elif fold(name) == DEFAULT_NAME:
         problem = f"cannot be {DEFAULT_NAME!r}, which stands for the default voice"
+    elif fold(name) == OWN_VOICE:
+        problem = f"cannot be {OWN_VOICE}, which in a cast stands for the main voice"
     elif fold(name).endswith(SAVED_SUFFIX):
         problem = "cannot end in (saved), as another voice's label does"
     elif fold(name) in (".", ".."):

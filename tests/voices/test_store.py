@@ -90,7 +90,7 @@ def test_a_name_never_becomes_a_path(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["", " \t", "\u200b", "a\0b", "\x1b[2J", "\ud800", "x" * 101, "DEFAULT", "..", "Me (Saved)"]
+    "name", ["", " \t", "\u200b", "a\0b", "\x1b[2J", "\ud800", "x" * 101, "DEFAULT", "..", "Me (Saved)", "(Narrator)"]
 )
 def test_names_that_could_not_be_used_are_refused(library, name):
     with pytest.raises(InvalidRequest) as raised:
