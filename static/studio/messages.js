@@ -7,13 +7,20 @@ import { onChange, reporting, say, state, update } from "./store.js";
 const CLIP_LABELS = { ref_audio: "the clip", ref_text: "Transcript", ref_start: "From", ref_duration: "Length" };
 
 const places = new WeakMap();
-const sighting = new IntersectionObserver(
-  (entries) => {
-    const seen = entries.map(({ target, isIntersecting }) => [places.get(target), isIntersecting]);
-    update({ inView: { ...state.inView, ...Object.fromEntries(seen) } });
-  },
-  { rootMargin: "0px 0px -140px", threshold: 0.9 }, // The bar covers the window's foot.
-);
+const leftAt = {}; // how far the page was scrolled when each place last went out of view
+// The bar covers the window's foot.
+const sighting = new IntersectionObserver((entries) => entries.forEach(noteSight), {
+  rootMargin: "0px 0px -140px",
+  threshold: 0.9,
+});
+
+function noteSight({ target, isIntersecting }) {
+  const place = places.get(target);
+  // A message in the bar makes the page longer, which can bring its own place back into view. It would then flicker.
+  if (isIntersecting && state.messages[place] && leftAt[place] === scrollY) return;
+  if (!isIntersecting) leftAt[place] = scrollY;
+  update({ inView: { ...state.inView, [place]: isIntersecting } });
+}
 
 /** A server's message, with the page's own names for its fields. */
 export function inOurWords(message, param) {
