@@ -7,7 +7,7 @@ import { request } from "./server.js";
 import { speakOn } from "./speaking.js";
 import { onChange, reporting, state, update, watch } from "./store.js";
 import { PEAKS_PER_SECOND } from "./take.js";
-import { voicesOf } from "./takes-panel.js";
+import { openingOf, voicesOf } from "./takes-panel.js";
 import { clock } from "./util.js";
 import { waveform } from "./waveform.js";
 import { toWav } from "../worklet/pcm.js";
@@ -115,8 +115,8 @@ function showMeters() {
 function situation() {
   const { take, playing, waiting, generation, connected, server } = state;
   const cut = take && !take.isWhole && !take.isOpen && state.takes.includes(take) ? " This take was cut short." : "";
-  if (playing === "playing") return "Speaking…";
   if (generation && server?.fetching) return server.fetching;
+  if (playing === "playing") return "Speaking…";
   if (generation?.isRetake) return "Speaking that sentence again…";
   if (waiting) return connected ? "Generating…" : "Waiting for the model to load…";
   if (playing === "paused") return take.isOpen ? "Paused. The rest is still being made." : "Paused.";
@@ -129,11 +129,7 @@ function situation() {
 
 async function download(take, format, make) {
   const words = (text, most) => [...(text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("-")].slice(0, most).join("");
-  const stem = [
-    words(take.recipe.text.slice(0, 200), 40),
-    words(voicesOf(take).replace(/ \(\w+\)$/, ""), 30),
-    take.seed,
-  ];
+  const stem = [words(openingOf(take), 40), words(voicesOf(take).replace(/ \(\w+\)$/, ""), 30), take.seed];
   saveFile(`${words(stem.join(" "), 100)}.${format}`, await make(take, format));
 }
 

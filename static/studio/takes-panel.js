@@ -7,8 +7,9 @@ import { restore } from "./recipe.js";
 import { clearStorage } from "./storage.js";
 import { checkMicrophone, state, update, watch } from "./store.js";
 import { BUDGET_BYTES, MAX_TAKES, bytesOf, isStored, keepTake, nextToGo, removeTake } from "./takes.js";
+import { isSubtitles } from "./text.js";
 import { megabytes } from "./util.js";
-import { AUTOMATIC, labelOf, nameOf } from "./voices.js";
+import { AUTOMATIC, OWN_VOICE, labelOf, nameOf } from "./voices.js";
 
 const items = new WeakMap();
 
@@ -42,10 +43,16 @@ export function mountTakesPanel() {
   );
 }
 
+/** Its first words. Those of subtitles come without their times. */
+export function openingOf({ recipe: { text } }) {
+  return (isSubtitles(text) ? text.replace(/^WEBVTT.*|^\d+$|^.*-->.*$|<[^>]*>/gm, "").trim() : text).slice(0, 200);
+}
+
 export function voicesOf({ recipe: { voice, cast, useClip, clip }, sentences }) {
-  const names = (ids) => [...new Set(ids.filter(Boolean).map(nameOf))].join(", ");
   const own = useClip ? `Clone of ${clip.name}` : voice && labelOf(voice);
-  return names(cast.map(([, id]) => id)) || own || names(sentences.map((each) => each.voice)) || AUTOMATIC;
+  const heard = sentences.length ? sentences.map((each) => each.voice) : cast.map(([, id]) => id);
+  const names = new Set(heard.map((id) => (id && id !== OWN_VOICE ? nameOf(id) : own)).filter(Boolean));
+  return (!cast.length && own) || [...names].join(", ") || AUTOMATIC;
 }
 
 function detailsOf(take) {
@@ -88,7 +95,7 @@ function itemFor(take) {
     button(
       { className: "take" },
       replay,
-      make("span", { dir: "auto" }, take.recipe.text.slice(0, 200)),
+      make("span", { dir: "auto" }, openingOf(take)),
       make("span", { className: "hint details" }),
     ),
     make(
