@@ -67,7 +67,7 @@ export function textFields({ text, voice, cast, uncast = [], options: { stream, 
 
 /** No voice is ever put in place of one that is gone. */
 export async function speechFields(recipe) {
-  if (goneFrom(recipe)) throw new Error(`${goneFrom(recipe)} Choose another.`);
+  if (goneFrom(recipe)) throw fault("voice", `${goneFrom(recipe)} Choose another.`);
   const fields = textFields(recipe);
   if (!recipe.useClip) return fields;
   const { clip, clipPart, transcript } = recipe;

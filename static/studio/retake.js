@@ -8,7 +8,7 @@ import { act, moment, say, sound, state, update } from "./store.js";
 import { Take } from "./take.js";
 import { revise } from "./takes.js";
 import { lengthOf, spliced, textOf } from "./text.js";
-import { goneFrom, isUid, nameOf } from "./voices.js";
+import { goneFrom, isUid, nameOf, refreshVoices } from "./voices.js";
 
 const SURE_CONTEXT_CHARACTERS = 8;
 
@@ -27,6 +27,7 @@ export async function beginRetake(take, index) {
   const press = (latestPress = Symbol());
   const { text } = take.recipe;
   const { ends } = await requestJson("studio/sentence-ends", { json: { texts: [text] } });
+  await refreshVoices(take.recipe);
   if (press !== latestPress) return;
   let [start, end] = take.sentences[index].span;
   for (let length = -1; end - start > length;) {
@@ -43,6 +44,7 @@ export async function beginRetake(take, index) {
 export function cancelRetake() {
   if (state.generation?.isRetake) state.generation.stop();
   update({ retaking: null });
+  say("retake", null);
 }
 
 /** Speak what the form has, in the sentence's own voice, with the take's options and today's pronunciations. */
@@ -54,14 +56,14 @@ export async function retake() {
   const sentences = within(take, span);
   const { pronunciations, ...others } = take.recipe.options;
   const options = { ...others, ...standingOptions() };
-  if (correction === old && options.pronunciations === pronunciations && unsupported("seed")) {
-    throw new Error("This engine always says the same words in the same way. Change them, or their punctuation.");
-  }
   const recipe = aloneRecipe({ ...take.recipe, options }, sentences, before, correction);
   const gone = goneFrom({ ...recipe, voice: isUid(recipe.voice) ? recipe.voice : "" });
   const obstacle = otherEngine(take) || gone || (recipe.useClip && unsupported("ref_audio"));
   if (obstacle)
     throw new Error(`${obstacle} A new sentence would not match. Restore the take, and generate all of it.`);
+  if (correction === old && options.pronunciations === pronunciations && unsupported("seed")) {
+    throw new Error("This engine always says the same words in the same way. Change them, or their punctuation.");
+  }
 
   sound(null);
   const fields = { ...(await speechFields({ ...recipe, voice: "" })), sample_rate: take.sampleRate, channels: 2 };

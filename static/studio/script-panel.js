@@ -3,7 +3,7 @@
 import { $, control, make, onPress, setText } from "./dom.js";
 import { pause, play, position, seek, wakeSpeakers } from "./playback.js";
 import { beginRetake, cancelRetake, retake, within } from "./retake.js";
-import { reporting, state, update, watch } from "./store.js";
+import { onChange, reporting, say, state, update, watch } from "./store.js";
 
 const KEY_STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 const CHOSEN_SECONDS = 5; // after its end, for which a sentence that was clicked is still the one to retake
@@ -52,6 +52,10 @@ export function mountScriptPanel() {
     await retake();
     if (!retaking() && document.activeElement.matches("body, #retaking *")) $("#pause").focus();
   });
+  onChange(
+    () => state.take?.id,
+    () => say("retake", null),
+  );
   control(
     $("#correction"),
     () => state.retaking?.text ?? "",

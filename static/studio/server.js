@@ -28,7 +28,10 @@ async function look() {
       update({ voices, damagedVoices });
       voicesStamp = server.voices_stamp;
     }
-    if (state.trouble && !trouble) say("speech", null);
+    if (state.trouble && !trouble) {
+      for (const [place, { text }] of Object.entries(state.messages))
+        if (place === "speech" || text === state.trouble) say(place, null);
+    }
     update({ trouble, locked: null, connected: Boolean(server.engine && !trouble) });
   } catch ({ status, guards = [], message }) {
     const locked = status === 401 ? guards : state.locked;

@@ -7,6 +7,7 @@ import { checkMicrophone, state, update } from "./store.js";
 import { Take } from "./take.js";
 import { addTake, storeAsItComes } from "./takes.js";
 import { isSubtitles, partIndex, parts, shownText } from "./text.js";
+import { refreshVoices } from "./voices.js";
 
 /** `requestedAt` is in seconds, on the clock of `performance.now()`. */
 export async function generate(requestedAt = performance.now() / 1000) {
@@ -16,6 +17,7 @@ export async function generate(requestedAt = performance.now() / 1000) {
   update({ waiting: press });
   try {
     await serverSettled();
+    await refreshVoices(state);
     // A request that would be refused does not end the one that is running.
     if (state.generation) await request("studio/pieces", { json: textFields(await currentRecipe()) });
     fields = await speechFields((recipe = await currentRecipe()));

@@ -168,7 +168,7 @@ export function act(label, changes, { at = moment(), merges = false, revert } = 
     ...(isTypedBack ? earlier.before : changes),
     undo: isTypedBack ? steps : [...steps, step].slice(-MAX_UNDO_STEPS),
     redo: [],
-    messages: Object.fromEntries(Object.entries(values.messages).filter(([, { kind }]) => kind !== "info")),
+    messages: messagesAfter(changes),
   });
 }
 
@@ -184,7 +184,8 @@ function takeStep(from, to) {
   const opposite = { label, before: pick(Object.keys(before)), revert: revert?.() };
   openStep = null;
   choose(Object.keys(before), moment());
-  update({ ...before, [from]: values[from].slice(0, -1), [to]: [...values[to], opposite] });
+  const steps = { [from]: values[from].slice(0, -1), [to]: [...values[to], opposite] };
+  update({ ...before, ...steps, messages: messagesAfter(before) });
 }
 
 function choose(keys, at) {
@@ -192,6 +193,24 @@ function choose(keys, at) {
 }
 
 // Messages. An "info" goes at the user's next edit. A "warning" or an "error" stays until it is dealt with.
+
+/** What each of a request's fields is derived from, but for the options. */
+const SOURCES = {
+  input: ["texts", "chapter"],
+  voice: ["voice", "cast", "useClip"],
+  cast: ["cast"],
+  name: ["voiceName"],
+  ref_start: ["clipPart"],
+  ref_duration: ["clipPart"],
+};
+
+/** An error that names a field is dealt with once that is edited. */
+function messagesAfter(changes) {
+  const field = (param, draft) => SOURCES[param]?.map((key) => draft[key]) ?? draft.options[param];
+  const stays = ({ kind, param }) =>
+    kind !== "info" && same(field(param, values), field(param, { ...values, ...changes }));
+  return Object.fromEntries(Object.entries(values.messages).filter(([, message]) => stays(message)));
+}
 
 /** `button` is { label, run }. No text takes the place's message away. */
 export function say(place, text, { kind = "info", ...more } = {}) {

@@ -26,13 +26,19 @@ export const plainText = (text) => ({ texts: [text], textEdited: false, document
 
 /** Chapters, with `words` in place of a stretch of them all joined. */
 export function spliced(texts, start, end, words) {
-  let offset = 0;
-  return texts.map((text, index) => {
+  let [offset, rest] = [texts.join("").length, words];
+  const splice = (text, index) => {
+    offset -= text.length;
     const [from, to] = [start - offset, end - offset];
-    offset += text.length;
     const isHere = from >= 0 && (from < text.length || index === texts.length - 1);
-    return text.slice(0, Math.max(from, 0)) + (isHere ? words : "") + text.slice(Math.max(to, 0));
-  });
+    // A paste over several chapters gives each what follows its own first line.
+    const line = from < 0 && to > 0 && text.trim() ? rest.lastIndexOf(`\n${text.split("\n", 1)[0]}\n`) : -1;
+    const cut = isHere ? 0 : line < 0 ? rest.length : line + 1;
+    const own = rest.slice(cut);
+    rest = rest.slice(0, cut);
+    return text.slice(0, Math.max(from, 0)) + own + text.slice(Math.max(to, 0));
+  };
+  return texts.reduceRight((after, text, index) => [splice(text, index), ...after], []);
 }
 
 /** The one edit that makes `old` into `text`, as [start, end, words]. The words end at `caret` or after it. */

@@ -1,6 +1,6 @@
 // Voices are known by the server's uids, which outlast a rename. A request has their names as they are then.
 
-import { unsupported } from "./server.js";
+import { lookAtServer, unsupported } from "./server.js";
 import { act, state } from "./store.js";
 
 export const AUTOMATIC = "Automatic";
@@ -25,9 +25,16 @@ const isGone = (id) => Boolean(id && id !== OWN_VOICE && state.voices.length && 
 
 export const labelOf = (id) => voiceFor(id)?.label ?? (isGone(id) ? `${nameOf(id)} (gone)` : nameOf(id) || AUTOMATIC);
 
+const usedBy = ({ voice, cast, useClip }) => [useClip ? "" : voice, ...cast.map(([, id]) => id)];
+
+/** A saved voice may have been renamed or replaced elsewhere since the last look. */
+export async function refreshVoices(recipe) {
+  if (usedBy(recipe).some((id) => voiceFor(id)?.kind === "saved")) await lookAtServer();
+}
+
 /** What to say if any of a recipe's voices cannot speak. */
-export function goneFrom({ voice, cast, useClip }) {
-  const gone = [...new Set([useClip ? "" : voice, ...cast.map(([, id]) => id)].filter(isGone).map(nameOf))];
+export function goneFrom(recipe) {
+  const gone = [...new Set(usedBy(recipe).filter(isGone).map(nameOf))];
   if (!gone.length) return null;
   const which = gone.length > 1 ? `voices ${gone.join(" and ")} have` : `voice ${gone[0]} has`;
   return `The ${which} been removed or replaced, or cannot be had from this engine now.`;

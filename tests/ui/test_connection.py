@@ -76,3 +76,4 @@ def test_another_servers_saved_voices_speak_but_are_not_offered_for_removal(page
         speak(page)
         expect(page.locator("#remove-voice")).to_be_hidden()
         expect(page.locator("#edit-voice")).to_be_hidden()
+        expect(page.locator("#cannot-save")).to_contain_text("--api-base")

@@ -54,6 +54,7 @@ def test_a_failed_load_is_explained_and_generate_tries_again(page):
 @pytest.mark.slow
 def test_controls_that_the_engine_cannot_honour_are_disabled_with_the_reason(page):
     unsupported = {"ref_audio": "It cannot clone.", "seed": "It cannot sample.", "audio_top_k": "It cannot sample."}
+    unsupported["mode"] = "It cannot continue."
     engine = FakeEngine(unsupported=unsupported, notice="Another engine stands in.")
     with NanoTTS(engine=engine) as tts, studio(tts) as server:
         tts.warmup()
@@ -63,6 +64,9 @@ def test_controls_that_the_engine_cannot_honour_are_disabled_with_the_reason(pag
         for control in ("#clip-file", "#record", "[name=seed]", "[name=audio_top_k]"):
             expect(page.locator(control)).to_be_disabled()
         expect(page.locator("[name=seed]")).to_have_accessible_description("It cannot sample.")
+        page.click("#advanced summary")
+        expect(page.locator("[name=audio_top_k]")).to_be_visible()
+        expect(page.locator("[name=mode]")).to_be_hidden()
         assert not speak(page).request.post_data_json.keys() & unsupported.keys()
 
 

@@ -142,7 +142,10 @@ export class Browser {
       location: { hash: "" },
       document: {},
       window: {},
-      navigator: { mediaDevices: { getUserMedia: async () => ({ getTracks: () => [] }) } },
+      navigator: {
+        mediaDevices: { getUserMedia: async () => ({ getTracks: () => [] }) },
+        storage: { persist: async () => (tab.isPersistent = true) },
+      },
       MediaRecorder: class {
         start() {}
         stop = () => this.ondataavailable({ data: tab.recorded });

@@ -82,6 +82,7 @@ job("a refused file changes nothing, and no other voice speaks in its place", as
   assert.equal(tab.state.transcript, "");
   tab.undo();
   assert.deepEqual([tab.state.clip.name, tab.state.clipPart, tab.state.transcript], ["john", null, "Old words."]);
+  assert.equal(tab.message("clip"), "");
 });
 
 job("a request that would be refused does not end the take that is being made", async (tab, browser) => {
@@ -97,7 +98,11 @@ job("a request that would be refused does not end the take that is being made", 
     await tab.start("speech", tab.generate);
     await browser.calm(/sound|timer/);
     assert.equal(tab.state.messages.speech.param, name);
+    tab.setOption("speed", "2");
     tab.undo();
+    assert.ok(tab.message("speech"));
+    tab.undo();
+    assert.equal(tab.message("speech"), "");
   }
   await browser.calm();
   assert.deepEqual([tab.sent.length, tab.state.takes[0].isWhole], [1, true]);
@@ -197,7 +202,9 @@ job("takes that made room can all be put back, and a kept one never goes", async
 
 job("a kept take outlasts its retake, and a kept retake outlasts Undo", async (tab) => {
   const take = await tab.speak("One. Two.");
+  assert.ok(!tab.isPersistent);
   tab.keepTake(take, true);
+  assert.ok(tab.isPersistent);
   tab.keepTake(await correct(tab, take, 1, () => "Three."), true);
   tab.undo();
   tab = await tab.reload();
@@ -254,11 +261,31 @@ job("a voice is followed through a rename, and no other speaks for one that is g
   assert.match(tab.message("retake"), /removed or replaced/);
   tab.giveVoices([["Ann", tab.state.voice]]);
   tab.chooseVoice("");
+  tab.cancelRetake();
+  assert.equal(tab.message("retake"), "");
   await elsewhere("DELETE", "Me");
-  await tab.do("page", tab.lookAtServer);
   await tab.speak("Ann: Hi.\nBob: Hello.");
   assert.match(tab.message("speech"), /voice Me has been removed/);
   assert.equal(tab.sent.length, count);
+  tab.giveVoices([["Ann", ""]]);
+  assert.equal(tab.message("speech"), "");
+});
+
+job("a take of another engine is restored with a warning, and is not retaken", async (tab) => {
+  const take = Object.assign(await tab.speak("One. Two."), { engine: "moss" });
+  tab.restore(take);
+  await correct(tab, take, 0, (text) => text);
+  for (const place of ["page", "retake"]) assert.match(tab.message(place), /made by MOSS/);
+});
+
+job("once the server is back, nothing says that it is away", async (tab, browser) => {
+  browser.isOffline = true;
+  await tab.do("text", tab.openDocument, BOOK);
+  await tab.do("page", tab.lookAtServer);
+  assert.match(tab.message("text"), /cannot be reached/);
+  browser.isOffline = false;
+  await tab.do("page", tab.lookAtServer);
+  assert.deepEqual(tab.state.messages, {});
 });
 
 // Corrections
@@ -296,6 +323,7 @@ for (const [typed, index, from, to, said, voice = "Linda"] of [
     const back = await correct(tab, edited, index, (text) => text.replace(to, () => from));
     assert.equal(back.recipe.text, typed);
     assert.ok(Math.abs(back.seconds - take.seconds) < 0.02);
+    assert.equal(back.meters.audioSeconds, take.seconds); // The RTF is still that of the first request.
   });
 }
 
@@ -329,6 +357,13 @@ job("a book keeps its edits and corrections in every chapter, and its later spea
   tab.chooseChapter("");
   tab.type("Something else");
   assert.equal(tab.state.document, null);
+});
+
+job("a paste over several chapters leaves each its own text", async (tab) => {
+  await tab.do("text", tab.openDocument, BOOK);
+  const expected = tab.state.texts.map((text) => text.replace("first", "best"));
+  tab.type(expected.join(""), expected.join("").length);
+  assert.deepEqual(tab.state.texts, expected);
 });
 
 job("a script brings its voices and pronunciations, and subtitles their times", async (tab) => {
