@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -33,6 +34,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared_model" in item.fixturenames:
             item.add_marker("openmoss")
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk all of PyTorch and Gradio again and again, for a twentieth of the time."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
