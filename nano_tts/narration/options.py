@@ -43,6 +43,8 @@ class NarrationOptions:
             raise InvalidRequest(f"In a folder, each file has its own subtitles. {cure}")
         if self.split == "lines" and self.chapters is not None:
             raise InvalidRequest("A list of lines has no chapters to pick from.", param="chapters")
+        if self.restore == 0 and self.restore is not False:
+            raise InvalidRequest("--restore counts from 1. With no number, it undoes the last change.", param="restore")
         if self.fresh and self.restore:
             raise InvalidRequest("--fresh makes new takes, and --restore goes back to old ones. Choose one.")
 

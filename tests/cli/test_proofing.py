@@ -122,6 +122,7 @@ def test_a_dry_run_shows_who_speaks_each_piece(cli, no_model):
         (BOOK, ["--ref-audio", "gone.wav"], "gone.wav"),
         (BOOK, ["--retake", "a whale"], "No piece holds"),
         (BOOK, ["--restore"], "none to restore"),
+        (BOOK, ["--restore", "0"], "counts from 1"),
         (BOOK, ["--master", "-o", "book.mp3"], "--output-dir"),
         (BOOK, ["--bitrate", "96k"], "no bitrate"),
         (BOOK, ["-o", "gone/book.mp3"], "does not exist"),

@@ -8,9 +8,7 @@ from typing import Any
 
 from nano_tts.server.account import Hold
 from nano_tts.server.ledger import Entry
-from nano_tts.server.realtime.client_events import (
-    Output,
-)
+from nano_tts.server.realtime.client_events import Output
 from nano_tts.server.speech import usage
 
 
