@@ -38,7 +38,15 @@ export async function beginRetake(take, index) {
   }
   const typed = slice(text, start, end);
   const span = [end - lengthOf(typed.trimStart()), start + lengthOf(typed.trimEnd())];
-  update({ retaking: { takeId: take.id, span, text: typed.trim() } });
+  const retaking = { takeId: take.id, span, text: typed.trim() };
+  // There is one form, so Undo must have back what was typed in it for another take.
+  if (hasCorrection()) act("the change of sentence", { retaking });
+  else update({ retaking });
+}
+
+function hasCorrection({ retaking: form, takes } = state) {
+  const take = takes.find(({ id }) => id === form?.takeId);
+  return Boolean(take) && form.text !== slice(take.recipe.text, ...form.span);
 }
 
 export function cancelRetake() {

@@ -290,6 +290,16 @@ job("once the server is back, nothing says that it is away", async (tab, browser
 
 // Corrections
 
+job("a half-typed correction that another take's form has displaced comes back with Undo", async (tab) => {
+  const [first, second] = [await tab.speak("One. Two."), await tab.speak("Six. Ten.")];
+  await tab.do("retake", tab.beginRetake, first, 1);
+  tab.update({ retaking: { ...tab.state.retaking, text: "Two and a" } });
+  await tab.do("retake", tab.beginRetake, second, 0);
+  assert.equal(tab.state.retaking.text, "Six.");
+  tab.undo();
+  assert.deepEqual([tab.state.retaking.takeId, tab.state.retaking.text], [first.id, "Two and a"]);
+});
+
 for (const [typed, index, from, to, said, voice = "Linda"] of [
   ["Ann: Go.\nBob: It is *very* cold.", 1, "*very* cold", "warm", "It is warm.", "Cori"],
   ["Ann: Bob: you are late.\nBob: No.", 0, "late", "early", "Bob: you are early.", "John"],
