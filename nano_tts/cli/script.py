@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         sys.stdout.write(casting.script())
     if tts.config.engine == "auto" and voices == tts.voices.bundled():
-        console.tell("note: MOSS is not downloaded, so only the bundled voices are cast. For all, add --engine moss.")
+        console.tell("note: Only the bundled voices are cast. The others need the network, and MOSS or --engine moss.")
     console.tell(f"Wrote {path or 'the script'}: {_summary(casting)}")
     return 0
 
@@ -72,7 +72,7 @@ def _voices_at_hand(tts: NanoTTS) -> list[Voice]:
     if config.engine == "remote":
         return tts.speakable_voices()
     if config.engine == "moss" or (config.engine == "auto" and (config.model or all(map(is_on_disk, (MODEL, CODEC))))):
-        return tts.voices.available()
+        return tts.voices.reachable()
     return tts.voices.bundled()
 
 

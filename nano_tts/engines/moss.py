@@ -85,9 +85,7 @@ class MossEngine(Engine):
         self.info = EngineInfo("moss", target.device.type, backend.precision, streams, unsupported, notice)
 
     def voices(self, *, saved: bool) -> list[Voice]:
-        # Only fetching the default tells whether the presets that must be downloaded can be had.
-        self._library.find(None, saved=saved)
-        voices = self._library.available(saved=saved) + [OWN_VOICE] * self._has_own_voice(saved)
+        voices = self._library.reachable(saved=saved) + [OWN_VOICE] * self._has_own_voice(saved)
         return sorted(voices, key=lambda voice: voice.kind == "saved")
 
     def prepare_voice(self, options: SpeechOptions, *, language: str, saved: bool) -> PreparedVoice:

@@ -67,6 +67,11 @@ class VoiceLibrary:
             if voice.kind == "saved" or self._presets.within_reach(self._preset(voice))
         ]
 
+    def reachable(self, *, saved: bool = True) -> builtins.list[Voice]:
+        """The same, once fetching the default has told whether the presets that must be downloaded can be had."""
+        self.find(None, saved=saved)
+        return self.available(saved=saved)
+
     def damaged(self) -> builtins.list[str]:
         """The files of saved voices that cannot be read. `remove` takes one in place of a name."""
         return self._store.damaged()

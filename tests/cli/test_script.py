@@ -38,6 +38,13 @@ def test_a_book_is_spoken_by_its_cast_and_keeps_its_cover(cli):
     assert spoken == {'"Go."': "Cori", "said Mary.": "Linda", '"No."': "John", "said Mister Hay.": "Linda"}
 
 
+def test_presets_that_cannot_be_downloaded_are_not_cast(cli):
+    Path("tale.txt").write_text(TALK, "utf-8")
+    assert cli("script", "tale.txt", "--engine", "moss").status == 0
+    script = read_document("tale.md")
+    assert {script.voice, *script.cast.values()} == {"Linda", "Cori", "John"}
+
+
 def test_the_manuals_script_is_read_as_it_says(cli):
     manual = (REPOSITORY / "docs" / "casting.md").read_text("utf-8")
     Path("novel.md").write_text(manual.split("```markdown\n")[1].split("```")[0], "utf-8")

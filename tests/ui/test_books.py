@@ -67,6 +67,7 @@ def test_an_edited_book_outlasts_its_tab_and_is_heard_and_downloaded(page, url, 
 @pytest.mark.slow
 def test_a_story_is_cast_proofed_and_mastered(page, url, engine, books, monkeypatch, tmp_path):  # noqa: F811
     monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # Else the fake engine lists presets that cannot be fetched.
     engine.running_on = ["They climbed all night."]
     visit(page, url)
     open_file(page, epub(STORY), "story.epub")
