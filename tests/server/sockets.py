@@ -1,6 +1,7 @@
 """Clients that misbehave, as bare sockets, and ways to see what the server has made of them."""
 
 import json
+import selectors
 import socket
 from contextlib import suppress
 
@@ -46,6 +47,14 @@ def opened(client, sent=b"", receive_bytes=None):
 def status(connection):
     """Of its reply, which stays unread."""
     return int(connection.recv(12, socket.MSG_PEEK | socket.MSG_WAITALL).split()[1])
+
+
+def answered(connections):
+    """Those on which a reply is waiting."""
+    with selectors.DefaultSelector() as selector:
+        for each in connections:
+            selector.register(each, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select(0)]
 
 
 def still_served(connections):

@@ -22,7 +22,7 @@ from nano_tts.ui.launch import Studio
 from tests.documents.files import epub
 from tests.fake_engine import FakeEngine
 from tests.live import wait_until
-from tests.server.sockets import UPGRADE, VISITOR, frame, head, held, opened, post, status, still_served
+from tests.server.sockets import UPGRADE, VISITOR, answered, frame, head, held, opened, post, status, still_served
 from tests.server.tools import (
     ENDLESS,
     SPEECH,
@@ -70,7 +70,9 @@ class Visitor(ExitStack):
 
     def unfinished_bodies(self):
         bodies = [self.open(head("POST", SPEECH, 2 * MB + 1, VISITOR) + bytes(2 * MB)) for _ in range(16)]
-        assert status(bodies[-1]) == 429
+        # Seven have room. Which they are depends on the order in which the server reads them.
+        wait_until(lambda: len(answered(bodies)) >= 9)
+        assert set(map(status, answered(bodies))) == {429}
 
     def unfinished_messages(self):
         sockets = [self.open(head("GET", f"{SPEECH}/stream", headers=UPGRADE | VISITOR)) for _ in range(12)]
@@ -147,6 +149,7 @@ def test_whatever_a_visitor_holds_is_bounded_and_leaves_the_owner_room(tts, temp
     assert list(temp.glob("nano-tts-*")) == []
 
 
+@pytest.mark.slow
 def test_with_all_of_them_at_once_real_memory_and_disk_are_bounded_and_the_owner_is_served(tts, temp):
     with shared(tts) as (owner, visitor):
         tracemalloc.start()
