@@ -62,6 +62,7 @@ def test_the_next_run_clears_a_killed_runs_draft_and_not_a_living_ones(tmp_path)
     assert soundfile.info(tmp_path / "slow.wav").frames == 48_000
 
 
+@pytest.mark.slow
 def test_writers_in_one_folder_never_take_each_others_drafts(tmp_path):
     with python(BUSY_WRITER, tmp_path / "a") as first, python(BUSY_WRITER, tmp_path / "b") as second:
         first.stdin.close()

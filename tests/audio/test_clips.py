@@ -154,6 +154,7 @@ def test_a_clip_with_too_little_sound_is_refused(samples, cause):
         cleaned(samples, subtype="PCM_16")
 
 
+@pytest.mark.slow
 def test_the_published_presets_lose_no_speech(shared_model):
     for path in (shared_model / "clips").iterdir():
         clip, original = read_clip(path), read_clip(path, clean=False)

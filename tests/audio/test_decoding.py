@@ -238,6 +238,7 @@ print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_small_files_that_claim_to_be_huge_and_huge_files_take_little_memory(tmp_path):
     for make in (mp4_with_millions_of_packets, mp4_with_an_inflating_header, wav_with_an_inflating_tag):
@@ -254,6 +255,7 @@ def test_endless_silence_is_not_decoded_to_its_end():
     assert "silent for its first 5 minutes" in refusal(sound_file(np.zeros(8000 * 900, np.int16), 8000, "FLAC"))
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     kind=st.sampled_from(["PCM_16", "FLOAT", "flac", "mp3", "m4a", "opus", "chrome", "safari", "aiff", "caf"]),

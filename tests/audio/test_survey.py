@@ -40,6 +40,7 @@ def test_with_no_speech_there_is_no_proposal(content):
     assert best_part(content) is None
 
 
+@pytest.mark.slow
 def test_an_hour_is_surveyed_from_end_to_end_by_decoding_ten_minutes(decoded_seconds):
     rate = 8000
     hour, words = np.zeros(3600 * rate, np.int16), (np.tile(speech(rate), 9) * 32767).astype(np.int16)

@@ -88,6 +88,7 @@ def test_a_very_high_voice_loses_nothing(voice):
         assert np.array_equal(read(words).samples, read(words, listen=False).samples)
 
 
+@pytest.mark.slow
 def test_the_published_presets_are_speech_from_end_to_end(shared_model):
     for path in (shared_model / "clips").iterdir():
         assert np.array_equal(read_clip(path).samples, read_clip(path, listen=False).samples), path.name

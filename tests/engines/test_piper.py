@@ -83,6 +83,7 @@ def test_it_and_us_are_spelled_out_only_as_acronyms(tts, text, is_spelled):
     assert np.array_equal(tts.synthesize(text).samples, tts.synthesize(as_words).samples) != is_spelled
 
 
+@pytest.mark.slow
 def test_on_windows_espeak_gets_its_data_under_an_ascii_path(tmp_path):
     """This machine's eSpeak can open any path, so the test looks at which one it is given."""
     code = """
@@ -141,6 +142,7 @@ def test_a_long_stream_takes_turns_with_a_whole_reply(tts):
         reading.result()
 
 
+@pytest.mark.slow
 def test_onnx_runtime_is_told_to_report_to_no_one(monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     code = """

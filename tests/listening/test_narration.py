@@ -71,6 +71,7 @@ def test_only_a_book_on_moss_is_listened_to_unasked(piper, tiny, monkeypatch, tm
         assert len({piece.seed for piece in engine.spoken}) == 3
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs(monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs" / "listening.md").read_text("utf-8")
     monkeypatch.setattr("nano_tts.NanoTTS", partial(NanoTTS, engine="piper", threads=1))

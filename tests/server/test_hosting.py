@@ -26,6 +26,7 @@ print(most)
 """
 
 
+@pytest.mark.slow
 def test_closed_sessions_do_not_pile_up_beside_large_libraries():
     assert int(subprocess.check_output([sys.executable, "-c", SESSIONS], cwd=Path(__file__).parents[2])) < 100
 

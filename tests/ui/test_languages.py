@@ -7,6 +7,7 @@ from nano_tts.text.languages.names import LANGUAGES
 from tests.ui.browser import speak, visit
 
 
+@pytest.mark.slow
 def test_the_language_menu_sets_how_numbers_are_read_and_leaves_the_voices_alone(page, url):
     visit(page, url)
     menu = page.get_by_label("Language of the text")

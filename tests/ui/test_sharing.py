@@ -138,6 +138,7 @@ def test_the_api_is_on_the_pages_port(url):
         assert json.loads(socket.recv())["type"] == "audio.start"
 
 
+@pytest.mark.slow
 def test_a_visitor_of_a_busy_server_is_told_so_and_loses_nothing(page):
     engine = FakeEngine()
     with (

@@ -15,6 +15,7 @@ from tests.ui.browser import CLIP, clone, message, speak, upload, visit
 from tests.ui.servers import studio
 
 
+@pytest.mark.slow
 def test_presets_are_listed_filtered_and_previewed(page, url, tts):
     visit(page, url)
     voices = tts.speakable_voices()
