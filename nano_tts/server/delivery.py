@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from nano_tts.audio import FORMATS, SAMPLE_RATE, AudioFile, Samples
-from nano_tts.audio.output.formats import checked_format
+from nano_tts.audio.output.formats import MP3_DELAY_SAMPLES, checked_format
 from nano_tts.engines.job import Encoded
 from nano_tts.limits import Allowance
 from nano_tts.server.ledger import Entry
@@ -49,7 +49,7 @@ class Delivery:
         if self.format == "aac":
             delay, frame = 1024, 1024
         elif self.format == "mp3" and self.streamed:
-            delay, frame = 1105, 1152 if self.sample_rate >= 32_000 else 576
+            delay, frame = MP3_DELAY_SAMPLES, 1152 if self.sample_rate >= 32_000 else 576
         else:
             return seconds
         return math.ceil((round(seconds * self.sample_rate) + delay) / frame) * frame / self.sample_rate

@@ -3,15 +3,16 @@
 import weakref
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from nano_tts.audio.output.formats import FFmpegCodec
+from nano_tts.audio.output.formats import MP3_DELAY_SAMPLES, FFmpegCodec
 from nano_tts.audio.output.pcm import Pcm
 from nano_tts.audio.output.tags import Contents
 
 if TYPE_CHECKING:
+    from av import Packet
     from av.container import OutputContainer
 
 _MILLISECOND = Fraction(1, 1000)
@@ -48,7 +49,7 @@ class CodecWriter:
             frame = av.AudioFrame.from_ndarray(pcm.reshape(1, -1), format="s16", layout=self._layout)
             frame.sample_rate, frame.time_base = self._sample_rate, Fraction(1, self._sample_rate)
             frame.pts = self._position
-            self._container.mux(self._stream.encode(frame))
+            self._mux(self._stream.encode(frame))
             self._position += len(pcm)
             self._file.check()
 
@@ -58,7 +59,16 @@ class CodecWriter:
         self._file.check()
 
     def _write_end(self) -> None:
-        self._container.mux(self._stream.encode(None))
+        self._mux(self._stream.encode(None))
+
+    def _mux(self, packets: "list[Packet[Any]]") -> None:
+        for packet in packets:
+            if packet.pts == -MP3_DELAY_SAMPLES and packet.has_sidedata("skip_samples"):
+                # The header takes the delay from here, where PyAV 19's FFmpeg caps it at a frame: 576 under 32 kHz.
+                skip = packet.get_sidedata("skip_samples")
+                skip.update(MP3_DELAY_SAMPLES.to_bytes(4, "little") + bytes(skip)[4:])
+                packet.set_sidedata(skip)
+            self._container.mux(packet)
 
 
 class Mp4Writer(CodecWriter):

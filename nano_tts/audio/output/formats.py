@@ -66,6 +66,8 @@ class Format:
         )
 
 
+MP3_DELAY_SAMPLES = 1105  # LAME's 576, and a decoder's 529.
+
 # Each is set to let go of its bytes early. By default, MP3 holds frames back for later ones to borrow bits from,
 # an Ogg page waits for a whole second of sound, and FLAC starts with 8 kB of padding.
 _MP3 = FFmpegCodec("mp3", "libmp3lame", 64_000, {"id3v2_version": "0"}, {"reservoir": "0"})
