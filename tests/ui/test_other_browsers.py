@@ -24,6 +24,14 @@ addEventListener("error", (event) => errors.push(event.message));
 addEventListener("unhandledrejection", (event) => errors.push(String(event.reason)));
 """
 
+# The take is short, so the look and the click are one step. If it has ended between two looks, it is played again.
+PAUSE_IN_MID_PLAY = """(() => {
+  const [button, scrub, status] = ["#pause", "#scrub", "#status"].map((id) => document.querySelector(id));
+  const isPlaying = button.textContent === "Pause" && scrub.value > 0;
+  if (isPlaying || status.textContent.includes("Done")) button.click();
+  return isPlaying;
+})()"""
+
 
 def tapping_proxy(url):
     """Puts our scripts before the page's own, which WebDriver has no command for."""
@@ -77,8 +85,7 @@ def test_a_preset_and_a_clone_are_heard_whole_and_downloaded_and_outlast_a_reloa
         tab.wait_for_function("document.querySelectorAll('#takes li').length === 2 && tap.node")
         shows("#speaker", f"Clone of {CLIP.name}")
         tab.click("#pause")
-        tab.wait_for_function("document.querySelector('#scrub').value > 0")
-        tab.evaluate("document.querySelector('#pause').click()")
+        tab.wait_for_function(PAUSE_IN_MID_PLAY)
         shows("#status", "Paused")
         tab.click("#pause")
         shows("#status", "Done")
