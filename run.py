@@ -93,8 +93,7 @@ def test(arguments: "list[str]") -> None:
         defaults = ["-m", ""]  # What is asked for by name runs even if it is slow, and at once.
     else:
         cores = int(output(PYTHON, "-c", "from nano_tts.cores import default_threads; print(default_threads())") or 1)
-        # One more than the cores, since a test often waits for its browser or its server.
-        defaults = ["-n", str(min(cores + 1, MAX_TEST_WORKERS)), "--dist", "loadfile"]
+        defaults = ["-n", str(min(cores, MAX_TEST_WORKERS)), "--dist", "loadfile"]
         defaults.append("--no-loadscope-reorder")  # A folder's tests share its servers and its browser.
     become(PYTHON, "-m", "pytest", *defaults, *arguments)
 

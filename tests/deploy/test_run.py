@@ -201,7 +201,7 @@ def test_an_unsupported_python_hands_over_to_one_that_works(tmp_path):
     assert checkout.run("say", "Hi.").calls[-1] == ["python3.12", str(checkout.root / "run.py"), "say", "Hi."]
 
 
-@pytest.mark.parametrize(("cores", "workers"), [(2, "3"), (8, "4")])
+@pytest.mark.parametrize(("cores", "workers"), [(2, "2"), (8, "4")])
 def test_the_quick_tests_run_in_parallel_and_get_only_what_they_need(tmp_path, cores, workers):
     checkout = Checkout(tmp_path, cores=cores)
     checkout.add("apt-get")
