@@ -19,6 +19,8 @@ from nano_tts.server.api import Api
 _STATE_KEY = "nano_tts.connection"
 _UNSENT_BYTES = 2**14
 _TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25  # Some builds of Python, such as conda's, lack it.
+# Longer than clients and proxies keep theirs. Uvicorn's 5 s is httpx's too, whose next request would cross the closing.
+_KEEP_ALIVE_SECONDS = 75
 _FAREWELL_BYTES = 2**16  # What a client may still send on a WebSocket that we have closed.
 
 
@@ -26,6 +28,7 @@ def fit_uvicorn(config: Config, api: Api) -> None:
     """Give each socket a `Connection`. It is for a server that has yet to listen, and serves all behind the `Meter`."""
     protocol: Any = partial(Connection, api.account, api.settings.stall_timeout)
     config.http = config.http_protocol_class = protocol
+    config.timeout_keep_alive = max(config.timeout_keep_alive, _KEEP_ALIVE_SECONDS)
     config.ws_max_size = max(config.ws_max_size, api.settings.max_body_bytes)
     # Sound gains little by it, and a few bytes of a caller's would unpack to megabytes that nobody had counted.
     config.ws_per_message_deflate = False
@@ -47,7 +50,8 @@ def connection_of(scope: Scope) -> "Connection | None":
 class Connection(asyncio.Protocol):
     """Stands between a socket and Uvicorn's protocol. With no request under way it is idle, whatever it sends.
 
-    An idle one may be anybody's. It ends after the stall timeout, and sooner if a newer one needs its place.
+    An idle one counts as its last request's caller's, and a new one as a visitor's. It ends after the stall timeout,
+    and sooner if a newer one needs its place.
     """
 
     def __init__(self, account: Account, stall_seconds: float, *, app_state: dict[str, Any], **uvicorn: Any) -> None:
@@ -66,10 +70,10 @@ class Connection(asyncio.Protocol):
         self._requests, self._accepts = self._requests + 1, accepts
         self._end_idling()
 
-    def end_request(self) -> None:
+    def end_request(self, *, is_owner: bool) -> None:
         self._requests, self._accepts = self._requests - 1, self._accepts and self._accepts_farewell
         if not self._requests and self._is_open:
-            self._begin_idling()
+            self._begin_idling(is_owner=is_owner)
 
     def drop(self) -> None:
         self._end_idling()
@@ -81,7 +85,7 @@ class Connection(asyncio.Protocol):
         self._transport.set_write_buffer_limits(_UNSENT_BYTES)
         keep_buffer_small(transport.get_extra_info("socket"))
         self._protocol.connection_made(transport)
-        self._begin_idling()
+        self._begin_idling(is_owner=False)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._end_idling()
@@ -118,9 +122,9 @@ class Connection(asyncio.Protocol):
         self._farewell_bytes += size_bytes
         return self._farewell_bytes <= _FAREWELL_BYTES
 
-    def _begin_idling(self) -> None:
+    def _begin_idling(self, *, is_owner: bool) -> None:
         self.spare_at = time.monotonic()
-        hold = self._account.hold("idle_connections", 1, owner=False, holder=self)
+        hold = self._account.hold("idle_connections", 1, owner=is_owner, holder=self)
         self._idle = hold, asyncio.get_running_loop().call_later(self._stall_seconds, self.drop)
 
     def _end_idling(self) -> None:

@@ -40,7 +40,7 @@ class Meter:
                 await exchange.serve(self._app)
         finally:
             if connection and caller:
-                connection.end_request()
+                connection.end_request(is_owner=is_owner)
                 if caller.is_dropped:
                     connection.drop()
                     await asyncio.sleep(0)  # Uvicorn hears of it, and so does not blame the app for a missing reply.

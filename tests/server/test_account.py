@@ -213,6 +213,15 @@ def test_connections_are_bounded_and_those_that_send_nothing_make_way(tts):
         assert len(still_served(silent)) > limit - 5
 
 
+def test_no_number_of_new_connections_closes_one_that_the_owner_keeps_alive(tts):
+    with serving(tts, max_sockets=1, max_queue=0) as owner, Visitor(owner) as visitor:
+        kept = visitor.open(head("GET", "/v1/models"))
+        assert status(kept) == 200
+        silent = [visitor.open(b"") for _ in range(held(owner, "idle_connections", "limit") + 10)]
+        wait_until(lambda: not still_served(silent[:10]))
+        assert still_served([kept])
+
+
 def test_a_websocket_whose_message_finds_no_room_is_told_to_try_later(tts):
     with serving(tts, max_memory_mb=4) as client, client.socket() as socket, client.socket() as other:
         with pytest.raises(ConnectionClosed, match="1013"):  # noqa: PT012
