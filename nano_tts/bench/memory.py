@@ -16,7 +16,7 @@ from nano_tts.bench.figure import Figure
 from nano_tts.bench.subject import LONG_SENTENCE, SENTENCE, Subject, empty_home
 from nano_tts.voices import VoiceLibrary
 
-MEGABYTE = 1e6
+MEGABYTE = 10**6
 LONG_FRAMES = 375
 _T = TypeVar("_T")
 

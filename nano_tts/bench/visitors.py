@@ -19,9 +19,9 @@ import httpx
 import psutil
 
 from nano_tts.bench.figure import Figure
+from nano_tts.bench.memory import MEGABYTE
 from nano_tts.bench.subject import LONG_SENTENCE, SENTENCE, Subject
 
-MEGABYTE = 10**6
 SECONDS_PER_REPEAT = 12
 PATIENCE_SECONDS = 30
 UNREAD_STREAMS, STALLED_SECONDS = 24, 3

@@ -4,10 +4,10 @@ from nano_tts.server.access import is_from_our_page
 from nano_tts.server.account import Hold
 from nano_tts.server.api import Api, LiveResponse, Wav
 from nano_tts.server.app import api_routes
-from nano_tts.server.caller import caller_of
+from nano_tts.server.caller import caller_of, is_owner
 from nano_tts.server.connection import fit_uvicorn
 from nano_tts.server.cors import AllowOrigins
-from nano_tts.server.errors import Forbidden, NotFound, TooLarge, Unauthorized, describe, explain
+from nano_tts.server.errors import NotFound, TooLarge, describe, explain
 from nano_tts.server.hosting import collect_garbage_promptly, free_port, listen, log_to_stderr, warm_up_in_background
 from nano_tts.server.ledger import Entry
 from nano_tts.server.meter import Meter
@@ -17,6 +17,7 @@ from nano_tts.server.routing import (
     Json,
     bounded,
     error_response,
+    keyless,
     misdirected,
     parse_object,
     read_json,
@@ -30,7 +31,6 @@ __all__ = [
     "Api",
     "ApiRoute",
     "Entry",
-    "Forbidden",
     "Hold",
     "Json",
     "LiveResponse",
@@ -38,7 +38,6 @@ __all__ = [
     "NotFound",
     "TempFile",
     "TooLarge",
-    "Unauthorized",
     "Wav",
     "WyomingServer",
     "api_routes",
@@ -51,6 +50,8 @@ __all__ = [
     "fit_uvicorn",
     "free_port",
     "is_from_our_page",
+    "is_owner",
+    "keyless",
     "listen",
     "log_to_stderr",
     "misdirected",

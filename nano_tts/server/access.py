@@ -45,7 +45,7 @@ class Access:
 
     async def admit(self, connection: HTTPConnection) -> bool:
         """Whether this is the owner, and not a visitor. Anyone else gets `Forbidden` or `Unauthorized`."""
-        self.check_origin(connection)
+        self._check_origin(connection)
         if await self._has_credentials(connection):
             owner = True
         elif self._guarded:
@@ -55,21 +55,15 @@ class Access:
             owner = not (self._public or _is_proxied(connection) or _names_public_host(connection))
         return owner and VISITOR_HEADER not in connection.headers
 
-    async def admit_to_page(self, connection: HTTPConnection) -> None:
-        """For what the page itself shows: with `--auth` that needs credentials, and with only a key it does not."""
-        if self._settings.auth:
-            await self.admit(connection)
-        else:
-            self.check_origin(connection)
+    def accept_logins(self, logged_in: Callable[[HTTPConnection], Awaitable[object]]) -> None:
+        """Under `--auth`, also let in a connection for which `logged_in` gives a true value."""
+        self._logged_in = logged_in
 
-    async def require_owner(self, connection: HTTPConnection) -> None:
-        if not await self.admit(connection):
-            raise Forbidden(
-                "Only this server's owner can change its saved voices. "
-                "Open the link that it printed at launch, or start it with --api-key or --auth."
-            )
+    def is_login(self, user: str, password: str) -> bool:
+        """Whether these are the `--auth` credentials. It fits Gradio's `auth` argument."""
+        return _matches(f"{user}:{password}", self._settings.auth)
 
-    def check_origin(self, connection: HTTPConnection) -> None:
+    def _check_origin(self, connection: HTTPConnection) -> None:
         """Refuse other sites' pages. Reads are checked too, since Gradio's CORS rules would let them through."""
         origin = connection.headers.get("origin", "").lower()
         if not origin or origin in self._origins or "*" in self._origins:
@@ -79,14 +73,6 @@ class Access:
                 f"Pages at {origin} may not use this server. To allow them, start it with --cors-origin. "
                 "If that is its own address behind a proxy, have the proxy pass the Host header on."
             )
-
-    def accept_logins(self, logged_in: Callable[[HTTPConnection], Awaitable[object]]) -> None:
-        """Under `--auth`, also let in a connection for which `logged_in` gives a true value."""
-        self._logged_in = logged_in
-
-    def is_login(self, user: str, password: str) -> bool:
-        """Whether these are the `--auth` credentials. It fits Gradio's `auth` argument."""
-        return _matches(f"{user}:{password}", self._settings.auth)
 
     async def _has_credentials(self, connection: HTTPConnection) -> bool:
         scheme, _, secret = connection.headers.get("authorization", "").partition(" ")

@@ -19,7 +19,7 @@ from nano_tts.limits import Allowance
 from nano_tts.options import SpeechOptions
 from nano_tts.server.access import Access
 from nano_tts.server.account import Account
-from nano_tts.server.caller import caller_of
+from nano_tts.server.caller import caller_of, is_owner
 from nano_tts.server.delivery import Delivery, encoded, whole_allowance
 from nano_tts.server.errors import ClientGone, ShuttingDown
 from nano_tts.server.ledger import Entry, Ledger
@@ -56,15 +56,11 @@ class Api:
     """
 
     def __init__(self, tts: NanoTTS, settings: Settings) -> None:
-        self.tts, self.settings, self.ledger = tts, settings, Ledger()
+        self.tts, self.settings, self.access, self.ledger = tts, settings, Access(settings), Ledger()
         self.closed = False
         clear_abandoned_folders()
         self.account, self.temp_folder = Account(settings), TempFolder()
         self._stoppers: set[Callable[[], object]] = set()
-        access = Access(settings)
-        self.admit, self.admit_to_page, self.require_owner = access.admit, access.admit_to_page, access.require_owner
-        self.check_origin, self.owner_token = access.check_origin, access.owner_token
-        self.is_login, self.accept_logins = access.is_login, access.accept_logins
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
@@ -83,7 +79,7 @@ class Api:
 
     async def read_body(self, request: Request) -> dict[str, Any]:
         """A request's JSON, read only if the queue has room."""
-        self.check_room(owner=caller_of(request).is_owner)
+        self.check_room(owner=is_owner(request))
         async with self.watch():
             return await read_json(request, self.settings.max_body_bytes)
 

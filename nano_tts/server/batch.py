@@ -16,6 +16,7 @@ from nano_tts.audio import FORMATS
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import NO_CLIP
 from nano_tts.server.api import Api, LiveResponse
+from nano_tts.server.caller import is_owner
 from nano_tts.server.delivery import whole_allowance
 from nano_tts.server.errors import describe
 from nano_tts.server.ledger import Entry
@@ -41,8 +42,7 @@ def add_routes(router: APIRouter, api: Api) -> None:
 
         Each of `results` has `index` and `status`, and either `audio_data` in base64 and `media_type`, or `error`.
         """
-        owner = await api.admit(request)
-        blocks = _Batch(api, await api.read_body(request), is_visitor=not owner).reply(request)
+        blocks = _Batch(api, await api.read_body(request), is_visitor=not is_owner(request)).reply(request)
         async with api.watch(request.receive):
             first = await anext(blocks)
         return LiveResponse(first, blocks, {"content-type": "application/json"}, api)

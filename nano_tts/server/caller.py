@@ -5,11 +5,14 @@ import math
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from copy import copy
 from typing import cast
 
 from starlette.requests import HTTPConnection
 
+from nano_tts.errors import NanoTTSError
 from nano_tts.server.account import Account, Hold, Resource
+from nano_tts.server.errors import Forbidden
 
 SCOPE_KEY = "nano_tts.caller"
 PROGRESS_BYTES = 2**16
@@ -23,6 +26,10 @@ _SPARE_SECONDS = 10  # After waiting so long for progress, a request gives way t
 
 def caller_of(connection: HTTPConnection) -> "Caller":
     return cast(Caller, connection.scope[SCOPE_KEY])
+
+
+def is_owner(connection: HTTPConnection) -> bool:
+    return caller_of(connection).is_owner
 
 
 @asynccontextmanager
@@ -45,10 +52,12 @@ class Caller:
 
     Attributes:
         memory: For what it has sent.
+        refusal: Why the access rules do not let it in, if they do not.
     """
 
     def __init__(self, account: Account, deadline: asyncio.Timeout, stall_seconds: float, *, is_owner: bool) -> None:
         self.is_owner, self.is_dropped = is_owner, False
+        self.refusal: NanoTTSError | None = None
         self._account, self._stall_seconds = account, stall_seconds
         self._deadline: asyncio.Timeout | None = deadline
         self._holds: list[Hold] = []
@@ -61,6 +70,19 @@ class Caller:
     @property
     def spare_at(self) -> float:
         return self._stalled_since + _SPARE_SECONDS
+
+    def require_access(self) -> None:
+        if self.refusal:
+            raise copy(self.refusal)  # Its own traceback would tie the request into a reference cycle.
+
+    def require_owner(self, to: str) -> None:
+        """`to` is what only the owner can do."""
+        self.require_access()
+        if not self.is_owner:
+            raise Forbidden(
+                f"Only this server's owner can {to}. "
+                "Open the link that it printed at launch, or start it with --api-key or --auth."
+            )
 
     def hold(self, resource: Resource, amount: int = 0) -> Hold:
         """It lasts no longer than the request."""

@@ -18,7 +18,7 @@ from nano_tts.server.caller import Caller, caller_of
 from nano_tts.server.delivery import Delivery
 from nano_tts.server.errors import ClientGone, ShuttingDown, TooLarge, explain
 from nano_tts.server.ledger import Entry
-from nano_tts.server.routing import parse_object, refuse_socket
+from nano_tts.server.routing import parse_object
 from nano_tts.server.temp_files import TempFile
 from nano_tts.streaming import SpeechRequest
 
@@ -134,13 +134,8 @@ class JsonSocket(Channel[str | bytes]):
     async def handle(self, message: dict[str, Any]) -> None: ...
 
     async def serve(self, subprotocol: str | None = None) -> None:
-        """Refuse the client, or else run until the end. `subprotocol` is agreed to if the client offers it."""
+        """Run until the end. `subprotocol` is agreed to if the client offers it."""
         socket = self.socket
-        try:
-            await self.api.admit(socket)
-        except NanoTTSError as error:
-            await refuse_socket(socket, error)
-            return
         await socket.accept(subprotocol if subprotocol in socket.scope.get("subprotocols", ()) else None)
         code = status.WS_1000_NORMAL_CLOSURE if await self.run() else status.WS_1001_GOING_AWAY
         with suppress(WebSocketDisconnect, RuntimeError, OSError):  # The client may have left, or stopped reading.

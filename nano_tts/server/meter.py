@@ -1,8 +1,9 @@
-"""The middleware that enters every request in the account, and times each wait for its client."""
+"""The middleware that finds who is calling, enters each request in the account, and times each wait for its client."""
 
 import asyncio
 from contextlib import suppress
 
+from starlette import status
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
@@ -11,10 +12,9 @@ from nano_tts.errors import NanoTTSError
 from nano_tts.server.api import Api
 from nano_tts.server.caller import COPIES, PROGRESS_BYTES, SCOPE_KEY, Caller, calling
 from nano_tts.server.connection import connection_of
-from nano_tts.server.routing import refuse_socket, response_for
+from nano_tts.server.routing import response_for
 
 _SMALL_REPLY_BYTES = 2**20  # It is counted, but never refused.
-_TRY_AGAIN_LATER = 1013
 
 
 class Meter:
@@ -28,12 +28,14 @@ class Meter:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        is_owner, connection, caller = False, connection_of(scope), None
-        with suppress(NanoTTSError):  # It is for the route to refuse.
-            is_owner = await api.admit(HTTPConnection(scope))
+        is_owner, refusal, connection, caller = False, None, connection_of(scope), None
+        try:
+            is_owner = await api.access.admit(HTTPConnection(scope))
+        except NanoTTSError as error:
+            refusal = error.with_traceback(None)
         try:
             async with calling(api.account, api.settings.stall_timeout, is_owner=is_owner) as caller:
-                scope[SCOPE_KEY] = caller
+                scope[SCOPE_KEY], caller.refusal = caller, refusal
                 exchange = (_Request if scope["type"] == "http" else _Socket)(caller, scope, receive, send)
                 if connection:
                     connection.begin_request(exchange.accepts if isinstance(exchange, _Socket) else None)
@@ -110,9 +112,14 @@ class _Socket(_Exchange):
 
     async def serve(self, app: ASGIApp) -> None:
         try:
+            self._caller.require_access()
             self._caller.hold_socket()
         except NanoTTSError as error:
-            await refuse_socket(WebSocket(self._scope, self.receive, self.send), error)
+            socket = WebSocket(self._scope, self.receive, self.send)
+            if "websocket.http.response" in self._scope.get("extensions", {}):
+                await socket.send_denial_response(response_for(error))
+            else:  # A server without that extension turns this into a bare 403.
+                await socket.close(status.WS_1008_POLICY_VIOLATION)
         else:
             await app(self._scope, self.receive, self.send)
 
@@ -144,7 +151,7 @@ class _Socket(_Exchange):
 
     async def _close(self, reason: str) -> None:
         with suppress(OSError, RuntimeError):  # It may be closed already.
-            await self._pass_on({"type": "websocket.close", "code": _TRY_AGAIN_LATER, "reason": reason})
+            await self._pass_on({"type": "websocket.close", "code": status.WS_1013_TRY_AGAIN_LATER, "reason": reason})
         self._caller.drop()
 
 

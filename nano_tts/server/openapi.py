@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
@@ -67,14 +67,15 @@ def add_routes(router: APIRouter) -> None:
         here = [{"url": "."}]  # The default is the site's root, which is wrong under a mount or a proxy's subpath.
         return get_openapi(title=_TITLE, version=__version__, description=_INTRODUCTION, routes=routes, servers=here)
 
-    @router.get("/openapi.json", include_in_schema=False)
-    def openapi() -> Response:
+    def openapi(_: Request) -> Response:
         return Json(document())
 
-    @router.get("/docs", include_in_schema=False)
-    def reference() -> Response:
+    def reference(_: Request) -> Response:
         policy = "default-src 'none'; style-src 'unsafe-inline'"
         return HTMLResponse(_page(document()), headers={"content-security-policy": policy})
+
+    router.add_route("/openapi.json", openapi, ["GET"])  # Plain routes, which are open to all.
+    router.add_route("/docs", reference, ["GET"])
 
 
 def _page(document: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""What every route needs: errors in one shape with no help from the app, and bodies read only up to a limit."""
+"""What every route needs: a refusal for those without access, errors in one shape, and bodies read up to a limit."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, Request, Response, WebSocket, status
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
@@ -19,7 +19,7 @@ from starlette.types import Message
 
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.server.caller import COPIES, caller_of
-from nano_tts.server.errors import ClientGone, TooLarge, error_object, explain
+from nano_tts.server.errors import ClientGone, TooLarge, Unauthorized, error_object, explain
 
 UNCACHED = {"cache-control": "no-store"}
 _FORM_OVERHEAD_BYTES = 2**16  # What a multipart form may add to the size of its file.
@@ -35,13 +35,18 @@ class Json(JSONResponse):
 
 
 class ApiRoute(APIRoute):
-    """Answers any error as `{"error": {...}}`. Use it as `APIRouter(route_class=ApiRoute)`."""
+    """Refuses a caller without access, and answers any error as `{"error": {...}}`.
+
+    Use it as `APIRouter(route_class=ApiRoute)`.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = super().get_route_handler()
+        handler, is_keyless = super().get_route_handler(), hasattr(self.endpoint, "is_keyless")
 
         async def handle(request: Request) -> Response:
             try:
+                if not (is_keyless and isinstance(caller_of(request).refusal, Unauthorized)):
+                    caller_of(request).require_access()
                 return await handler(request)
             except ClientDisconnect:
                 return response_for(ClientGone())
@@ -75,6 +80,12 @@ class ApiRoute(APIRoute):
         return handle_and_linger
 
 
+def keyless(endpoint: _Endpoint) -> _Endpoint:
+    """Let a caller with no key or login reach an `ApiRoute`, as a visitor. Other sites' pages are still refused."""
+    vars(endpoint)["is_keyless"] = True
+    return endpoint
+
+
 def route_twice(
     router: APIRouter, method: str, path: str, openapi_extra: dict[str, Any] | None = None
 ) -> Callable[[_Endpoint], _Endpoint]:
@@ -103,13 +114,6 @@ def response_for(error: NanoTTSError) -> Response:
     if error.retry_after:
         response.headers["retry-after"] = error.retry_after
     return response
-
-
-async def refuse_socket(socket: WebSocket, error: NanoTTSError) -> None:
-    if "websocket.http.response" in socket.scope.get("extensions", {}):
-        await socket.send_denial_response(response_for(error))
-    else:  # A server without that extension turns this into a bare 403.
-        await socket.close(status.WS_1008_POLICY_VIOLATION)
 
 
 def bounded(request: Request, max_bytes: int, *, is_kept: bool = True) -> Request:

@@ -14,6 +14,7 @@ from nano_tts.audio import FORMATS, FRAME_SECONDS
 from nano_tts.errors import NanoTTSError
 from nano_tts.listening import on_the_wire
 from nano_tts.server.api import Api, LiveResponse
+from nano_tts.server.caller import is_owner
 from nano_tts.server.delivery import Delivery
 from nano_tts.server.errors import describe
 from nano_tts.server.ledger import Entry
@@ -28,11 +29,11 @@ def add_routes(router: APIRouter, api: Api) -> None:
     @route_twice(router, "POST", "/audio/speech", json_body(SpeechFields))
     async def create_speech(request: Request) -> Response:
         """Speak a text. The reply is audio, or with `stream_format` set to `sse`, `speech.audio.*` events."""
-        owner, body = await api.admit(request), await api.read_body(request)
+        body = await api.read_body(request)
         fields = SpeechFields.parse(body)
         text, delivery = fields.input, fields.delivery()
         asked = replace(
-            api.speech_request(api.read_options(body), len(text), owner=owner),
+            api.speech_request(api.read_options(body), len(text), owner=is_owner(request)),
             realtime=delivery.streamed and fields.realtime,
             relay=fields.relay(delivery) if api.tts.config.api_base else None,
         )
@@ -51,7 +52,7 @@ def add_routes(router: APIRouter, api: Api) -> None:
 
         With `by_sentence` it has `sentences`, and with `word_timestamps`, `words`: those from `after_ms` on.
         """
-        entry = api.ledger.find(request_id, owner=await api.admit(request))
+        entry = api.ledger.find(request_id, owner=is_owner(request))
         return Json(entry.describe(after_ms), headers=UNCACHED)
 
 

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
 
 from nano_tts.engines.dialects import OPENAI_MODELS
 from nano_tts.server.api import Api
 from nano_tts.server.errors import NotFound
-from nano_tts.server.routing import UNCACHED, Json
+from nano_tts.server.routing import UNCACHED, Json, keyless
 
 # Some clients take the first, and expect it to be one of OpenAI's.
 _MODELS = {
@@ -30,9 +30,9 @@ def add_routes(router: APIRouter, api: Api) -> None:
 
     @router.head("/health", include_in_schema=False)  # As uptime monitors ask.
     @router.get("/health")
-    async def health(request: Request) -> Response:
+    @keyless
+    async def health() -> Response:
         """200 once the model is warm, and 503 until then or if it has failed. It needs no credentials."""
-        api.check_origin(request)
         status, load, config = tts.status, tts.load, tts.config
         state, info = "closed" if api.closed else status.state, status.info
         body = {
@@ -52,22 +52,20 @@ def add_routes(router: APIRouter, api: Api) -> None:
 
     @router.get("/v1/models")
     @router.get("/v1/audio/models")
-    async def list_models(request: Request) -> Response:
+    @keyless  # Open WebUI sends no key here.
+    async def list_models() -> Response:
         """Model names, as `data` for OpenAI's clients and as `models` for Open WebUI. All are the one engine."""
-        api.check_origin(request)  # It needs no key, since Open WebUI sends none here.
         models = list(_MODELS.values())
         return Json({"object": "list", "data": models, "models": models})
 
     @router.get("/v1/models/{name}")
-    async def get_model(request: Request, name: str) -> Response:
+    async def get_model(name: str) -> Response:
         """One of the listed models."""
-        await api.admit(request)
         if name not in _MODELS:
             raise NotFound(f"No such model is listed. The models are {', '.join(_MODELS)}.", param="model")
         return Json(_MODELS[name])
 
     @router.get("/metrics")
-    async def metrics(request: Request) -> Response:
+    async def metrics() -> Response:
         """For Prometheus: histograms of time to first sound and of RTF, counts of requests, and what callers hold."""
-        await api.admit(request)
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -11,8 +11,9 @@ from starlette.concurrency import run_in_threadpool
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields, SpeechOptions
 from nano_tts.server.api import Api
-from nano_tts.server.errors import NotFound, Unauthorized
-from nano_tts.server.routing import UNCACHED, Json, bounded, parse_object, route_twice
+from nano_tts.server.caller import caller_of
+from nano_tts.server.errors import NotFound
+from nano_tts.server.routing import UNCACHED, Json, bounded, keyless, parse_object, route_twice
 from nano_tts.voices import UnknownVoice, Voice
 
 _FORM = {
@@ -48,12 +49,13 @@ def add_routes(router: APIRouter, api: Api) -> None:
     tts = api.tts
 
     @route_twice(router, "GET", "/audio/voices")
+    @keyless
     async def list_voices(request: Request) -> Response:
         """The voices that the engine can speak with, the default first. Only the owner sees saved voices."""
-        owner = False
-        try:
-            found = await api.voices(owner=(owner := await api.admit(request)))
-        except Unauthorized:
+        caller = caller_of(request)
+        if not caller.refusal:
+            found = await api.voices(owner=caller.is_owner)
+        else:
             # Open WebUI sends no key here. It gets our own presets, and cannot set the model loading.
             is_ours = tts.status.state == "ready" and not tts.config.api_base
             found = await run_in_threadpool(tts.speakable_voices if is_ours else tts.voices.available, saved=False)
@@ -62,7 +64,7 @@ def add_routes(router: APIRouter, api: Api) -> None:
         listing = {
             "voices": voices,
             "uploaded_voices": saved,
-            "damaged_voices": await run_in_threadpool(tts.voices.damaged) if owner else [],
+            "damaged_voices": await run_in_threadpool(tts.voices.damaged) if caller.is_owner else [],
             "unsupported": info.unsupported if (info := tts.status.info) else {},
         }
         return Json(listing, headers=UNCACHED)
@@ -72,7 +74,7 @@ def add_routes(router: APIRouter, api: Api) -> None:
     )
     async def create_voice(request: Request) -> Response:
         """Save a recording as a voice. `notices` says what was done to it."""
-        await api.require_owner(request)
+        caller_of(request).require_owner("change its saved voices")
         clip, form = await api.read_clip(request, "audio_sample")
         options = SpeechOptions.parse({name: form.get(name) or None for name in _CLIP_OPTIONS})
         try:
@@ -93,7 +95,7 @@ def add_routes(router: APIRouter, api: Api) -> None:
     @route_twice(router, "PATCH", "/audio/voices/{name:path}", _EDIT)
     async def edit_voice(request: Request, name: str) -> Response:
         """Rename a saved voice, change its transcript, or both. The fields may also come as a form."""
-        await api.require_owner(request)
+        caller_of(request).require_owner("change its saved voices")
         async with api.watch():
             edit = _Edit.parse(await _read_fields(bounded(request, _MAX_EDIT_BYTES)))
         if edit.name is None and edit.ref_text is None:
@@ -109,7 +111,7 @@ def add_routes(router: APIRouter, api: Api) -> None:
     @route_twice(router, "DELETE", "/audio/voices/{name:path}")
     async def delete_voice(request: Request, name: str) -> Response:
         """Delete a saved voice."""
-        await api.require_owner(request)
+        caller_of(request).require_owner("change its saved voices")
         try:
             await run_in_threadpool(tts.voices.remove, name)
         except UnknownVoice as error:

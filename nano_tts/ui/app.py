@@ -40,7 +40,7 @@ def studio_app(api: Api) -> FastAPI:
         holder,  # It changes the lifespan of the app that it is given.
         page,
         "/",
-        auth=api.is_login if settings.auth else None,
+        auth=api.access.is_login if settings.auth else None,
         auth_message="<strong>Nano TTS</strong> needs the username and password that its owner gave you.",
         app_kwargs={"routes": routes, "middleware": middleware},
         theme=build_theme(),
@@ -55,7 +55,8 @@ def studio_app(api: Api) -> FastAPI:
     page.config["mcp_server"] = settings.mcp  # For the footer's link.
     app = cast(App, cast(Mount, holder.routes[-1]).app)
     app.add_middleware(AllowOrigins, settings.cors_origin)  # Outside Gradio's own, which answers every preflight.
-    api.accept_logins(app.get_current_user)  # type: ignore[arg-type]  # It reads only cookies, as a WebSocket has.
+    # It reads only cookies, which a WebSocket has too.
+    api.access.accept_logins(app.get_current_user)  # type: ignore[arg-type]
     return app
 
 

@@ -10,7 +10,7 @@ from nano_tts.casting import Character, cast_document, characters_in
 from nano_tts.documents import Chapter, Document
 from nano_tts.documents.subtitles import subtitle_format
 from nano_tts.options import Fields, SpeechOptions
-from nano_tts.server import Api, Json, TooLarge, read_json
+from nano_tts.server import Api, Json, TooLarge, is_owner, read_json
 from nano_tts.ui.voice_over import read_subtitles
 from nano_tts.ui.workers import Workers
 
@@ -44,7 +44,7 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
 
     async def read(request: Request) -> tuple[Document, SpeechOptions, bool]:
         """Finding speakers takes seconds of the server's own process, so only the owner may bring a whole novel."""
-        owner, settings = await api.admit(request), api.settings
+        owner, settings = is_owner(request), api.settings
         body = await read_json(request, settings.max_body_bytes)
         texts = _Asked.parse(body).texts
         if subtitle_format(text := "".join(texts)):

@@ -13,7 +13,7 @@ from nano_tts.audio.clips.parts import ADVISED_MAX_SECONDS
 from nano_tts.audio.clips.survey import best_part, waveform
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import SpeechOptions
-from nano_tts.server import UNCACHED, Api, Json, bounded
+from nano_tts.server import UNCACHED, Api, Json, bounded, caller_of, is_owner
 from nano_tts.ui.workers import Workers
 from nano_tts.voices import UnknownVoice, VoiceLibrary
 
@@ -46,12 +46,12 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
             options = SpeechOptions.parse({"voice": voice})
             return encode(tts.start(_PREVIEW_SENTENCE, options, is_visitor=not owner).join().samples, "wav")
 
-        return _wav(await workers.run(request, make, await api.admit(request)))
+        return _wav(await workers.run(request, make, is_owner(request)))
 
     @router.post("/studio/clip")
     async def check_clip(request: Request, peaks: bool = True) -> Response:
         """Which part of a clip will be cloned and what is done to it, or why it cannot be used."""
-        owner, choice = await api.admit(request), await choose(request)
+        owner, choice = is_owner(request), await choose(request)
         outline = await workers.decode(request, waveform, choice.recording) if peaks else None
         clip, part = choice.clip, choice.part
         summary = {
@@ -70,20 +70,18 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     @router.post("/studio/clip/sound")
     async def clip_sound(request: Request) -> Response:
         """What the model will get."""
-        await api.admit(request)
         return _wav(await workers.run(request, encode, (await choose(request)).clip.samples, "wav"))
 
     @router.get("/studio/voice-name")
     async def voice_name(request: Request, name: str) -> Response:
         """Which voice, if any, saving under a name would replace."""
-        await api.require_owner(request)
+        caller_of(request).require_owner("change its saved voices")
         return Json({"taken_by": await asyncio.to_thread(tts.voices.taken_by, name)}, headers=UNCACHED)
 
     @router.post("/studio/chosen")
     async def chosen(request: Request, voice: str) -> Response:
         """Told when a voice is chosen in the menu."""
-        owner = await api.admit(request)
-        return Response(status_code=204, background=BackgroundTask(warm_voice, owner, voice=voice))
+        return Response(status_code=204, background=BackgroundTask(warm_voice, is_owner(request), voice=voice))
 
     async def choose(request: Request) -> _Choice:
         options = SpeechOptions.parse({name: request.query_params.get(name) or None for name in _CLIP_OPTIONS})

@@ -23,7 +23,6 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     @router.post("/studio/text")
     async def open_text(request: Request, encoding: str = "") -> Response:
         """The text of a document in any format and encoding, by chapters."""
-        await api.admit(request)
         try:
             data = await bounded(request, MAX_DOCUMENT_BYTES).body()
         except TooLarge:

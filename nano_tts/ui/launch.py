@@ -52,7 +52,7 @@ class Studio:
     @property
     def owner_url(self) -> str:
         """The local link. Where strangers can reach the server, it carries the token that marks its owner."""
-        return f"{self.url}#token={self._api.owner_token}" if self._settings.public else self.url
+        return f"{self.url}#token={self._api.access.owner_token}" if self._settings.public else self.url
 
     def __enter__(self) -> Self:
         host = self._settings.host.strip("[]")

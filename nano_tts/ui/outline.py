@@ -12,7 +12,7 @@ from fastapi import APIRouter, Request, Response
 from nano_tts.documents.subtitles import subtitle_format
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields
-from nano_tts.server import Api, Json, TooLarge, read_json
+from nano_tts.server import Api, Json, TooLarge, is_owner, read_json
 from nano_tts.text import speakers_in
 from nano_tts.text.characters import has_speech
 from nano_tts.text.markup.speakers import TAG
@@ -37,13 +37,12 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     @router.post("/studio/outline")
     async def outline(request: Request) -> Response:
         """The names that a cast can give voices to, and the parts of a text that is too long for one request."""
-        owner, text = await api.admit(request), await read(request, MAX_OPENED_CHARACTERS)
-        return Json(await workers.run(request, describe, text, owner))
+        text = await read(request, MAX_OPENED_CHARACTERS)
+        return Json(await workers.run(request, describe, text, is_owner(request)))
 
     @router.post("/studio/sentence-ends")
     async def sentence_ends(request: Request) -> Response:
         """In code points. A piece's own span is rough where it is only a part of a sentence."""
-        await api.admit(request)
         text = await read(request, 2 * settings.max_characters)  # Corrections can make a take's text longer.
         ends = accumulate(len(stretch.text) for stretch in stretches([text]) if stretch)
         return Json({"ends": await workers.run(request, list, ends)})

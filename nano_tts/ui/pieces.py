@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from nano_tts.documents.subtitles import subtitle_format
 from nano_tts.options import Fields
-from nano_tts.server import Api, Json, read_json
+from nano_tts.server import Api, Json, is_owner, read_json
 from nano_tts.streaming.script import paced
 from nano_tts.text import Notice, Pause, Piece, detect_language
 from nano_tts.text.markup.pauses import pause_after
@@ -31,8 +31,8 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     @router.post("/studio/pieces")
     async def list_pieces(request: Request) -> Response:
         """The page asks as people type, so only the start of a long text is read unless it asks for `all`."""
-        owner, body = await api.admit(request), await read_json(request, settings.max_body_bytes)
-        return Json(await workers.run(request, plan, body, owner))
+        body = await read_json(request, settings.max_body_bytes)
+        return Json(await workers.run(request, plan, body, is_owner(request)))
 
     def plan(body: dict[str, Any], owner: bool) -> dict[str, Any]:
         asked, options = _Asked.parse(body), api.read_options(body)

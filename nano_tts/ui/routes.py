@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
 from nano_tts.paths import bundled
@@ -20,12 +20,12 @@ def studio_router(api: Api) -> APIRouter:
     router, workers = APIRouter(route_class=ApiRoute, include_in_schema=False), Workers(api)
     for path in sorted(bundled("static").glob("*/*")):
         if path.suffix in _MEDIA_TYPES:
-            router.get(f"/static/{path.parent.name}/{path.name}")(_file_endpoint(path))
+            router.add_route(f"/static/{path.parent.name}/{path.name}", _file_endpoint(path), ["GET"])
     for module in (state, pieces, outline, documents, clips, takes, subtitles, voice_over, casting, books):
         module.add_routes(router, api, workers)
     return router
 
 
-def _file_endpoint(path: Path) -> Callable[[], Response]:
+def _file_endpoint(path: Path) -> Callable[[Request], Response]:
     """Open to all, since it takes these files to ask for a key. Never cached, so that no two versions mix."""
-    return lambda: FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers={"cache-control": "no-cache"})
+    return lambda _: FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers={"cache-control": "no-cache"})

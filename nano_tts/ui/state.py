@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from nano_tts.disk_cache import digest
 from nano_tts.engines.base import EngineHealth
 from nano_tts.listening import whisper
-from nano_tts.server import UNCACHED, Api, Json, Unauthorized, describe
+from nano_tts.server import UNCACHED, Api, Json, caller_of, describe, is_owner, keyless
 from nano_tts.ui.workers import Workers
 
 
@@ -18,11 +18,11 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     guards = [name for name, secret in (("login", settings.auth), ("key", settings.api_key)) if secret]
 
     @router.get("/studio/state")
+    @keyless
     async def get_state(request: Request) -> Response:
         """How loading is going, and then what the engine and this visitor can do."""
-        try:
-            owner = await api.admit(request)
-        except Unauthorized as error:
+        owner = is_owner(request)
+        if error := caller_of(request).refusal:
             return Json({"error": describe(error), "guards": guards}, 401, UNCACHED | {"www-authenticate": "Bearer"})
         health, voices_stamp = await asyncio.to_thread(look_around, owner)
         status, info = tts.status, tts.status.info

@@ -39,7 +39,6 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
 
     @router.post("/studio/captions")
     async def make_captions(request: Request) -> Response:
-        await api.admit(request)
         body = await read_json(request, max_characters * _BYTES_PER_WORD)
         return await workers.run(request, _render, body, max_characters)
 

@@ -27,7 +27,6 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         request: Request, format: str, sample_rate: Annotated[int, Query(ge=8_000, le=192_000)] = SAMPLE_RATE
     ) -> Response:
         """A finished take, sent as s16le stereo, in a compressed format."""
-        await api.admit(request)
         seconds = max(settings.max_characters // _CHARACTERS_PER_SECOND, _MIN_TAKE_SECONDS)
         with api.temp_file(request) as file:
             try:

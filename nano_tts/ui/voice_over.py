@@ -15,7 +15,7 @@ from nano_tts.documents.subtitles import subtitle_format
 from nano_tts.errors import InvalidRequest, SynthesisFailed
 from nano_tts.narration import Destination, Progress, speak
 from nano_tts.options import Fields
-from nano_tts.server import Api, Entry, LiveResponse, caller_of
+from nano_tts.server import Api, Entry, LiveResponse, caller_of, is_owner
 from nano_tts.settings import Settings
 from nano_tts.streaming import SpeechRequest
 from nano_tts.ui.takes import FRAME_BYTES
@@ -35,7 +35,7 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
 
     @router.post("/studio/voice-over")
     async def speak_subtitles(request: Request) -> Response:
-        owner, body = await api.admit(request), await api.read_body(request)
+        owner, body = is_owner(request), await api.read_body(request)
         document = await workers.run(request, read_subtitles, _Asked.parse(body).input, settings)
         options = api.read_options(body | {"by_sentence": None, "word_timestamps": None})
         characters = sum(len(cue.text) for cue in document.cues)

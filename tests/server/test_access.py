@@ -43,7 +43,7 @@ def test_with_either_secret_set_only_health_the_lists_and_the_reference_are_open
                     assert client.request(method, route.path, headers=headers).status_code == (200 if is_open else 401)
         assert error_of(client.speak(headers={"x-owner-token": "guess"}), 401)["type"] == "authentication_error"
         assert client.speak(headers=right).is_success
-        assert client.speak(headers={"x-owner-token": client.api.owner_token}).is_success
+        assert client.speak(headers={"x-owner-token": client.api.access.owner_token}).is_success
         assert (handshake_status(client), handshake_status(client, headers=right)) == (401, 101)
 
 
@@ -79,7 +79,7 @@ def test_the_pages_login_session_counts(tts):
         return connection.cookies.get("session") == "good"
 
     with serving(tts, auth="me:secret") as client:
-        client.api.accept_logins(logged_in)
+        client.api.access.accept_logins(logged_in)
         assert client.speak(headers={"cookie": "session=good"}).is_success
         error_of(client.speak(headers={"cookie": "session=bad"}), 401)
         error_of(client.speak(headers={"cookie": "session=good", "origin": SITE}), 403)
@@ -108,7 +108,7 @@ def test_a_visitor_speaks_but_never_meets_the_saved_voices(tts, library, setting
         error_of(client.add_voice("Mine", headers=visitor), 403)
         error_of(client.delete("/proxy/v1/audio/voices/Grandma", headers=visitor), 403)
 
-        owner = visitor | {"x-owner-token": client.api.owner_token}
+        owner = visitor | {"x-owner-token": client.api.access.owner_token}
         assert "Grandma" in client.voice_names(owner)
         assert client.speak(voice="Grandma", headers=owner).is_success
         assert client.delete("/proxy/v1/audio/voices/Grandma", headers=owner).is_success

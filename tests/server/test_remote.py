@@ -205,7 +205,7 @@ def test_voices_uploaded_to_vllm_omni_are_the_owners(foreign):
     foreign.listing = {"voices": ["vivian", "grandma"], "uploaded_voices": [{"name": "grandma"}]}
     with relaying(foreign.address, share=True) as client:
         assert client.voice_names() == ["vivian"]
-        assert client.voice_names({"x-owner-token": client.api.owner_token}) == ["vivian", "grandma"]
+        assert client.voice_names({"x-owner-token": client.api.access.owner_token}) == ["vivian", "grandma"]
         error_of(client.speak(voice="Grandma"), 400)
 
 

@@ -14,6 +14,7 @@ from nano_tts.server import Api
 from nano_tts.settings import Settings
 from nano_tts.ui.endpoints.kept_files import KeptFiles
 from tests.live import wait_until
+from tests.server.tools import Client
 from tests.ui.browser import CLIP
 from tests.ui.gradio_tools import VISITOR, call, client_of, kept_files, own_temp, run, upload, use_tool
 from tests.ui.servers import Quiet, serving, studio
@@ -68,6 +69,24 @@ def test_gradios_own_endpoints_are_closed(url):
             ("GET", "monitoring"),
         ):
             assert client.request(method, path).json()["error"]["code"] == "not_found", path
+
+
+def test_under_a_key_only_the_listed_routes_answer_without_it_and_only_fixed_files_answer_another_site(tts):
+    def answering(headers):
+        return {
+            route.path.removeprefix("/proxy")
+            for route in server.app.routes
+            for method in getattr(route, "methods", ())
+            if not route.path.startswith("/static/")
+            and client.request(method, route.path, headers=headers).status_code not in (401, 403, 404, 405)
+        }
+
+    fixed = {"/", "/login", "/logout", "/docs", "/openapi.json", "/favicon.ico", "/robots.txt", "/theme.css"}
+    lists = {"/health", "/v1/models", "/v1/audio/models", "/v1/audio/voices"}
+    reference = {"/config", "/gradio_api/info", "/gradio_api/mcp/schema"}
+    with studio(tts, api_key="sesame", mcp=True) as server, Client(base_url=server.url) as client:
+        assert answering({}) == fixed | lists | reference
+        assert answering({"origin": LISTED, "authorization": "Bearer sesame"}) == fixed
 
 
 def test_a_key_guards_every_route_and_a_client_can_send_it_either_way(tts, url, secret_voice):

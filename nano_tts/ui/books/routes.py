@@ -17,11 +17,12 @@ from nano_tts.paths import home
 from nano_tts.server import (
     UNCACHED,
     Api,
-    Forbidden,
     Json,
     NotFound,
     TooLarge,
     bounded,
+    caller_of,
+    keyless,
     parse_object,
     read_json,
 )
@@ -51,8 +52,7 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
     maker, tickets = BookMaker(api, store), Tickets()
 
     async def require_owner(request: Request) -> None:
-        if not await api.admit(request):
-            raise Forbidden("Only this server's owner can make books. Open the link that it printed at launch.")
+        caller_of(request).require_owner("make books")
 
     async def require_listener(request: Request, id: str, ticket: str = "") -> None:
         if not tickets.admits(ticket, id):
@@ -100,6 +100,7 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         return await command(request, maker.remove, id)
 
     @router.get("/studio/books/{id}/files/{format}", dependencies=listener)
+    @keyless
     def download_book(id: str, format: str) -> Response:
         book = store.get(id)
         if not (name := _downloads(book).get(format)):
@@ -107,6 +108,7 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         return _sent(store.file(book, name), _download_name(book, format))
 
     @router.get("/studio/books/{id}/chapters/{number}", dependencies=listener)
+    @keyless
     def get_chapter(id: str, number: int) -> Response:
         if not (path := store.chapter_files(store.get(id)).get(number)):
             raise NotFound("That chapter has not been spoken yet.")

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.options import Fields
-from nano_tts.server import Api, Hold, Wav, bounded, caller_of
+from nano_tts.server import Api, Hold, Wav, bounded, caller_of, is_owner
 from nano_tts.ui.endpoints.kept_files import KeptFiles
 from nano_tts.voices import Voice
 
@@ -67,8 +67,13 @@ class Functions:
         self.api = api
         self.clips, self.results = KeptFiles(api, CLIP_KEEP_SECONDS), KeptFiles(api, RESULT_KEEP_SECONDS)
 
-    async def admit(self, request: Request) -> Client:
-        return Client(await self.api.admit(request), self.root_url(request))
+    def client(self, request: Request) -> Client:
+        return Client(is_owner(request), self.root_url(request))
+
+    def require_login(self, request: Request) -> None:
+        """For what the page itself shows: with `--auth` that needs credentials, and with only a key it does not."""
+        if self.api.settings.auth:
+            caller_of(request).require_access()
 
     def root_url(self, request: Request) -> str:
         root_path = self.api.settings.root_path or request.scope.get("root_path", "")
@@ -78,7 +83,7 @@ class Functions:
         """One that may hold a clip is read only if the queue has room. A small one may be a cancellation."""
         declared = request.headers.get("content-length", "")
         if not declared.isdecimal() or int(declared) > _SMALL_BODY_BYTES:
-            self.api.check_room(owner=caller_of(request).is_owner)
+            self.api.check_room(owner=is_owner(request))
         async with self.api.watch():
             body = await bounded(request, self.api.settings.max_body_bytes).body()
         caller_of(request).count_values(body)

@@ -8,7 +8,7 @@ import gradio as gr
 from fastapi import APIRouter, Request, Response
 from gradio.routes import ORJSONResponse
 
-from nano_tts.server import UNCACHED, ApiRoute, Json, is_from_our_page
+from nano_tts.server import UNCACHED, ApiRoute, Json, caller_of, is_from_our_page, keyless
 from nano_tts.ui.endpoints.functions import ARGUMENTS, Functions
 from nano_tts.ui.endpoints.snippets import snippets
 
@@ -33,19 +33,21 @@ def declare_endpoints() -> None:
 
 def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:
     router = APIRouter(route_class=ApiRoute, include_in_schema=False)
-    api = functions.api
 
     @router.get("/config")
+    @keyless
     async def config(request: Request) -> Response:
-        await api.admit_to_page(request)
+        functions.require_login(request)
         # With no root, a client keeps to the address that it was given, which is right behind any proxy.
         return ORJSONResponse({name: value for name, value in page.config.items() if name != "root"})
 
     @router.get("/gradio_api/info")
+    @keyless
     async def info(request: Request) -> Response:
+        functions.require_login(request)
         # This is the one refusal that gradio_client shows in full, so it is the place to say that a key is needed.
-        is_client = "gradio_client/" in request.headers.get("user-agent", "")
-        await (api.admit if is_client else api.admit_to_page)(request)
+        if "gradio_client/" in request.headers.get("user-agent", ""):
+            caller_of(request).require_access()
         # The page knows its own address, even behind a proxy that does not tell us.
         referer = request.headers.get("referer") if is_from_our_page(request) else None
         root_url = urljoin(referer, ".") if referer else f"{functions.root_url(request)}/"
@@ -53,7 +55,7 @@ def reference_router(page: gr.Blocks, functions: Functions) -> APIRouter:
         for name in ARGUMENTS:
             endpoint = described["named_endpoints"][f"/{name}"]
             _label(endpoint, name)
-            endpoint["code_snippets"] = snippets(name, root_url, page.space_id, api.settings)
+            endpoint["code_snippets"] = snippets(name, root_url, page.space_id, functions.api.settings)
         return Json(described, headers=UNCACHED)
 
     return router

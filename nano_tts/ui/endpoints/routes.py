@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
 from nano_tts.errors import InvalidRequest
-from nano_tts.server import UNCACHED, ApiRoute, Json, NotFound, caller_of, parse_object, read_json
+from nano_tts.server import UNCACHED, ApiRoute, Json, NotFound, caller_of, is_owner, parse_object, read_json
 from nano_tts.ui.endpoints.calls import UNHEARD_SECONDS, Calls, News, Outcome
 from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Client, Functions
 
@@ -41,58 +41,52 @@ class GradioRoutes:
         router.get("/call/{name}/{event_id}")(self._call_news)
 
     async def _upload(self, request: Request) -> Response:
-        owner, (clip, _) = await self._api.admit(request), await self._api.read_clip(request, "files")
-        with self._functions.clips.adding(owner=owner) as file:
+        clip, _ = await self._api.read_clip(request, "files")
+        with self._functions.clips.adding(owner=is_owner(request)) as file:
             file.reserve(len(clip))
             await asyncio.to_thread(file.path.write_bytes, clip)
         return Json([file.path.name])
 
-    async def _file(self, request: Request, name: str) -> Response:
-        await self._functions.admit(request)
+    async def _file(self, name: str) -> Response:
         if not (path := self._functions.results.find(name.removesuffix(".wav"))):
             raise NotFound(f"No result has this name. Each is kept for up to {RESULT_KEEP_SECONDS // 60} minutes.")
         return FileResponse(path, media_type="audio/wav", headers=UNCACHED)
 
     async def _join(self, request: Request) -> Response:
-        client, body = await self._read(request)
+        body = await self._read(request)
         index, session_hash = body.get("fn_index"), body.get("session_hash")
         if not isinstance(index, int) or index not in self._names:
             raise InvalidRequest(f"fn_index should be one of {list(self._names)}, as /config has.", param="fn_index")
         if not isinstance(session_hash, str) or not 0 < len(session_hash) <= _MAX_SESSION_HASH_CHARACTERS:
             raise InvalidRequest("session_hash should be a random string, such as a UUID.", param="session_hash")
         name = self._names[index]
-        return self._begin(request, name, _named(name, body), client, session_hash)
+        return self._begin(request, name, _named(name, body), session_hash)
 
     async def _call_by_name(self, request: Request, name: str) -> Response:
-        client, body = await self._read(request)
-        return self._begin(request, _known(name), body, client)
+        return self._begin(request, _known(name), await self._read(request))
 
     async def _call_by_position(self, request: Request, name: str) -> Response:
-        client, body = await self._read(request)
-        return self._begin(request, name, _named(_known(name), body), client)
+        return self._begin(request, name, _named(_known(name), await self._read(request)))
 
     async def _cancel(self, request: Request) -> Response:
-        owner, body = await self._api.admit(request), await read_json(request, _MAX_CANCEL_BYTES)
-        self._calls.cancel(str(body.get("event_id")), owner=owner)
+        body = await read_json(request, _MAX_CANCEL_BYTES)
+        self._calls.cancel(str(body.get("event_id")), owner=is_owner(request))
         return Json({"success": True})
 
     async def _session_news(self, request: Request) -> Response:
-        key = await self._api.admit(request), request.query_params.get("session_hash", "")
+        key = is_owner(request), request.query_params.get("session_hash", "")
         return await self._api.event_stream(_session_events(self._calls.listen(key, linger=True)))
 
     async def _call_news(self, request: Request, event_id: str) -> Response:
-        if not self._calls.can_listen(key := (await self._api.admit(request), event_id)):
+        if not self._calls.can_listen(key := (is_owner(request), event_id)):
             raise NotFound(f"No call with this id is waiting. Ask for a result once, within {UNHEARD_SECONDS} seconds.")
         return await self._api.event_stream(_call_events(self._calls.listen(key)))
 
-    async def _read(self, request: Request) -> tuple[Client, dict[str, Any]]:
-        client = await self._functions.admit(request)
-        return client, parse_object(await self._functions.read_body(request), "The request body")
+    async def _read(self, request: Request) -> dict[str, Any]:
+        return parse_object(await self._functions.read_body(request), "The request body")
 
-    def _begin(
-        self, request: Request, name: str, values: dict[str, Any], client: Client, session_hash: str | None = None
-    ) -> Response:
-        size_bytes = _CALL_BYTES + caller_of(request).memory.amount
+    def _begin(self, request: Request, name: str, values: dict[str, Any], session_hash: str | None = None) -> Response:
+        client, size_bytes = self._functions.client(request), _CALL_BYTES + caller_of(request).memory.amount
         caller_of(request).memory.release()  # What it sent now belongs to the call, which outlasts the request.
         memory = self._api.account.hold("memory_bytes", size_bytes, owner=client.is_owner)
         return Json({"event_id": self._calls.begin(partial(self._run, name, values, client), memory, session_hash)})

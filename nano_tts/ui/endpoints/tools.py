@@ -14,7 +14,7 @@ from starlette.types import Message
 
 from nano_tts import __version__
 from nano_tts.errors import InvalidRequest
-from nano_tts.server import ApiRoute, Json, explain, parse_object
+from nano_tts.server import ApiRoute, Json, explain, keyless, parse_object
 from nano_tts.ui.endpoints.functions import ARGUMENTS, RESULT_KEEP_SECONDS, Client, Functions
 
 _SESSION_HEADER = "mcp-session-id"
@@ -47,7 +47,6 @@ class McpTools:
         self.router.get("/schema")(self._schema)
 
     async def _post(self, request: Request) -> Response:
-        request.state.client = await self._functions.admit(request)
         body = await self._functions.read_body(request)
         message = parse_object(body, "The request body")
         method, params = message.get("method"), message.get("params")
@@ -82,9 +81,10 @@ class McpTools:
         content = b"".join(message.get("body", b"") for message in sent)
         return Response(content, sent[0]["status"], media_type="application/json")
 
+    @keyless
     async def _schema(self, request: Request) -> Response:
         """What "Use via API" and Hugging Face's own MCP server read."""
-        await self._api.admit_to_page(request)
+        self._functions.require_login(request)
         # No file data, or the page would offer a tool that uploads files for a URL.
         meta = {"file_data_present": False, "mcp_type": "tool"}
         tools = (tool.model_dump(exclude_none=True) for tool in _tools(request))
@@ -100,7 +100,7 @@ class McpTools:
             async with asyncio.timeout(None) as deadline:
                 if _SESSION_HEADER in request.headers:
                     self._running[key] = deadline
-                return types.CallToolResult(content=await self._run(name, values, request.state.client))
+                return types.CallToolResult(content=await self._run(name, values, self._functions.client(request)))
         except Exception as error:
             message = "The call was cancelled." if deadline.expired() else explain(error).message
             return types.CallToolResult(content=[_text(message)], isError=True)

@@ -7,11 +7,11 @@ import threading
 import time
 from collections.abc import AsyncIterable, Generator, Iterable
 from concurrent.futures import Future
-from contextvars import copy_context
 from typing import Any, Literal
 
 from nano_tts.speech import Speech
 from nano_tts.streaming import AsyncSpeechStream, SpeechStream
+from nano_tts.streaming.feeding import start_daemon
 from nano_tts.ui.player.chunks import read_chunk
 
 AHEAD_SECONDS = 20
@@ -48,7 +48,7 @@ class Feed:
         self._changed: Future[None] = Future()
         chunks = _blocking(source, asyncio.get_running_loop()) if isinstance(source, AsyncIterable) else iter(source)
         _feeds[self.id] = self
-        threading.Thread(target=copy_context().run, args=(self._run, chunks), name="nano-tts-feed", daemon=True).start()
+        start_daemon("nano-tts-feed", lambda: self._run(chunks))
 
     @property
     def has_ended(self) -> bool:
