@@ -5,8 +5,10 @@ import re
 
 from nano_tts.errors import InvalidRequest
 
+UNKNOWN_BINARY = "binary data of an unknown kind"
 _CURE = "Give an EPUB, DOCX, PDF, HTML, Markdown, text, SRT or VTT file."
 _CONVERT = "Save it as EPUB, DOCX or text."
+_OCR = "If it shows text, run it through OCR first."
 _SOUND = "To clone the voice in it, give it as the reference clip."
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
@@ -14,9 +16,9 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # Text could begin as some of these do, so they count only in a file that has control bytes.
 _BINARY = [
     (rb".{60}(?:BOOKMOBI|TEXtREAd)|CONT\x02\0|TPZ0", "a Kindle book", "If it has no DRM, convert it to EPUB."),
-    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP", "a picture", None),
-    (rb".{4}ftyp(?:hei[cx]|mif1|avif)", "a picture", None),
-    (rb"AT&TFORM", "a DjVu scan", None),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP", "a picture", _OCR),
+    (rb".{4}ftyp(?:hei[cx]|mif1|avif)", "a picture", _OCR),
+    (rb"AT&TFORM", "a DjVu scan", _OCR),
     (rb"RIFF.{4}WAVE|fLaC|OggS|ID3|FORM.{4}AIF|\xff[\xe2-\xfb]|.{4}ftypM4[AB]", "a sound recording", _SOUND),
     (rb"caff\0|RF64|RIFX|\.snd|#!AMR|wvpk", "a sound recording", _SOUND),
     (rb"FLV\x01|\x30\x26\xb2\x75|\0\0\x01\xba|G.{187}G.{187}G", "a video or sound recording", _SOUND),
@@ -59,7 +61,7 @@ def container_format(data: bytes) -> str | None:
     has_controls = _CONTROL.search(start) and not start.startswith(_BYTE_ORDER_MARKS)
     for signature, what, cure in _BINARY if has_controls else _TEXTUAL:
         if re.match(signature, start, re.DOTALL):
-            raise unreadable(what, cure or "If it shows text, run it through OCR first.")
+            raise unreadable(what, cure, param="clip" if cure == _SOUND else None)
     return None
 
 
@@ -88,9 +90,8 @@ def picture_extension(data: bytes) -> str | None:
     return ".jpg" if data.startswith(b"\xff\xd8\xff") else ".png" if data.startswith(b"\x89PNG\r\n\x1a\n") else None
 
 
-def unreadable(what: str, cure: str = _CURE) -> InvalidRequest:
-    message = f"This file is {what}, which cannot be read aloud. {cure}"
-    return InvalidRequest(message, param="clip" if cure == _SOUND else None)
+def unreadable(what: str, cure: str = _CURE, param: str | None = None) -> InvalidRequest:
+    return InvalidRequest(f"This file is {what}, which cannot be read aloud. {cure}", param=param)
 
 
 def protected() -> InvalidRequest:

@@ -13,14 +13,15 @@ from nano_tts.documents.notes import Notes
 from nano_tts.documents.styles import StyleSheets
 from nano_tts.documents.trees import Element, find_all, first_text, name_of, parse_html, parse_xml, roles_of, text_of
 from nano_tts.errors import InvalidRequest
+from nano_tts.text.decoding import OnGuess
 
 _MAX_FALLBACKS = 10  # They may form a ring.
 _SVG = "image/svg+xml"
 _Entries = dict[str, dict[str, list[Block]]]  # By part, and by the id that they point to there, or "" for its top.
 
 
-def read_epub(archive: Archive, encoding: str | None) -> Draft:
-    book = _Book(archive, encoding)
+def read_epub(archive: Archive, encoding: str | None, on_guess: OnGuess) -> Draft:
+    book = _Book(archive, encoding, on_guess)
     spine = book.spine()
     _check_unlocked(archive, spine)
     present = [part for part in spine if part in archive]
@@ -35,7 +36,6 @@ def read_epub(archive: Archive, encoding: str | None) -> Draft:
         styles.hide_in(root := book.page(part), part)
         notes.hide_in(root, part)
         draft.blocks += _part_blocks(root, entries.get(part, {}))
-    draft.notices += dict.fromkeys(book.guesses)
     return draft
 
 
@@ -61,9 +61,8 @@ def _check_unlocked(archive: Archive, spine: list[str]) -> None:
 
 
 class _Book:
-    def __init__(self, archive: Archive, encoding: str | None) -> None:
-        self.guesses: list[str] = []  # Of encodings, which an EPUB is meant to declare.
-        self._archive, self._encoding = archive, encoding
+    def __init__(self, archive: Archive, encoding: str | None, on_guess: OnGuess) -> None:
+        self._archive, self._encoding, self._on_guess = archive, encoding, on_guess
         container = self._xml("META-INF/container.xml")
         self._path = resolve("", next((file.get("full-path", "") for file in find_all(container, "rootfile")), ""))[0]
         self._package = self._xml(self._path)
@@ -107,7 +106,7 @@ class _Book:
         # Drawing programs declare entities for their namespaces, and no word is in one.
         data = re.sub(rb"(?s)<!DOCTYPE svg[^<>\[]*\[.*?\]\s*>", b"", data[:8192], count=1) + data[8192:]
         try:
-            return parse_html(decode_html(data, self._encoding, self.guesses.append))
+            return parse_html(decode_html(data, self._encoding, self._on_guess))
         except InvalidRequest as error:
             if error.param != "encoding" or self._encoding:
                 raise

@@ -29,7 +29,7 @@ from nano_tts.documents.styles import StyleSheets
 from nano_tts.documents.trees import BLOCKS, Element, find_all, first_text, name_of, parse_html, roles_of, text_of
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.characters import has_speech
-from nano_tts.text.decoding import Tell, decode_text
+from nano_tts.text.decoding import OnGuess, decode_text
 from nano_tts.text.normalizing.spelling import ROMAN
 from nano_tts.text.rules import word_set
 
@@ -64,14 +64,14 @@ _CHARSET = re.compile(rb"<(?:\?xml[^<>]*encoding|meta[^<>]*charset)\s*=\s*[\"']?
 _SUPERSETS = {"iso-8859-1": "cp1252", "us-ascii": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}
 
 
-def decode_html(data: bytes, encoding: str | None, tell: Tell) -> str:
+def decode_html(data: bytes, encoding: str | None, on_guess: OnGuess) -> str:
     """A declared encoding is believed only of bytes that are not UTF-8, since converters leave stale ones."""
     if not encoding and (declared := _CHARSET.search(data[:4096])):
         name = declared[1].decode().lower()
         for candidate in ("utf-8", _SUPERSETS.get(name, name)):
             with suppress(InvalidRequest):
                 return decode_text(data, candidate)
-    return decode_text(data, encoding, tell)
+    return decode_text(data, encoding, on_guess)
 
 
 def read_html(text: str) -> Draft:

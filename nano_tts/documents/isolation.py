@@ -18,6 +18,7 @@ from nano_tts.documents import limits
 from nano_tts.documents.model import Chapter, Cue, Document
 from nano_tts.documents.parsing import parse_document
 from nano_tts.errors import InvalidRequest
+from nano_tts.text.decoding import USE_FLAG
 
 log = logging.getLogger("nano_tts.documents")
 
@@ -28,13 +29,14 @@ _ORPHAN_GRACE_SECONDS = 5
 def parse_isolated(
     data: bytes,
     encoding: str | None = None,
+    cure: str = USE_FLAG,
     *,
     max_seconds: float = limits.MAX_SECONDS,
     max_memory_bytes: int = limits.MAX_MEMORY_BYTES,
     cancel: threading.Event | None = None,
 ) -> Document:
     """As `parse_document`. Raises InvalidRequest too if a limit is passed, `cancel` is set, or the parser crashes."""
-    request = json.dumps({"encoding": encoding, "max_seconds": max_seconds}).encode() + b"\n" + data
+    request = json.dumps({"encoding": encoding, "cure": cure, "max_seconds": max_seconds}).encode() + b"\n" + data
     # Not multiprocessing, which would run the caller's script again, or fork a process that holds a model.
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
@@ -70,7 +72,7 @@ def serve() -> None:
     # If the parent is killed, nobody is left to kill this. The timer works even while a library holds the GIL.
     faulthandler.dump_traceback_later(request["max_seconds"] + _ORPHAN_GRACE_SECONDS, exit=True)
     try:
-        document = parse_document(sys.stdin.buffer.read(), request["encoding"])
+        document = parse_document(sys.stdin.buffer.read(), request["encoding"], request["cure"])
         reply = asdict(document) | {"cover": base64.b64encode(document.cover or b"").decode()}
     except InvalidRequest as error:
         reply = {"error": error.message, "param": error.param}

@@ -1,6 +1,7 @@
 """Documents from files."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from nano_tts.documents.isolation import parse_isolated
 from nano_tts.documents.model import Document
 from nano_tts.documents.parsing import decode_plain, parse_document
 from nano_tts.errors import InvalidRequest
-from nano_tts.text.decoding import Tell, warn
+from nano_tts.text.decoding import guess_notice, log
 
 
 def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None = None) -> Document:
@@ -28,7 +29,9 @@ def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None =
         return replace(document, notices=(*document.notices, f"The cover is left out. {error.message}"))
 
 
-def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = None, tell: Tell = warn) -> str:
+def read_text(
+    source: str | os.PathLike[str] | bytes, encoding: str | None = None, tell: Callable[[str], object] = log.warning
+) -> str:
     """A text file exactly as it is, for when its lines matter. Any other kind of file is refused by name.
 
     If its encoding had to be guessed, `tell` gets a notice.
@@ -37,7 +40,7 @@ def read_text(source: str | os.PathLike[str] | bytes, encoding: str | None = Non
     if container := container_format(data):
         what = "a PDF" if container == "pdf" else "an EPUB, a DOCX or a ZIP archive"
         raise InvalidRequest(f"This file is {what}, but only plain text is read this way. Give it with --file.")
-    return decode_plain(data, encoding, tell)
+    return decode_plain(data, encoding, lambda guess: tell(guess_notice(guess)))
 
 
 def _read_cover(folder: Path, name: str) -> bytes:

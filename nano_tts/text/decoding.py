@@ -6,22 +6,31 @@ from collections.abc import Callable
 
 from nano_tts.errors import InvalidRequest
 
-Tell = Callable[[str], object]
-"""Takes a notice for the user."""
+log = logging.getLogger(__name__)
 
-warn: Tell = logging.getLogger(__name__).warning
+OnGuess = Callable[[str], object]
+"""Takes the name of an encoding that had to be guessed."""
 
+USE_FLAG = "name its encoding with --encoding"
 # Unicode's, and each script's usual ones. Among all that chardet knows, a short Windows file can pass for a rare one.
 _CANDIDATES = """
     utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp866 cp874 iso8859-2 iso8859-5
     iso8859-7 koi8-r gb18030 big5 cp932 euc-jp iso2022-jp cp949
 """
-_CURE = "Save it as UTF-8, or name its encoding with --encoding, such as gbk, shift_jis, cp1252 or utf-16."
 
 
-def decode_text(data: bytes, encoding: str | None = None, tell: Tell = warn) -> str:
-    """The text of a file, with line feeds for line ends. If its encoding had to be guessed, `tell` gets a notice."""
-    encoding = encoding or ("utf-8" if _is_meant_as_utf8(data) else _detect(data, tell))
+def guess_notice(guess: str, cure: str = USE_FLAG) -> str:
+    """The `cure` is the caller's, since the command line has a flag, the page has a menu, and some have neither."""
+    return f"The file is not UTF-8, and was read as {guess}. If that is wrong, {cure}."
+
+
+def _warn(guess: str) -> None:
+    log.warning(guess_notice(guess))
+
+
+def decode_text(data: bytes, encoding: str | None = None, on_guess: OnGuess = _warn) -> str:
+    """The text of a file, with line feeds for line ends. Every error's `param` is `encoding`."""
+    encoding = encoding or ("utf-8" if _is_meant_as_utf8(data) else _detect(data, on_guess))
     try:
         text = data.decode(encoding)
     except UnicodeError as error:
@@ -41,7 +50,7 @@ def _is_meant_as_utf8(data: bytes) -> bool:
     return not (is_other or "\0" in text or "\x1b$" in text)
 
 
-def _detect(data: bytes, tell: Tell) -> str:
+def _detect(data: bytes, on_guess: OnGuess) -> str:
     import chardet
 
     # chardet scores only the start of what it gets, which may be all ASCII. Line ends must not tip its choice.
@@ -53,9 +62,10 @@ def _detect(data: bytes, tell: Tell) -> str:
     if not (encoding := found["encoding"]):
         raise _invalid("The file is not text, or its encoding cannot be told.")
     if found["confidence"] < 1:  # Otherwise a byte order mark says so.
-        tell(f"The file is not UTF-8, and was read as {encoding}. If that is wrong, name its encoding with --encoding.")
+        on_guess(encoding)
     return encoding
 
 
 def _invalid(problem: str) -> InvalidRequest:
-    return InvalidRequest(f"{problem} {_CURE}", param="encoding")
+    cure = f"Save it as UTF-8, or {USE_FLAG}, such as gbk, shift_jis, cp1252 or utf-16."
+    return InvalidRequest(f"{problem} {cure}", param="encoding")

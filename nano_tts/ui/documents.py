@@ -6,7 +6,7 @@ import threading
 from fastapi import APIRouter, Request, Response
 
 from nano_tts.documents import Document, parse_isolated, read_text
-from nano_tts.documents.detection import is_binary, unreadable
+from nano_tts.documents.detection import UNKNOWN_BINARY, container_format, is_binary, unreadable
 from nano_tts.errors import InvalidRequest
 from nano_tts.server import Api, Json, TooLarge, bounded
 from nano_tts.text import sentences
@@ -16,6 +16,7 @@ from nano_tts.ui.workers import Workers
 MAX_DOCUMENT_BYTES = 32 * 2**20
 MAX_OPENED_CHARACTERS = 10_000_000  # War and Peace, three times.
 _MAX_WORDLESS_CHARACTERS = 20_000  # Of markup and tags alone, which takes reading to find out.
+_USE_MENU = "name its encoding in the menu under the text"
 _WHOLE_BOOK = "Split it, or speak it whole with nano-tts say --file."
 
 
@@ -36,8 +37,7 @@ def _described(document: Document, data: bytes, encoding: str) -> Response:
     if len(document.text) > MAX_OPENED_CHARACTERS:
         raise TooLarge(f"That file has over {MAX_OPENED_CHARACTERS:,} characters. {_WHOLE_BOOK}")
     chapters = [{"title": chapter.title, "text": chapter.text} for chapter in document.chapters]
-    notices = [notice.replace("with --encoding", "in the menu under the text") for notice in document.notices]
-    opened = {"format": document.format, "notices": notices, "title": document.title}
+    opened = {"format": document.format, "notices": document.notices, "title": document.title}
     script = {
         "voice": document.voice,
         "cast": list(document.cast.items()),
@@ -55,10 +55,10 @@ async def open_document(data: bytes, encoding: str | None, max_seconds: float = 
     try:
         return await asyncio.to_thread(_parse, data, encoding, max_seconds, cancel)
     except InvalidRequest as error:
-        if error.param != "encoding" and "--encoding" not in error.message:
+        if error.param != "encoding":
             raise
-        if is_binary(data):
-            raise unreadable("binary data of an unknown kind") from None
+        if is_binary(data) and not container_format(data):
+            raise unreadable(UNKNOWN_BINARY) from None
         # Its cure is a flag, and the page has a menu.
         problem = f"That file is not {encoding[:40]} text." if encoding else "That file's encoding cannot be told."
         raise InvalidRequest(f"{problem} Save it as UTF-8, or choose its encoding.", param="encoding") from None
@@ -71,7 +71,7 @@ def too_large() -> TooLarge:
 
 
 def _parse(data: bytes, encoding: str | None, max_seconds: float, cancel: threading.Event) -> Document:
-    document = parse_isolated(data, encoding, max_seconds=max_seconds, cancel=cancel)
+    document = parse_isolated(data, encoding, _USE_MENU, max_seconds=max_seconds, cancel=cancel)
     if len(text := document.text) > _MAX_WORDLESS_CHARACTERS:
         has_words = has_speech(text)
     else:

@@ -33,14 +33,18 @@ JAPANESE = "こんにちは。\n今日は3月5日です。\n"
     ],
 )
 def test_common_encodings_are_recognised_and_only_a_guess_is_told(text, encoding, line_end):
-    data, notices = text.replace("\n", line_end).encode(encoding), []
-    assert decode_text(data, tell=notices.append) == text
+    data, guesses = text.replace("\n", line_end).encode(encoding), []
+    assert decode_text(data, on_guess=guesses.append) == text
     if encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
-        assert not notices
+        assert not guesses
     else:
-        (notice,) = notices
-        named = re.search(r"read as (\S+)\. .*--encoding", notice)[1]
-        assert decode_text(data, named, pytest.fail) == text
+        (guess,) = guesses
+        assert decode_text(data, guess, pytest.fail) == text
+
+
+def test_by_default_a_guess_is_logged_with_the_flag_that_overrides_it(caplog):
+    decode_text("Привет, как дела?".encode("cp1251"))
+    assert re.search("read as cp1251.*--encoding", caplog.text)
 
 
 def test_a_rare_encoding_is_read_when_named():
@@ -54,7 +58,7 @@ def test_the_guess_takes_in_all_of_a_long_file():
 
 @pytest.mark.parametrize("text", ["", "%PDF-1.4 is", "+ADw- b", "\x1b[1mDone\x1b[0m\a", "# coding: gbk\né", "\ufffd"])
 def test_utf8_is_never_taken_for_anything_else(text):
-    assert decode_text(text.encode(), tell=pytest.fail) == text
+    assert decode_text(text.encode(), on_guess=pytest.fail) == text
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,7 @@ def test_a_guessed_encoding_is_told_with_the_menu_that_overrides_it(client):
         (b" \n* * *\n[pause 2s] <!-- later -->", "", "nothing to say", None),
         ("Привет, как дела".encode()[:-1], "", "cannot be told", "encoding"),
         ("Привет, как дела?".encode("cp1251"), "utf-8", "not utf-8", "encoding"),
+        (epub({"a": ""}, parts={"OPS/a": "<p>Привет</p>".encode("cp1251")}), "utf-8", "not utf-8", "encoding"),
         (random.Random(1).randbytes(4000), "", "binary data", None),
         (random.Random(1).randbytes(4000), "utf-8", "binary data", None),
         (pdf([SCAN]), "", "is a scan", None),
