@@ -45,7 +45,6 @@ class Draft:
     blocks: list[Block]
     title: str | None = None
     author: str | None = None
-    language: str | None = None
     cover: bytes | None = None
     notices: list[str] = field(default_factory=list)
     voice: str | None = None

@@ -53,9 +53,7 @@ def read_docx(archive: Archive) -> Draft:
     core = part("docProps/core.xml")
     body = _Body(part("word/styles.xml"), _Numbering(part("word/numbering.xml")))
     blocks = list(body.blocks(main))
-    return Draft(
-        blocks, first_text(core, "title") or body.title, first_text(core, "creator"), first_text(core, "language")
-    )
+    return Draft(blocks, first_text(core, "title") or body.title, first_text(core, "creator"))
 
 
 class _Body:

@@ -90,8 +90,8 @@ class _Book:
             for creator in creators
             if (creator.get("{http://www.idpf.org/2007/opf}role") or roles.get(creator.get("id"), "aut")) == "aut"
         ]
-        title, language = first_text(self._package, "title"), first_text(self._package, "language")
-        return Draft([], title, ", ".join(map(text_of, authors or creators)), language, self._cover())
+        author = ", ".join(map(text_of, authors or creators))
+        return Draft([], first_text(self._package, "title"), author, self._cover())
 
     def entries(self) -> _Entries:
         entries: _Entries = defaultdict(lambda: defaultdict(list))

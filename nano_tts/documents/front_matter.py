@@ -31,7 +31,6 @@ def read_front_matter(text: str) -> tuple[Draft, str]:
     fields, body = _fields(front[1], text.count("\n", 0, front.start(1)) + 1), text[front.end() :]
     draft.title = _names(fields.get("title"))
     draft.author = _names(fields.get("author") or fields.get("authors"))
-    draft.language = _names(fields.get("lang") or fields.get("language"))
     draft.voice, draft.cover_name = (_line(fields.get(key)) or None for key in ("voice", "cover"))
     following = dict(pairwise(fields))
     for key, entries, example in (
@@ -63,7 +62,7 @@ def _fields(source: str, first_line: int) -> dict[str, object]:
     import yaml
 
     class Loader(yaml.BaseLoader):  # type: ignore[misc]  # PyYAML has no types.
-        """It makes only strings, lists and dicts, so that "lang: no" is Norwegian and not False."""
+        """It makes only strings, lists and dicts, so that a speaker called No is not False."""
 
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             """A name that the user adds may be further down too, among those that a script lists with no value."""

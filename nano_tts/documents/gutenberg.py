@@ -17,7 +17,7 @@ _END = re.compile(
     r"(?i:Project\s+Gutenberg(?:['’]s|\s+E-?(?:book|text)))",
     re.MULTILINE,
 )
-_FIELD = re.compile(r"\b(Title|Author|Language)\s?:\s(.{1,300}(?:\n {4,20}\S.{0,200})?)")
+_FIELD = re.compile(r"\b(Title|Author)\s?:\s(.{1,300}(?:\n {4,20}\S.{0,200})?)")
 _CREDIT = re.compile(r"\s*(?:Produced|Transcribed|(?:This\s)?E-?(?:text|book)\s(?:was\s)?p\w+ed)\s(?:by|from)\b", re.I)
 _MARKS = Rules(
     (r"\[(?:(?:Pg|Page|p\.) ?[\divxlc]{1,8}|Blank Page)\]|(?<=\S)\[(?:\d{1,3}|[A-Z])\]|\{\d{1,4}\}", ""),
@@ -41,7 +41,6 @@ def strip_gutenberg(draft: Draft) -> bool:
         fields = {name: one_line(value) for name, value in _FIELD.findall(header)}
         # A file's own title is often "The Project Gutenberg eBook of …", and its author whoever converted it.
         draft.title, draft.author = fields.get("Title", draft.title), fields.get("Author", draft.author)
-        draft.language = draft.language or fields.get("Language")
         blocks = [*_remainder(match.string[match.end() :].lstrip()), *blocks[index + 1 :]]
         blocks = [block for block in blocks[:3] if not _CREDIT.match(block.text)] + blocks[3:]
     end = _find(_END, blocks)

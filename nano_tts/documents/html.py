@@ -77,11 +77,10 @@ def decode_html(data: bytes, encoding: str | None, on_guess: OnGuess) -> str:
 def read_html(text: str) -> Draft:
     root = parse_html(text)
     authors = (meta.get("content") for meta in find_all(root, "meta") if meta.get("name", "").lower() == "author")
-    draft = Draft([], first_text(root, "title"), next(authors, None), root.get("lang") or root.get("xml:lang"))
+    title, author = first_text(root, "title"), next(authors, None)
     StyleSheets().hide_in(root)
     Notes().hide_in(root)
-    draft.blocks = html_blocks(content_of(root), {})
-    return draft
+    return Draft(html_blocks(content_of(root), {}), title, author)
 
 
 def html_blocks(root: Element, entries: Mapping[str, Sequence[Block]]) -> list[Block]:

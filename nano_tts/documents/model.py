@@ -50,7 +50,6 @@ class Document:
     cues: tuple[Cue, ...] = ()
     title: str | None = None
     author: str | None = None
-    language: str | None = None  # As the file declares it, which is often its template's and not its text's.
     cover: bytes | None = field(default=None, repr=False)  # JPEG or PNG
     notices: tuple[str, ...] = ()  # What could not be read, or had to be guessed.
     # From a script's front matter.

@@ -72,9 +72,9 @@ def decode_plain(data: bytes, encoding: str | None, on_guess: OnGuess) -> str:
 
 def _finished(format: str, draft: Draft) -> Document:
     is_verbatim = not strip_gutenberg(draft) and format == "text"
-    title, author, language = (
+    title, author = (
         one_line(value or "")[:_MAX_FIELD_CHARACTERS] or None
-        for value in (draft.title or sole_top_heading(draft.blocks), draft.author, draft.language)
+        for value in (draft.title or sole_top_heading(draft.blocks), draft.author)
     )
     chapters = divide(draft.blocks, title, verbatim=is_verbatim, is_markdown=format == "text")
     if format != "text" and not any(has_speech(chapter.text) for chapter in chapters):
@@ -82,4 +82,4 @@ def _finished(format: str, draft: Draft) -> Document:
             f"This {format.upper()} file has no text. If its pages are pictures, run OCR on them first."
         )
     script = draft.voice, draft.cast, draft.pronunciations, draft.cover_name
-    return Document(format, chapters, (), title, author, language, draft.cover, tuple(draft.notices), *script)
+    return Document(format, chapters, (), title, author, draft.cover, tuple(draft.notices), *script)

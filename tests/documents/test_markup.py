@@ -86,7 +86,7 @@ def test_what_is_spoken_of_a_page(body, expected):
 def test_a_page_has_its_own_encoding_and_metadata(declared, encoding):
     page = f'<html lang="ru"><meta charset="{declared}"><meta name="author" content="Я"><title>Дом</title><p>Привет'
     document = parse_document(page.encode(encoding))
-    assert (document.format, document.title, document.author, document.language) == ("html", "Дом", "Я", "ru")
+    assert (document.format, document.title, document.author) == ("html", "Дом", "Я")
     assert paragraphs(document) == ["Привет"]
 
 
@@ -115,7 +115,7 @@ def test_an_epubs_chapters_follow_its_spine_and_its_contents(version):
         ("Ebb", "It fell.\n\n"),
         ("Sleep", "It slept & woke.\n\n"),
     ]
-    assert (book.format, book.title, book.author, book.language) == ("epub", "The Tide", "Zoë Marsh", "en-GB")
+    assert (book.format, book.title, book.author) == ("epub", "The Tide", "Zoë Marsh")
     assert (book.cover, book.notices) == (PNG, ())
 
 

@@ -124,7 +124,7 @@ def test_headings_begin_chapters(text, expected):
 )
 def test_front_matter_is_metadata(front, title):
     document = read(f"---\n{front}\nauthor: Zoë\nlang: no\n---\n\nHei.")
-    assert (document.title, document.author, document.language, document.text) == (title, "Zoë", "no", "Hei.")
+    assert (document.title, document.author, document.text) == (title, "Zoë", "Hei.")
 
 
 def test_markdowns_html_is_not_spoken():
