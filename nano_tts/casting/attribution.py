@@ -74,8 +74,8 @@ def _speaker_clues(utterance: Utterance, scene: Scene, *, is_tagged: bool) -> It
     if before.subjects:
         odds = _ACTS_ALONE if len({before.mentions[at].text for at in before.subjects}) == 1 else _ACTS_BEFORE
         yield _actor(before, before.last_subject(), scene, _ACTS_BESIDE_A_TAG if is_tagged else odds)
-    elif utterance.between and (lead := utterance.between[-1]).subjects:
-        yield _actor(lead, lead.last_subject(), scene, _ACTS_IN_LAST_PARAGRAPH)
+    elif utterance.between and (above := utterance.between[-1]).subjects:
+        yield _actor(above, above.last_subject(), scene, _ACTS_IN_LAST_PARAGRAPH)
     if after.subjects and after.subjects[0] < 3 and not before.shape:
         yield _actor(after, after.subjects[0], scene, _ACTS_BESIDE_A_TAG if is_tagged else _ACTS_AFTER)
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from nano_tts.documents.blocks import ends_sentence
 from nano_tts.text.markup.markdown import FENCE
 from nano_tts.text.markup.speakers import label_of, may_be_name
+from nano_tts.text.rules import LINE
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _WORD = r"[A-ZÀ-ÞА-Я][^\W\d_]+(?:['’-][^\W\d_]+)?"
 # As printed plays have it: "NORA. Hide the tree", "_Mrs. Linde_ (aside). No".
 _PRINTED_LABEL = re.compile(
@@ -19,7 +19,7 @@ _PRINTED_LABEL = re.compile(
 
 def paragraphs_of(text: str) -> list[str]:
     """Joined, they are the text. A fenced block of code is one."""
-    lines, found, in_code = _LINE.findall(text), [""], False
+    lines, found, in_code = LINE.findall(text), [""], False
     has_gaps = 20 * sum(not line.strip() for line in lines[:-1]) > len(lines)
     for above, line in zip(["", *lines], lines, strict=False):
         # Some texts have no blank lines, and some have none between the lines of a talk.

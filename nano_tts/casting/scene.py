@@ -36,7 +36,7 @@ class Scene:
             # In another chapter, "the captain" may be another.
             if len(holders := [each for each in named if each.has_name and each.titles & person.titles]) == 1:
                 self._indexes |= dict.fromkeys(person.names, self.people.index(holders[0]))
-        self._of_gender = {gender: self._gender_odds(gender) for gender in (None, *GENDERS)}
+        self._fit_by_gender = {gender: self._gender_odds(gender) for gender in (None, *GENDERS)}
         self._referents: dict[int, int] = {}  # By each mention's identity.
         seen = sorted([*self._in_narration(section), *self._in_speech(section)])
         self._places, who, self._weights = np.array(seen).reshape(-1, 3).T
@@ -64,7 +64,7 @@ class Scene:
         """How well each could be meant, up to 1."""
         if (index := self.index(mention)) is not None:
             return self.favouring(index, 1 / _NEVER) * _NEVER
-        odds = self._of_gender[mention.gender].copy()
+        odds = self._fit_by_gender[mention.gender].copy()
         odds[STRANGERS:] *= {"pronoun": 1, "noun": 1 / _NOUN_IS_STRANGER}.get(mention.kind, _NEVER)
         return odds
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from nano_tts.text.characters import SUPERSCRIPTS
 from nano_tts.text.markup.escapes import escape
 from nano_tts.text.markup.speakers import unspoken_label
 
@@ -13,7 +14,7 @@ _NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,4}(?:[,–-] ?\d{1,4})*|[*†‡§¶]{1,
 _BASE_OF_POWER = re.compile(r"(?:\d|(?<![^\W\d_])[^\W\d_]|\b(?:[ckm]m|ft|mi))$")
 _NAME = re.compile(r"[^\W\d_]{1,20}(?:[.'’ -]{1,2}[^\W\d_]{1,20}){0,3}[.:]?")
 _SHOWN = "\uffff"  # Unicode promises that it is no character.
-_SUPERSCRIPTS = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+_SUPERSCRIPTS = str.maketrans("0123456789-−", SUPERSCRIPTS + "⁻⁻")
 
 
 class Kind(Enum):
@@ -132,6 +133,11 @@ def last_start(pattern: str, text: str) -> int:
 def one_line(text: str) -> str:
     """With single spaces, and no control characters: a title ends up in terminals, tags and file names."""
     return " ".join(re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\uffff]", " ", text).split())
+
+
+def single_spaced(text: str) -> str:
+    """Its line breaks stay."""
+    return "\n".join(" ".join(line.split()) for line in text.split("\n")).strip()
 
 
 def ends_sentence(text: str) -> bool:

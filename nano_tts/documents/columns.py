@@ -78,7 +78,9 @@ def _counts_lines(column: list[Line], pages: list[list[Line]]) -> bool:
     rows = len({round(part.baseline) for part in beside})
     if step > 1:
         return rows > step * steps[step]
-    is_pleading = len(column) >= 20 and column[0].text == "1" and rows < len(column)
+    is_pleading = (
+        len(column) >= 20 and column[0].text == "1" and rows < len(column)
+    )  # A court's paper numbers blank lines.
     return is_pleading or (len(column) >= _MIN_ROWS and rows <= 1.3 * len(column) and _run_on(beside, 0.25))
 
 

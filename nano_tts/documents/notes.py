@@ -12,7 +12,7 @@ _ENDNOTES = frozenset(("endnote", "endnotes", "rearnote", "rearnotes"))
 
 
 class Notes:
-    """Is shown a document's parts in order. A note is a block that links back to a mark which links to it."""
+    """Takes a document's parts in order. A note is a block that links back to a mark which links to it."""
 
     def __init__(self) -> None:
         self._notes: dict[tuple[str, str], str] = {}  # For each place that a mark stands at, the name of its note.

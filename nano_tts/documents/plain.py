@@ -14,6 +14,7 @@ from nano_tts.text.characters import CJK
 from nano_tts.text.markup.escapes import escape
 from nano_tts.text.markup.hidden import shown
 from nano_tts.text.markup.markdown import FENCE, HEADING, strip_markup
+from nano_tts.text.rules import LINE
 
 _CHAPTER_MARK = re.compile(r"<!-- chapter: (.*) -->\s*")
 _UNSPOKEN = re.compile(r"\s*(?:<!--.*?-->|<(style|script)\b.*?</\1>)", re.IGNORECASE | re.DOTALL)
@@ -34,7 +35,7 @@ def chapter_mark(title: str) -> str:
 
 def _blocks(text: str) -> Iterator[Block]:
     """Headings and fenced code, and the paragraphs between them. Each block keeps the blank lines that follow it."""
-    lines, done = re.findall(r"[^\n]*\n|[^\n]+", text), 0
+    lines, done = LINE.findall(text), 0
     # A plain text may indent anything, so only beside Markdown's other marks does that make code.
     has_marks = re.search(r"(?m)^(?:#{1,6} |```)", text) is not None
     for token in _parsed(text):

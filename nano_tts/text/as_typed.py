@@ -9,7 +9,7 @@ from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.gaps import Gaps
 from nano_tts.text.markup.escapes import as_harmless, as_written
 from nano_tts.text.markup.markdown import strip_markup
-from nano_tts.text.markup.pauses import Pause, Structure, split_at_tags, without_tags
+from nano_tts.text.markup.pauses import Pause, Structure, split_at_tags, without_pause_tags
 from nano_tts.text.markup.turns import Turns
 from nano_tts.text.planner import Notice, completed
 from nano_tts.text.splitting.pieces import Piece
@@ -66,10 +66,10 @@ class TypedPlanner:
         list(self._turns.split(leading))  # A blank line ends a label's turn.
         for turn, text in self._turns.split("".join(shown[silent:]), typed, sentence.stretches[0].line):
             start, end = end, min(end + len(text), self._position)
-            if sentence.has_words and has_speech(without_tags(plain := fold(text))):
+            if sentence.has_words and has_speech(without_pause_tags(plain := fold(text))):
                 items += filter(None, [self._structure.pause_before(plain)])
                 is_long = len(text) > _MAX_SOURCE_CHARACTERS
-                source = as_written(text.strip()) if is_long else strip_markup(without_tags(plain))
+                source = as_written(text.strip()) if is_long else strip_markup(without_pause_tags(plain))
                 items.append(Piece(as_harmless(text).strip(), source, start, end, turn=turn))
             else:
                 self._structure.skip(fold(text))

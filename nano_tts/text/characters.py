@@ -66,6 +66,12 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(parts))
 
 
+@lru_cache(maxsize=1024)
+def script_of(letter: str) -> str:
+    """Such as LATIN or CYRILLIC."""
+    return unicodedata.name(letter, "?").split()[0]
+
+
 def is_cjk(char: str) -> bool:
     return _CJK.match(char) is not None
 

@@ -17,7 +17,7 @@ class Gaps:
         self._previous: Piece | None = None
 
     def before(self, item: Piece | Pause, *, is_opening: bool) -> list[Pause]:
-        """Is shown every item. One that `is_opening` a sentence which is sent alone gets no pause but the user's."""
+        """Call it for every item. One that `is_opening` a sentence which is sent alone gets no pause but the user's."""
         previous, self._previous = self._previous, item if isinstance(item, Piece) else None
         if not (previous and isinstance(item, Piece)):
             return []

@@ -21,7 +21,7 @@ from nano_tts.text.markup.pauses import Pause, Structure, is_short, pause_after,
 from nano_tts.text.markup.turns import Turn, Turns
 from nano_tts.text.normalizing.normalizer import normalize_sentence
 from nano_tts.text.normalizing.pronunciations import Pronunciations
-from nano_tts.text.splitting.pieces import Piece, divided, none_short, packed
+from nano_tts.text.splitting.pieces import Piece, divided, packed, short_ones_joined
 from nano_tts.text.splitting.sentences import Sentence
 from nano_tts.text.splitting.splitter import Part, Stretch, stretches, well_formed
 from nano_tts.text.splitting.tokens import MAX_TOKENS, CountTokens, estimate_tokens
@@ -121,7 +121,7 @@ class Planner:
             return
         pieces = self._pieces(_looking_ahead(chain.from_iterable(map(self._read, found)), end))
         if self._pack and self._by_sentence:
-            pieces = none_short(pieces, self._count_tokens)
+            pieces = short_ones_joined(pieces, self._count_tokens)
         elif self._pack:
             pieces = packed(pieces, self._count_tokens, self._takes_no_more)
         yield from map(_trimmed, pieces)

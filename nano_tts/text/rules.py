@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 Replacement = str | Callable[[re.Match[str]], str]
+Rule = tuple[str, Replacement]
+
+LINE = re.compile(r"[^\n]*\n|[^\n]+")  # With its line feed. `str.splitlines` would also cut at other characters.
 
 
 class Rules:
@@ -13,7 +16,7 @@ class Rules:
     `only_with` is a pattern for what they all need, so that text without it costs one search.
     """
 
-    def __init__(self, *rules: tuple[str, Replacement], only_with: str = "") -> None:
+    def __init__(self, *rules: Rule, only_with: str = "") -> None:
         self._rules = rules
         self._needed = re.compile(only_with)
 

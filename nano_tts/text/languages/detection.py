@@ -5,14 +5,14 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from nano_tts.text.addresses import ADDRESS
-from nano_tts.text.characters import CJK, HAN, KANA
+from nano_tts.text.characters import CJK, HAN, KANA, script_of
 from nano_tts.text.languages.vocabulary import COMMON_WORDS
 from nano_tts.text.rules import table
 
@@ -51,7 +51,7 @@ class Evidence:
 
 def weigh(text: str) -> Evidence:
     text = _NOT_WORDS.sub("", ADDRESS.sub(" ", unicodedata.normalize("NFKC", text[:_MAX_CHARACTERS])))
-    scripts = Counter(_script(word[0]) for word in _WORD.findall(text) if word.isascii() or not _is_symbol(word))
+    scripts = Counter(script_of(word[0]) for word in _WORD.findall(text) if word.isascii() or not _is_symbol(word))
     latin_words = scripts.pop("LATIN", 0)
     cjk_characters = len(re.findall(f"[{CJK}]", text))
     script, other_words = scripts.most_common(1)[0] if scripts else ("", 0)
@@ -69,11 +69,6 @@ def weigh(text: str) -> Evidence:
     languages = _SCRIPTS.get(script, "und").split()
     scores = _model_scores(text, languages, other_words) if len(languages) > 1 else {languages[0]: 0.0}
     return Evidence(scores, other_words, is_sentence=other_words >= 3)
-
-
-@lru_cache(maxsize=1024)
-def _script(letter: str) -> str:
-    return unicodedata.name(letter, "?").split()[0]
 
 
 def _is_symbol(word: str) -> bool:

@@ -41,13 +41,13 @@ _LINK_DEFINITION = re.compile(r" *\[[^\]^]+\]: +\S*[/.#]\S+(?: +\".*\")? *$")
 _CHECKBOX = re.compile(r" *\[[ xX]\] ")
 _LINK_TARGET = r"\((?:[^()\s]|\([^()\s]*\))*(?: +\"[^\"]*\")?\)"
 # Line-end hyphens next to these are the writer's own, not the typesetter's.
-_COMPOUND_STARTS = """
+_KEEP_HYPHEN_AFTER = word_set("""
     well self non half high low long short full part open real world cross first second third so
     twenty thirty forty fifty sixty seventy eighty ninety
-"""
-_COMPOUND_ENDS = "based known made free friendly readable related specific looking term old year level scale"
-_KEEP_HYPHEN_AFTER = frozenset(_COMPOUND_STARTS.split())
-_KEEP_HYPHEN_BEFORE = frozenset(_COMPOUND_ENDS.split())
+""")
+_KEEP_HYPHEN_BEFORE = word_set("""
+    based known made free friendly readable related specific looking term old year level scale
+""")
 _WRAPPED_WORD = re.compile(r"(?<![\w-])([\w-]+)- *\n *(?=(\w+-?))")
 _ALERT = re.compile(r" *\[!([A-Za-z]{3,12})\][-+]?")
 # A number in brackets after one of these is a part of the sentence.

@@ -44,7 +44,7 @@ PARAGRAPH = Pause(0.6, explicit=False)
 
 
 class Structure:
-    """Is shown all of a folded text, a stretch at a time, and hears its paragraphs, headings and scene breaks."""
+    """Takes all of a folded text, a stretch at a time, and finds its paragraphs, headings and scene breaks."""
 
     def __init__(self) -> None:
         self._gap: str | None = None  # All since the last word, or None if no pause is due before the next.
@@ -102,14 +102,14 @@ def split_at_tags(text: str) -> Iterator[str | Pause]:
 
 def tagged_seconds(text: str) -> float:
     """The silence that its tags ask for. Raises `InvalidRequest` for an impossible pause."""
-    return sum(_seconds(tag[0].lower()) for tag in _TAG.finditer(shown(text))) if has_tag(text) else 0.0
+    return sum(_seconds(tag[0].lower()) for tag in _TAG.finditer(shown(text))) if has_pause_tag(text) else 0.0
 
 
-def has_tag(text: str) -> bool:
+def has_pause_tag(text: str) -> bool:
     return _TAG.search(text) is not None
 
 
-def without_tags(text: str) -> str:
+def without_pause_tags(text: str) -> str:
     return _TAG.sub("\n", text)
 
 

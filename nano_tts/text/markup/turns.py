@@ -8,10 +8,9 @@ from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.markup.escapes import as_written, with_emphasis_marks
 from nano_tts.text.markup.hidden import shown
 from nano_tts.text.markup.speakers import FIRST_PERSON, OWN_VOICE, TAG, UNKNOWN, label_of, label_pattern, name_key
-from nano_tts.text.rules import any_of
+from nano_tts.text.rules import LINE, any_of
 
 _MAY_HAVE_TAG = re.compile(r"[\[<［＜]\W{0,3}(?i:voice)")
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _ENDS_SENTENCE = re.compile(r"[.!?…。！？؟][\W_]*$|[—\"”)\]]\s*$")
 _NARRATOR = "narrator"
 
@@ -35,7 +34,7 @@ class _Speech:
 
 
 class Turns:
-    """Is shown all of a text, a stretch at a time. `cast` gives the voice for each name in a label or a tag."""
+    """Takes all of a text, a stretch at a time. `cast` gives the voice for each name in a label or a tag."""
 
     def __init__(self, cast: Mapping[str, str] | None = None) -> None:
         self._cast = {name_key(name): (name, voice) for name, voice in (cast or {}).items()}
@@ -70,7 +69,7 @@ class Turns:
 
     def _marks(self, text: str) -> Iterator[tuple[int, int, re.Match[str] | None]]:
         """Where each tag and label is, and with None, where a label's speech ends."""
-        for found in _LINE.finditer(text):
+        for found in LINE.finditer(text):
             start, end = found.span()
             if not self._line_end.strip():
                 if (label := self._label.match(text, start, end)) and self._is_known(label):

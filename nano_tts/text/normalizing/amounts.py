@@ -6,7 +6,7 @@ from decimal import Decimal
 from nano_tts.text.characters import CJK
 from nano_tts.text.normalizing.locales import Locale, choose
 from nano_tts.text.normalizing.spelling import MAX_DIGITS
-from nano_tts.text.rules import Replacement, any_of, before, full_stop, table
+from nano_tts.text.rules import Rule, any_of, before, full_stop, table
 
 # International symbols, and CLDR's names for their units.
 _UNITS = table("""
@@ -53,7 +53,7 @@ class Amounts:
         self.unit = rf"(?:{any_of({*_UNITS, *self._units})})(?!{_LETTER}|\d|(?<=\b\w)')"
         self.currency = rf"(?:(?<!{_LETTER})|(?=\W))(?:{any_of({*_CURRENCIES, *self._currencies})})(?!{_LETTER})"
 
-    def rules(self) -> list[tuple[str, Replacement]]:
+    def rules(self) -> list[Rule]:
         locale = self._locale
         amount = rf"(?P<first>{locale.number}{re.escape(locale.word(locale.to))})?(?P<amount>{locale.number})"
         scale = rf" ?(?P<scale>{_MILLIONS}|{any_of(self._scales)})(?!{_LETTER})"
@@ -79,7 +79,10 @@ class Amounts:
         is_part = bool(self._locale.of) and not is_mixed
         name = self._unit_name(symbol, "one" if is_part else self._locale.cldr.plural_form(Decimal("2.5")))
         fraction += f" {self._locale.of}" if is_part and " " in fraction else ""
-        return name.replace("{}", fraction) if "{}" in name else fraction + self._locale.gap + name
+        return self._named(fraction, name)
+
+    def _named(self, amount: str, name: str) -> str:
+        return name.replace("{}", amount) if "{}" in name else amount + self._locale.gap + name
 
     def _category(self, amount: str, match: re.Match[str]) -> str:
         category = self._locale.cldr.plural_form(Decimal(amount[-MAX_DIGITS:].replace(",", ".")))
@@ -97,7 +100,7 @@ class Amounts:
         locale = self._locale
         is_millions = match["amount"].endswith("000000") or (match["scale"] or "mil").lower() not in ("mil", "mila")
         counted = self._counted(match) + (f" {locale.of}" if locale.of and is_millions else "")
-        return name.replace("{}", counted) if "{}" in name else counted + locale.gap + name
+        return self._named(counted, name) + self._ending(match)
 
     def _ending(self, match: re.Match[str]) -> str:
         per = match["per"]
@@ -123,7 +126,7 @@ class Amounts:
         return self._locale.gap.join(re.sub(r"\d+", "{}", phrase).split())
 
     def _measure(self, match: re.Match[str]) -> str:
-        return self._phrase(self._unit_name(match["unit"], self._noun_category(match)), match) + self._ending(match)
+        return self._phrase(self._unit_name(match["unit"], self._noun_category(match)), match)
 
     def _money(self, match: re.Match[str]) -> str:
         from babel.numbers import get_currency_name
@@ -132,11 +135,11 @@ class Amounts:
         names = self._currencies.get(sign) or self._currencies.get(_CURRENCIES[sign])
         if not names:
             name = get_currency_name(_CURRENCIES[sign], self._samples[category], locale.cldr)
-            return self._phrase(name, match) + self._ending(match)
+            return self._phrase(name, match)
         main, _, minor = names.partition(", ")
         whole, _, cents = match["amount"].replace(",", ".").partition(".")
         if not minor or not 0 < len(cents) <= 2 or match["scale"] or match["first"]:
-            return self._phrase(choose(main, category), match) + self._ending(match)
+            return self._phrase(choose(main, category), match)
         count = str(int(cents.ljust(2, "0")))
         parts = {
             "whole": f"{whole} {choose(main, self._category(whole, match))}",

@@ -15,9 +15,7 @@ from nano_tts.text.normalizing.cues import BEFORE_DURATION, DIVISION, FIGURE, RA
 from nano_tts.text.normalizing.locales import Locale, choose
 from nano_tts.text.normalizing.numerals import UTC_OFFSET, is_fraction, is_range, ungroup, with_zone
 from nano_tts.text.normalizing.spelling import ROMAN
-from nano_tts.text.rules import Replacement, Rules, after, any_of, apply_all, before, full_stop, table
-
-_Stage = list[tuple[str, Replacement]]
+from nano_tts.text.rules import Rule, Rules, after, any_of, apply_all, before, full_stop, table
 
 _START = r"(?<!\d)(?<!\d[.,:/-])"
 _END = r"(?![.,:/-]?\d)"
@@ -31,7 +29,7 @@ _ARABIC_PREFIXES = "وبل"
 _SPACED_LETTER = re.compile(rf"[^\W_{CJK}가-힣]")
 
 # The model skips or repeats words at these marks, which its authors' normaliser rewrites in the same way.
-_CJK_PUNCTUATION: _Stage = [
+_CJK_PUNCTUATION: list[Rule] = [
     (r"[\[\]{}【】〖〗「」『』]", '"'),
     (r" ?(?:\.{3,}|[—–-]{2,})[.。，、]* ?", "。"),
     (r"^(\"?)。|(?<=[。！？，、：；!?])。|(?<=：\")。|。(?=[！？!?])", r"\1"),
@@ -47,6 +45,7 @@ class Reader:
         self._symbols = table(locale.symbols)
         self._fractions = table(locale.fractions)
         self._to = locale.word(locale.to)
+        self._subtract = locale.word(self._symbols.get("-", locale.minus))
         self._is_year_first = locale.cldr.date_formats["long"].pattern.startswith("y")
         self._stages = (
             Rules(
@@ -56,7 +55,7 @@ class Reader:
                 *locale.compile(locale.first),
                 *self._words(),
                 (rf"{_NUMERAL}(?=\. \w)", self._before_division),
-                (" − ", locale.word(self._symbols.get("-", locale.minus))),
+                (" − ", self._subtract),
             ),
             Rules(
                 *self._labelled(),
@@ -79,7 +78,7 @@ class Reader:
     def read(self, text: str) -> str:
         return apply_all(self._stages, read_addresses(text.translate(_ARABIC_SIGNS), self.locale.mark_names))
 
-    def _words(self) -> _Stage:
+    def _words(self) -> list[Rule]:
         locale = self.locale
         words = table(locale.abbreviations)
         words = {key[0].upper() + key[1:]: value for key, value in words.items() if len(key) > 2} | words
@@ -101,7 +100,7 @@ class Reader:
             ),
         ]
 
-    def _labelled(self) -> _Stage:
+    def _labelled(self) -> list[Rule]:
         """Numbers that the words beside them explain."""
         locale = self.locale
         return [
@@ -133,7 +132,7 @@ class Reader:
             return (self.locale.gap or "、").join(map(self.locale.say, parts))
         return " ".join(f"{part}{unit}" for part, unit in zip(parts, ("h", "min", "sec"), strict=True))
 
-    def _numerals(self) -> _Stage:
+    def _numerals(self) -> list[Rule]:
         """Roman numerals and ordinals that the language's own rules have left."""
         locale = self.locale
 
@@ -146,7 +145,7 @@ class Reader:
             (r"(?<![\d.,])(\d{1,9})(?:st|nd|rd|th)(?![A-Za-z])", lambda m: locale.say(m[1], locale.ordinal)),
         ]
 
-    def _dates_and_times(self) -> _Stage:
+    def _dates_and_times(self) -> list[Rule]:
         locale = self.locale
         after_time = rf"(?: ?(?:{locale.after_time})(?!\w))"
         dotted = rf"{_HOUR}\.([0-5]\d)"
@@ -204,7 +203,7 @@ class Reader:
         template = self.locale.times[2 if second else 1 if minute else 0]
         return self.locale.fill(template, h=str(hour), m=str(minute), mm=match[2], s=str(second)) + full_stop(match)
 
-    def _codes(self) -> _Stage:
+    def _codes(self) -> list[Rule]:
         locale = self.locale
         dot = locale.word(locale.mark_names["."])
         groups = r"\(?\d+\)?(?:(?:[ ./-]|[ -]?\(|\)[ -]?)\d+){0,6}"
@@ -242,7 +241,7 @@ class Reader:
     def _hyphenated(self, match: re.Match[str]) -> str:
         return self._phone(match).replace("-", self.locale.pause)
 
-    def _grouping(self) -> _Stage:
+    def _grouping(self) -> list[Rule]:
         sign = self.locale.decimal_sign
         marks = "., '" if sign == "," else ".,'"
         return [
@@ -256,12 +255,12 @@ class Reader:
         reading = r"\d\d\.\d{3}(?<!00) ?[°%]" if groups_by_dots else r"\d+\.\d{3}(?<!00) ?(?:[°%]|[VAВА]\b|kWh|кВт)"
         return match[0] if re.match(reading, match[0] + after(match)) else ungroup(match[0], self.locale.decimal_sign)
 
-    def _ranges(self) -> _Stage:
+    def _ranges(self) -> list[Rule]:
         locale, amounts = self.locale, self._amounts
-        number, minus = locale.number, self._symbols.get("-", locale.minus)
+        number = locale.number
         sign = rf"(?: ?(?:{amounts.unit}|{amounts.currency}))"
         return [
-            (r"(?<=\d) ?[-–] ?(?=[\d.,+×÷ -]{1,30}[=≥≤≠])", locale.word(minus)),
+            (r"(?<=\d) ?[-–] ?(?=[\d.,+×÷ -]{1,30}[=≥≤≠])", self._subtract),
             (r"(?<=\d) ?/ ?(?=[\d.,]+ ?=)", " ÷ "),
             (r"(?<=\d)—+(?=\d)", "–"),
             (rf"(?<=\d)[x×]{_DASH}(?=[\d.,]+[x×](?![A-Za-z\d]))", self._to),
@@ -270,7 +269,7 @@ class Reader:
             (rf"({number})(\.?{sign}?)({_DASH})(?=(?:{amounts.currency})?(-?{number}))", self._range),
         ]
 
-    def _signs(self) -> _Stage:
+    def _signs(self) -> list[Rule]:
         locale, amounts = self.locale, self._amounts
         return [
             (rf"({amounts.currency})-(?=\d)", r"-\1"),
@@ -311,7 +310,7 @@ class Reader:
         left = locale.gap if _SPACED_LETTER.match(before(match, 1)) and before(match, 1) not in _ARABIC_PREFIXES else ""
         return left + words + (locale.gap if _SPACED_LETTER.match(after(match, 1)) else "")
 
-    def _other_symbols(self) -> _Stage:
+    def _other_symbols(self) -> list[Rule]:
         symbols = {symbol: name for symbol, name in self._symbols.items() if symbol != "-"}
         return [
             (" ?(?:<-+>|[-=]+>|<-+|[←→↔⇒]) ?", "，" if not self.locale.gap else ", "),

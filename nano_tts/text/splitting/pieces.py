@@ -1,18 +1,18 @@
 """A piece is one utterance of the model: how one ends, and how sentences are divided and joined to make them."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from nano_tts.text.characters import CJK, CJK_MARKS, CLOSERS, has_cjk, has_speech
+from nano_tts.text.characters import CJK, CJK_MARKS, CLOSERS, has_cjk, has_speech, script_of
 from nano_tts.text.markup.pauses import Pause, is_short
 from nano_tts.text.markup.turns import Turn
+from nano_tts.text.splitting.boundaries import CJK_STOPS, STOPS
 from nano_tts.text.splitting.tokens import MAX_TOKENS, CountTokens, divide
 
-_FINAL_MARKS = tuple(".!?。！？؟۔।॥։።")
+_FINAL_MARKS = tuple(STOPS.replace(";", "") + CJK_STOPS)
 _DANGLING = " ,;:，、；：،؛·-–—([{（「『《“«"
 _FULL_STOPS = {"DEVANAGARI": "।", "BENGALI": "।", "ARMENIAN": "։", "ETHIOPIC": "።"}
 _GREEK_QUESTION = re.compile("[\u0370-\u03ff];$")
@@ -29,7 +29,7 @@ class Piece:
     language: str | None = None  # None if the text is left as it is.
     turn: Turn | None = None  # None for the request's own voice.
     is_last: bool = False  # Nothing follows. False where that is not known yet.
-    precedes_short: bool = False  # The next sentence is too short to go alone.
+    precedes_short: bool = False  # The next sentence is too short to be a piece.
 
     @property
     def text(self) -> str:
@@ -52,7 +52,7 @@ def with_final_mark(text: str) -> str:
     if bare.rstrip(CLOSERS).endswith(_FINAL_MARKS):
         return bare + closers
     letter = next((character for character in reversed(bare) if character.isalpha()), " ")
-    stop = "。" if has_cjk(bare[-12:]) else _FULL_STOPS.get(unicodedata.name(letter, "?").split()[0], ".")
+    stop = "。" if has_cjk(bare[-12:]) else _FULL_STOPS.get(script_of(letter), ".")
     return text + stop if bare == body else bare + stop + closers
 
 
@@ -95,7 +95,7 @@ def packed(
     yield from _joined(bound, count_tokens, lambda piece: not (takes_no_more and takes_no_more(piece)))
 
 
-def none_short(items: Iterable[Piece | Pause], count_tokens: CountTokens) -> Iterator[Piece | Pause]:
+def short_ones_joined(items: Iterable[Piece | Pause], count_tokens: CountTokens) -> Iterator[Piece | Pause]:
     """Each sentence alone, but a short one takes the next until it is short no more, or else joins the one before."""
     grown = _joined(items, count_tokens, lambda piece: is_short(piece.words))
     return _joined(grown, count_tokens, lambda piece: piece.precedes_short, lambda piece: is_short(piece.words))

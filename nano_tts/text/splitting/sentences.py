@@ -8,7 +8,7 @@ from nano_tts.text.characters import fold, has_speech
 from nano_tts.text.markup.asides import without_expressions
 from nano_tts.text.markup.escapes import as_harmless
 from nano_tts.text.markup.markdown import strip_markup
-from nano_tts.text.markup.pauses import has_tag, without_tags
+from nano_tts.text.markup.pauses import has_pause_tag, without_pause_tags
 from nano_tts.text.markup.turns import Turns
 from nano_tts.text.splitting.splitter import Flush, Part, Stretch, stretches
 
@@ -44,8 +44,8 @@ def sentences(
             continue
         held.append(stretch)
         said = [text for _, text in turns.split(without_expressions(fold(stretch.shown)))]
-        has_words = has_words or any(has_speech(strip_markup(as_harmless(without_tags(text)))) for text in said)
-        is_wanted = is_wanted or any(map(has_tag, said)) or bool(stretch.notices)
+        has_words = has_words or any(has_speech(strip_markup(as_harmless(without_pause_tags(text)))) for text in said)
+        is_wanted = is_wanted or any(map(has_pause_tag, said)) or bool(stretch.notices)
         if shown or has_words or is_wanted or len(said) > 1 or granularity == "none":
             shown.append(stretch.text)
         if (has_words and granularity != "none") or (stretch.is_flushed and (has_words or is_wanted)):

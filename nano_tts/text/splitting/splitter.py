@@ -15,8 +15,8 @@ from nano_tts.text.characters import CLOSERS, STAND_INS, SUPERSCRIPTS, fold, fol
 from nano_tts.text.markup.escapes import with_emphasis_marks
 from nano_tts.text.markup.hidden import HiddenSpans, Run
 from nano_tts.text.markup.markdown import FENCE
-from nano_tts.text.markup.pauses import without_tags
-from nano_tts.text.markup.speakers import TAG
+from nano_tts.text.markup.pauses import without_pause_tags
+from nano_tts.text.markup.speakers import without_tags
 from nano_tts.text.splitting import boundaries
 from nano_tts.text.splitting.boundaries import CJK_CLAUSE_MARKS, CJK_STOPS, CLAUSE_MARKS, STOPS
 
@@ -142,7 +142,8 @@ class _Scanner:
         if (undecided := self._hidden.undecided) and not _SELDOM_MARKUP.match(undecided):
             return False
         pending = (self._plain + with_emphasis_marks(fold(undecided)))[-_LOOK_BEHIND:]
-        return not _OPEN_TAG.search(pending) and boundaries.seems_complete(TAG.sub("", without_tags(pending)).rstrip())
+        words = without_tags(without_pause_tags(pending)).rstrip()
+        return not _OPEN_TAG.search(pending) and boundaries.seems_complete(words)
 
     def _take(self, runs: Iterable[Run]) -> Iterator[Stretch]:
         for run in runs:

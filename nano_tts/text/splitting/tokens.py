@@ -76,12 +76,12 @@ def _best_cut(text: str, count_tokens: CountTokens, may_cut: Callable[[int], boo
         middle = (longest + too_long) // 2
         longest, too_long = (middle, too_long) if fits(middle) else (longest, middle)
 
-    # Neither side should be a scrap, which the model says badly.
-    scrap = max(1, longest // 5)
-    latest = min(longest + 1, len(text) - scrap)
-    for is_choosy, pattern in product((True, False), _CUTS):
-        cuts = [match.end() for match in pattern.finditer(text, 0, latest + 12) if scrap <= match.end() <= latest]
-        cuts = [cut for cut in cuts if not is_choosy or may_cut(offset + cut)]
+    # Neither side should be very short, which the model says badly.
+    shortest = max(1, longest // 5)
+    latest = min(longest + 1, len(text) - shortest)
+    for obeys_may_cut, pattern in product((True, False), _CUTS):
+        cuts = [match.end() for match in pattern.finditer(text, 0, latest + 12) if shortest <= match.end() <= latest]
+        cuts = [cut for cut in cuts if not obeys_may_cut or may_cut(offset + cut)]
         # Half a word can take more tokens than all of it, so being shorter is no proof of fitting.
         if cut := next(filter(fits, reversed(cuts)), None):
             return cut

@@ -53,6 +53,17 @@ def plural(words: str) -> str:
     return words[:-1] + "ies" if words.endswith("y") else words + ("es" if words.endswith("x") else "s")
 
 
+def noun(names: str, *, is_one: bool) -> str:
+    """`names` is a singular that takes an s, or else "singular|plural"."""
+    one, _, many = names.partition("|")
+    return one if is_one else many or one + "s"
+
+
+def counted(amount: str, names: str) -> str:
+    """The amount stays in digits."""
+    return f"{amount} {noun(names, is_one=amount == '1')}"
+
+
 def fraction(numerator: int, denominator: int) -> str:
     part = {2: "half", 4: "quarter"}.get(denominator) or ordinal(denominator).removeprefix("one ")
     return f"{cardinal(numerator)} {part}{'s' * (numerator > 1)}"

@@ -6,9 +6,11 @@ from nano_tts.text.normalizing.cues import RATING
 from nano_tts.text.normalizing.english.numbers import (
     NUMBER,
     cardinal,
+    counted,
     digits,
     fraction,
     in_pairs,
+    noun,
     number,
     ordinal,
     spaced,
@@ -30,11 +32,6 @@ _RATED = r"(?:dollars?|euros?|pounds?|cents?|pence|yen|[mb]illion|requests|token
 _SAID_AS_PAIRS = ("24/7", "50/50", "20/20", "9/11", "60/40", "70/30", "80/20")
 
 
-def _name(names: str, *, is_one: bool) -> str:
-    singular, _, plural = names.partition("|")
-    return singular if is_one else plural or singular + "s"
-
-
 def _is_adjective(match: re.Match[str]) -> bool:
     """As in "a $5 bill", or "a 12m (39ft) tunnel"."""
     is_aside = re.search(r"\b[Aa]n? \d[\w.,]* ?\w* \($", before(match)) and re.match(r"\) [a-z]", after(match))
@@ -47,20 +44,20 @@ def _money(currency: str, amount: str, scale: str | None, match: re.Match[str]) 
     is_adjective = _is_adjective(match)
     if scale or (cents and (len(cents) > 2 or not minor)):
         scale = scale and scale.strip(" -")
-        words = [number(amount), SCALES.get(scale, scale.lower()) if scale else "", _name(main, is_one=is_adjective)]
+        words = [number(amount), SCALES.get(scale, scale.lower()) if scale else "", noun(main, is_one=is_adjective)]
         return spaced(" ".join(filter(None, words)), match)
     hundredths = int(cents.ljust(2, "0"))
     parts = []
     if whole.strip("0") or not hundredths:
-        parts.append(f"{number(whole or '0')} {_name(main, is_one=whole == '1' or is_adjective)}")
+        parts.append(f"{number(whole or '0')} {noun(main, is_one=whole == '1' or is_adjective)}")
     if hundredths:
-        parts.append(f"{cardinal(hundredths)} {_name(minor, is_one=hundredths == 1)}")
+        parts.append(f"{cardinal(hundredths)} {noun(minor, is_one=hundredths == 1)}")
     return spaced(" and ".join(parts), match)
 
 
 def _old_money(match: re.Match[str]) -> str:
     parts = zip(match.groups(), ("shilling", "penny|pence"), strict=True)
-    return " ".join(f"{count} {_name(name, is_one=count == '1')}" for count, name in parts if count) + full_stop(match)
+    return " ".join(counted(count, name) for count, name in parts if count) + full_stop(match)
 
 
 def _shillings_or_seconds(match: re.Match[str]) -> str:
@@ -71,8 +68,7 @@ def _shillings_or_seconds(match: re.Match[str]) -> str:
         return match[0]
     is_money = re.search(r"£|\b(?i:paid|price|sold|bought|sum|wages?|rent|guineas?|shillings?|pence)\b", preceding)
     if dot and is_money and re.search(r"\b(?:at|for|of|paid|was|is|him|her|me|them) $", preceding):
-        name = "shilling" if letter == "s" else "penny|pence"
-        return f"{count} {_name(name, is_one=count == '1')}{full_stop(match)}"
+        return counted(count, "shilling" if letter == "s" else "penny|pence") + full_stop(match)
     goes_on = dot and (re.match(",| [a-z]", following) or preceding.endswith(" at "))
     is_price = goes_on or re.search(r"\b(?:costs?|paid|pay|price|worth|sum|wages?|rent)\b", preceding[-24:])
     return f"{number(count)} {letter}{full_stop(match)}" if is_price else match[0]
@@ -83,7 +79,7 @@ def _per(match: re.Match[str]) -> str:
     is_unit = name in PER
     if not is_unit and (len(name) < 3 or not name.islower()):
         return match[0]
-    name = _name(PER[name], is_one=not count) if is_unit else name
+    name = noun(PER[name], is_one=not count) if is_unit else name
     if power:
         name = f"{name} squared" if name == "second" else f"{'square' if power in '²2' else 'cubic'} {name}"
     return f"{amount} per {count or ''} {name}"
@@ -95,7 +91,7 @@ def _unit(match: re.Match[str]) -> str:
         return match[0]  # iPhone 5s
     shape = {"s": "square ", "²": "square ", "2": "square ", "": ""}.get((prefix or power or "")[:1], "cubic ")
     is_one = gap == "-" or _is_adjective(match) or (amount == "1" and not before(match).endswith("to "))
-    return f"{number(amount)} {shape}{_name(UNITS[unit], is_one=is_one)}"
+    return f"{number(amount)} {shape}{noun(UNITS[unit], is_one=is_one)}"
 
 
 def _fraction(match: re.Match[str]) -> str:
@@ -111,7 +107,7 @@ def _fraction(match: re.Match[str]) -> str:
     if whole:
         words = f"{number(whole)} and {re.sub('^one (?=[hqt])', 'a ', words)}"
     if unit:
-        name = _name(UNITS[unit[1:]], is_one=not whole) if unit[1:] in UNITS else unit[1:]
+        name = noun(UNITS[unit[1:]], is_one=not whole) if unit[1:] in UNITS else unit[1:]
         article = "an" if name.startswith(("ho", "i", "o")) else "a"
         words += f" {name}" if whole else f" of {article} {name.removesuffix('s')}"
     return words.replace("one half of", "half")
@@ -174,7 +170,7 @@ QUANTITIES = Rules(
         _millions,
     ),
     (rf"(?<![A-Za-z])({NUMBER})([ -]?){_UNIT}", _unit),
-    (rf"(?:(?<=illion )|(?<=thousand ))(?![a-z]\b)({any_of(UNITS)})\b", lambda m: _name(UNITS[m[1]], is_one=False)),
+    (rf"(?:(?<=illion )|(?<=thousand ))(?![a-z]\b)({any_of(UNITS)})\b", lambda m: noun(UNITS[m[1]], is_one=False)),
     (r"(?<![\d,])(\d[\d,]{0,11})(?:st|nd|rd|th|ST|ND|RD|TH)\b", lambda m: ordinal(int(m[1].replace(",", "")))),
     (r"\b(\d\d)ers\b", lambda m: number(m[1]).removesuffix("e") + "ers"),  # The 49ers.
     (r"(?<=[A-Za-z])-(?=\d)", " "),

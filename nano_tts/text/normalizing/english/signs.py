@@ -3,7 +3,7 @@
 import re
 
 from nano_tts.text.characters import SUPERSCRIPTS
-from nano_tts.text.normalizing.english.numbers import NUMBER
+from nano_tts.text.normalizing.english.numbers import NUMBER, counted, noun
 from nano_tts.text.normalizing.english.tables import CURRENCY, SCALE, SYMBOL_NAMES, UNITS
 from nano_tts.text.normalizing.numerals import is_range
 from nano_tts.text.rules import Rules, after, any_of, before
@@ -34,13 +34,9 @@ def _hyphen(match: re.Match[str]) -> str:
     return first + (", " if " " in dash else " ")
 
 
-def _count(amount: str, singular: str, plural: str) -> str:
-    return f"{amount} {singular if amount == '1' else plural}"
-
-
 def _coordinate(match: re.Match[str]) -> str:
     parts = zip(match.groups(), ("degree", "minute", "second"), strict=False)
-    words = [_count(re.sub(r"^0+(?=\d)", "", amount), name, name + "s") for amount, name in parts if amount]
+    words = [counted(re.sub(r"^0+(?=\d)", "", amount), name) for amount, name in parts if amount]
     return " ".join([*words, _COMPASS.get(match[4], "")]).rstrip() if match[2] or match[4] else match[0]
 
 
@@ -50,8 +46,8 @@ def _length_mark(match: re.Match[str]) -> str:
     quotes = re.findall(rf"(?<![\w.,!?])({mark[0]})(?=\w)|(?<=[^\s\d]){mark[0]}(?!\w)", before(match, 200))
     if quotes and quotes[-1] and not re.match(_SIZE, after(match)):
         return match[0]
-    singular, plural = ("foot", "feet") if mark == "'" else ("inch", "inches")
-    return _count(amount, singular, singular if re.search(r"\b[Aa]n? $", before(match)) else plural)
+    is_one = amount == "1" or re.search(r"\b[Aa]n? $", before(match)) is not None
+    return amount + " " + noun("foot|feet" if mark == "'" else "inch|inches", is_one=is_one)
 
 
 def _power(exponent: str) -> str:

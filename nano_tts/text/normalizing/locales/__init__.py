@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from nano_tts.text.normalizing.spelling import MAX_DIGITS, ROMAN, Speller, roman_value
-from nano_tts.text.rules import Replacement, any_of, table
+from nano_tts.text.rules import Replacement, Rule, any_of, table
 
 if TYPE_CHECKING:
     import babel
@@ -122,7 +122,7 @@ class Locale:
         """The word, ready to stand between two others."""
         return self.gap + word + self.gap
 
-    def compile(self, rules: list[list[str]]) -> list[tuple[str, Replacement]]:
+    def compile(self, rules: list[list[str]]) -> list[Rule]:
         """Each of these shorthands is one group of a pattern."""
         shorthands = {
             "<N>": r"(?<![\dA-Za-z])(?<!\d[.,])(\d+)(?![.,]?\d)",
