@@ -1,6 +1,7 @@
 import json
 import re
 from itertools import pairwise
+from string import ascii_lowercase
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,7 +55,13 @@ def test_words_as_json():
     assert json.loads(rendered("json")) == {"words": []}
 
 
-@given(st.lists(st.from_regex(r"\"?[a-z好5]{1,60}[,.]?( —)?", fullmatch=True), min_size=1), st.floats(0.1, 100))
+@st.composite
+def word(draw):
+    letters = draw(st.text(ascii_lowercase + "好5", min_size=1, max_size=20)) * draw(st.integers(1, 3))
+    return draw(st.sampled_from(["", '"'])) + letters + draw(st.sampled_from(["", ",", ".", " —", ", —", ". —"]))
+
+
+@given(st.lists(word(), min_size=1), st.floats(0.1, 100))
 def test_any_text_fits_and_none_is_lost(words, seconds):
     found = cues(SpokenPiece(" ".join(words), None, 3, 3 + seconds))
     assert "".join(line for cue in found for line in cue.lines).replace(" ", "") == "".join(words).replace(" ", "")

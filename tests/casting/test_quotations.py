@@ -51,48 +51,13 @@ def test_speech_is_set_apart(marked):
 
 
 PARTS = [
-    *(
-        "“",
-        "”",
-        '"',
-        "‘",
-        "’",
-        "'",
-        "«",
-        "»",
-        "„",
-        "「",
-        "」",
-        "— ",
-        " ",
-        " ",
-        "\n",
-        "\n\n",
-        "\n\n",
-        ", ",
-        ". ",
-        "?",
-        "*",
-    ),
-    *(
-        "said Anne",
-        "he asked",
-        "Mr. Hay",
-        "I said",
-        "the doctor",
-        "It was late",
-        "goin",
-        "\\",
-        "<",
-        "#",
-        "(",
-        "_",
-        "好",
-    ),
+    *"“”\"‘’'«»„「」  \n?*\\<#(_好",
+    *("— ", "\n\n", "\n\n", ", ", ". "),
+    *("said Anne", "he asked", "Mr. Hay", "I said", "the doctor", "It was late", "goin"),
 ]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.lists(st.lists(st.sampled_from(PARTS), max_size=30).map("".join), min_size=1, max_size=3))
 def test_a_script_has_every_word_and_chapter_of_its_book(bodies):
     pages = {

@@ -61,7 +61,7 @@ WORDS = [first + second for first in ("bal", "dor", "fen", "gim", "hul", "jas") 
 
 
 @every_format
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40)
 @given(st.lists(st.lists(st.sampled_from(MARKUP), min_size=1, max_size=3).map(" ".join), min_size=1, max_size=4))
 def test_no_word_of_the_body_vanishes(format, shapes):
     words = []

@@ -22,7 +22,7 @@ LINES = [
 ]
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(LINES)).map("\n".join))
 def test_plain_text_is_kept_whole(text):
     document = read(text)

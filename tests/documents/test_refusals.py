@@ -136,7 +136,7 @@ def test_a_costly_document_has_its_process_killed(limit, message):
     before = psutil.Process().children()
     with pytest.raises(InvalidRequest, match=message):
         parse_isolated(pdf([" " * (200 * MB)]) if "max_memory_bytes" in limit else b"<html>" + b"<p>a" * MB, **limit)
-    assert psutil.Process().children() == before
+    assert set(psutil.Process().children()) <= set(before)  # Another test's process may end meanwhile.
 
 
 def test_text_is_read_without_the_other_formats_libraries():

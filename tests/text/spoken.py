@@ -4,7 +4,7 @@ from hypothesis import settings
 
 from nano_tts.text import Piece, Planner
 
-quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=150)
 
 
 def plan(text, **options):

@@ -1,11 +1,10 @@
 import textwrap
+from itertools import cycle
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from nano_tts.errors import InvalidRequest
-from tests.text.spoken import quick, said, sentences, texts
+from tests.text.spoken import said, sentences, texts
 
 MARKDOWN = """\
 # Title
@@ -83,10 +82,10 @@ def test_messy_text_gives_the_same_pieces_as_clean(messy, clean):
     assert texts(messy) == texts(clean)
 
 
-@quick
-@given(st.integers(16, 100), st.sampled_from(["\n", "\r\n", " \n"]))
-def test_hard_wrapping_changes_nothing(width, line_end):
-    assert texts(line_end.join(textwrap.wrap(PROSE, width))) == texts(PROSE)
+def test_hard_wrapping_changes_nothing():
+    expected = texts(PROSE)
+    for width, line_end in zip(range(16, 101), cycle(["\n", "\r\n", " \n"])):
+        assert texts(line_end.join(textwrap.wrap(PROSE, width))) == expected, width
 
 
 @pytest.mark.parametrize(

@@ -81,25 +81,7 @@ def test_a_models_thoughts_stay_unspoken(flush, planner):
     assert planned == ["One moment.", None, "Done."]
 
 
-WORDS = [
-    "Yes",
-    ".",
-    " ",
-    "3",
-    "\n",
-    "$",
-    "<think>",
-    "</think>",
-    "<b",
-    "[pause",
-    "]",
-    "`",
-    "\\",
-    "好。",
-    '"',
-    "~~",
-    "🎉",
-]
+WORDS = ["Yes", "<think>", "</think>", "<b", "[pause", "好。", "~~", *'. 3\n$]`\\"🎉']
 
 
 @given(st.lists(st.sampled_from([*WORDS, *Flush, *Flush]), max_size=14))

@@ -17,7 +17,12 @@ SENTENCE = "The quick brown fox jumps over the lazy dog."
 def count_trained():
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter([SENTENCE] * 9), model_writer=model, vocab_size=300, byte_fallback=True, model_type="bpe"
+        sentence_iterator=iter([SENTENCE] * 9),
+        model_writer=model,
+        vocab_size=300,
+        byte_fallback=True,
+        model_type="bpe",
+        num_threads=1,
     )
     processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     return lambda text: len(processor.encode(text))

@@ -8,25 +8,8 @@ from nano_tts.text import Planner, sentences
 from tests.text.spoken import cut, plan, quick
 
 PARTS = [
-    *(
-        "Hello",
-        "Привет",
-        "été",
-        "the",
-        "The",
-        "Dr.",
-        "U.S.",
-        "No.",
-        "etc.",
-        "3",
-        "14",
-        "你好",
-        "と",
-        "a.com",
-        "🎉",
-        "\u200b",
-        "ﬁ",
-    ),
+    *("Hello", "Привет", "été", "the", "The", "Dr.", "U.S.", "No.", "etc."),
+    *("3", "14", "你好", "と", "a.com", "🎉", "\u200b", "ﬁ"),
     *(" ", " ", " ", "\n", "\r\n", "- ", "# ", "1. ", "```", "**", "[pause 1.5s]", '<break time="1s"/>'),
     *'.,!?。，"「」()[]|…',
 ]
