@@ -135,11 +135,6 @@ def one_line(text: str) -> str:
     return " ".join(re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\uffff]", " ", text).split())
 
 
-def single_spaced(text: str) -> str:
-    """Its line breaks stay."""
-    return "\n".join(" ".join(line.split()) for line in text.split("\n")).strip()
-
-
 def ends_sentence(text: str) -> bool:
     return _ENDS_SENTENCE.search(text.rstrip()[-12:]) is not None
 

@@ -78,9 +78,8 @@ def _counts_lines(column: list[Line], pages: list[list[Line]]) -> bool:
     rows = len({round(part.baseline) for part in beside})
     if step > 1:
         return rows > step * steps[step]
-    is_pleading = (
-        len(column) >= 20 and column[0].text == "1" and rows < len(column)
-    )  # A court's paper numbers blank lines.
+    # A court's paper has its numbers beside blank lines too.
+    is_pleading = len(column) >= 20 and column[0].text == "1" and rows < len(column)
     return is_pleading or (len(column) >= _MIN_ROWS and rows <= 1.3 * len(column) and _run_on(beside, 0.25))
 
 

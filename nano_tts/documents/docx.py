@@ -16,7 +16,6 @@ from nano_tts.documents.blocks import (
     is_speech,
     opening,
     paragraph,
-    single_spaced,
     speaker,
     spoken_by,
     superscript,
@@ -88,7 +87,7 @@ class _Body:
         text = _RAISED.sub(
             lambda run: superscript(run[1], before(run, 4), after(run, 4)), "".join(parts).replace("\x02\x01", "")
         )
-        words = single_spaced(text)
+        words = "\n".join(" ".join(line.split()) for line in text.split("\n")).strip()
         frame = element.find("{*}pPr/{*}framePr")
         if words and frame is not None and _attribute(frame, "dropCap") in ("drop", "margin"):
             following = element.xpath("string((following-sibling::*[1]//*[local-name()='t'])[1])")

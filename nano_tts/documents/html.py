@@ -16,7 +16,6 @@ from nano_tts.documents.blocks import (
     is_speech,
     opening,
     paragraph,
-    single_spaced,
     speaker,
     spoken_by,
     superscript,
@@ -165,7 +164,7 @@ class _Walk:
         # A line of links within the document, with at most their numbers, is its contents or a way back to them.
         is_numbers = self._has_link and not any(map(str.isalpha, _NUMBERS.sub("", unlinked)))
         if self._level or not is_numbers:
-            lines = single_spaced(text)
+            lines = "\n".join(" ".join(line.split()) for line in text.split("\n")).strip()
             kind = Kind.VERSE if self._in_verse else Kind.PARAGRAPH
             for words in filter(None, [lines] if self._level else re.split(r"\n{2,}", lines)):
                 if self._level:

@@ -11,10 +11,12 @@ from nano_tts.documents.isolation import parse_isolated
 from nano_tts.documents.model import Document
 from nano_tts.documents.parsing import decode_plain, parse_document
 from nano_tts.errors import InvalidRequest
-from nano_tts.text.decoding import guess_notice, log
+from nano_tts.text.decoding import guess_notice, warn
+
+_Source = str | os.PathLike[str] | bytes
 
 
-def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None = None) -> Document:
+def read_document(source: _Source, encoding: str | None = None) -> Document:
     """A file's document, or that of its bytes. Raises InvalidRequest, with what it is, if it cannot be read."""
     data = source if isinstance(source, bytes) else _read_bytes(source)
     # What needs a native parser gets a process, so that no file can take the caller's memory or crash it.
@@ -29,9 +31,7 @@ def read_document(source: str | os.PathLike[str] | bytes, encoding: str | None =
         return replace(document, notices=(*document.notices, f"The cover is left out. {error.message}"))
 
 
-def read_text(
-    source: str | os.PathLike[str] | bytes, encoding: str | None = None, tell: Callable[[str], object] = log.warning
-) -> str:
+def read_text(source: _Source, encoding: str | None = None, tell: Callable[[str], object] = warn) -> str:
     """A text file exactly as it is, for when its lines matter. Any other kind of file is refused by name.
 
     If its encoding had to be guessed, `tell` gets a notice.

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from nano_tts.errors import InvalidRequest
 
-log = logging.getLogger(__name__)
-
 OnGuess = Callable[[str], object]
 """Takes the name of an encoding that had to be guessed."""
+
+warn = logging.getLogger(__name__).warning
 
 USE_FLAG = "name its encoding with --encoding"
 # Unicode's, and each script's usual ones. Among all that chardet knows, a short Windows file can pass for a rare one.
@@ -24,12 +24,9 @@ def guess_notice(guess: str, cure: str = USE_FLAG) -> str:
     return f"The file is not UTF-8, and was read as {guess}. If that is wrong, {cure}."
 
 
-def _warn(guess: str) -> None:
-    log.warning(guess_notice(guess))
-
-
-def decode_text(data: bytes, encoding: str | None = None, on_guess: OnGuess = _warn) -> str:
-    """The text of a file, with line feeds for line ends. Every error's `param` is `encoding`."""
+def decode_text(data: bytes, encoding: str | None = None, on_guess: OnGuess | None = None) -> str:
+    """The text of a file, with line feeds for line ends. With no `on_guess`, a guess is logged."""
+    on_guess = on_guess or (lambda guess: warn(guess_notice(guess)))
     encoding = encoding or ("utf-8" if _is_meant_as_utf8(data) else _detect(data, on_guess))
     try:
         text = data.decode(encoding)

@@ -12,7 +12,7 @@ from nano_tts.text.markup.speakers import without_tags
 # In the units of `Evidence.scores`.
 _TEXT_HEAD_START = 4.5
 _VOICE_HEAD_START = 1.5
-_UNSUPPORTED_PENALTY = 2.0  # Norwegian is far less likely here than Danish.
+_OTHER_PENALTY = 2.0  # For one that the model does not speak: Norwegian is far less likely here than Danish.
 _MEMORY = 0.7  # How much of the earlier text's weight is left after each sentence.
 _SAMPLES, _SAMPLE_CHARACTERS = 9, 400
 
@@ -58,9 +58,7 @@ class LanguageTracker:
         expected = self._expected
         if not evidence.scores or (evidence.is_borrowed and expected not in evidence.scores):
             return expected
-        scores = {
-            code: score - _UNSUPPORTED_PENALTY * (code not in LANGUAGES) for code, score in evidence.scores.items()
-        }
+        scores = {code: score - _OTHER_PENALTY * (code not in LANGUAGES) for code, score in evidence.scores.items()}
         # In a text in another script, Latin letters are most often English.
         favourite = expected if expected in scores else "en"
         if favourite in scores:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nano_tts.errors import InvalidRequest
 from nano_tts.text.characters import fold, is_cjk, is_combining
-from nano_tts.text.decoding import decode_text, guess_notice, log
+from nano_tts.text.decoding import decode_text, guess_notice, warn
 
 # In order of trust: a word may itself hold an equals sign.
 _SEPARATORS = ("→", "=>", "->", "\t", " = ", "=")
@@ -60,11 +60,11 @@ def _is_inside_word(text: str, position: int) -> bool:
 
 
 def read_pronunciations(path: str | Path) -> dict[str, str]:
-    def warn(guess: str) -> None:  # --encoding is for the text, and a server has no such flag.
-        log.warning("%s: %s", path, guess_notice(guess, "save it as UTF-8"))
+    def on_guess(guess: str) -> None:  # --encoding is for the text, and a server has no such flag.
+        warn(f"{path}: {guess_notice(guess, 'save it as UTF-8')}")
 
     try:
-        text = decode_text(Path(path).read_bytes(), on_guess=warn)
+        text = decode_text(Path(path).read_bytes(), on_guess=on_guess)
     except OSError as error:
         raise _invalid(f"Cannot read the pronunciation list {path}: {error.strerror}.") from error
     except InvalidRequest as error:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import product
 
@@ -71,10 +72,8 @@ def _best_cut(text: str, count_tokens: CountTokens, may_cut: Callable[[int], boo
     def fits(length: int) -> bool:
         return count_tokens(text[:length].strip()) <= MAX_TOKENS
 
-    longest, too_long = 1, len(text)
-    while too_long - longest > 1:
-        middle = (longest + too_long) // 2
-        longest, too_long = (middle, too_long) if fits(middle) else (longest, middle)
+    lengths = range(len(text) - 1, 1, -1)
+    longest = max(1, lengths.start - bisect_left(lengths, True, key=fits))
 
     # Neither side should be very short, which the model says badly.
     shortest = max(1, longest // 5)

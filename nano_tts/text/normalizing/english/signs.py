@@ -47,7 +47,8 @@ def _length_mark(match: re.Match[str]) -> str:
     if quotes and quotes[-1] and not re.match(_SIZE, after(match)):
         return match[0]
     is_one = amount == "1" or re.search(r"\b[Aa]n? $", before(match)) is not None
-    return amount + " " + noun("foot|feet" if mark == "'" else "inch|inches", is_one=is_one)
+    names = "foot|feet" if mark == "'" else "inch|inches"
+    return f"{amount} {noun(names, is_one=is_one)}"
 
 
 def _power(exponent: str) -> str:
