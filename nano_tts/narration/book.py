@@ -21,6 +21,8 @@ from nano_tts.options import SpeechOptions
 from nano_tts.rendering import WorkPart
 from nano_tts.speech import Chunk, SpokenPiece
 from nano_tts.streaming import SpeechRequest
+from nano_tts.streaming.script import paced
+from nano_tts.text import Pause, Piece
 from nano_tts.text.characters import fold
 from nano_tts.text.markup.hidden import shown
 from nano_tts.text.markup.turns import Turns
@@ -42,7 +44,7 @@ def picked(document: Document, numbers: str | None, options: SpeechOptions) -> D
 
 
 def text_of(document: Document, options: SpeechOptions) -> str:
-    return "".join(_texts(document, options))
+    return "".join(_texts(document.chapters, options))
 
 
 def packed_request(narrator: Narrator, document: Document) -> tuple[SpeechRequest, Packing | None]:
@@ -80,6 +82,7 @@ def narrate_book(
 def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, whole: Sequence[Chapter]) -> None:
     """`whole` is all of the book's chapters, of which the folder may hold others from an earlier run."""
     destinations = {chapter.number: folder.destination(chapter.number, chapter.title) for chapter in whole}
+    left_out = destinations.keys() - {chapter.number for chapter in document.chapters}
 
     @contextmanager
     def writing(chapter: Chapter) -> Iterator[Track]:
@@ -87,6 +90,8 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
         tags = Tags(chapter.title, document.author, document.cover, document.title, chapter.number)
         with folder.draft(destination).open(tags) as track:
             yield track
+            if chapter.number + 1 in left_out:
+                track.pad_to(track.spoken_seconds + _pause_between(narrator, chapter, whole[chapter.number]))
         saved = folder.publish(destination, track.saved, is_changed=not folder.has(destination))
         narrator.note_file(saved, [(chapter, 0.0)])
 
@@ -100,12 +105,26 @@ def narrate_chapters(narrator: Narrator, document: Document, folder: Folder, who
     narrator.narration.notices += folder.leftovers(destinations.values(), narrator.narration.files, "book")
 
 
-def _texts(document: Document, options: SpeechOptions) -> list[str]:
-    return [chapter.text if options.normalize_text else chapter.plain_text for chapter in document.chapters]
+def _texts(chapters: Iterable[Chapter], options: SpeechOptions) -> list[str]:
+    return [chapter.text if options.normalize_text else chapter.plain_text for chapter in chapters]
+
+
+def _pause_between(narrator: Narrator, chapter: Chapter, following: Chapter) -> float:
+    """The seconds of silence that a chapter's file ends with, which depend on how the next one begins."""
+    request, seconds = replace(narrator.request, pack=False), 0.0
+    text, next_text = _texts((chapter, following), request.options)
+    for item in narrator.plan(text + next_text, request):
+        if isinstance(item, Pause):
+            seconds += paced(item, request.options.speed).seconds
+        elif isinstance(item, Piece):
+            if (item.start + item.end) // 2 >= len(text):
+                break
+            seconds = 0.0
+    return seconds
 
 
 def _speak_chapters(narrator: Narrator, document: Document, begin: Callable[[Chapter], Track]) -> None:
-    cache, chapters, texts = narrator.cache, document.chapters, _texts(document, narrator.request.options)
+    cache, chapters, texts = narrator.cache, document.chapters, _texts(document.chapters, narrator.request.options)
     request, packing = packed_request(narrator, document)
     if cache or (chapters[1:] and not request.realtime):
         request = replace(request, part=WorkPart(cache))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from nano_tts.atomic import Output
 from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, AudioFile, Encoder, Samples, Tags, format_for_path
 from nano_tts.audio.output import acx
@@ -136,7 +138,7 @@ class Saved:
 
 
 class Track:
-    """An open destination. `position` counts the samples written."""
+    """An open destination. `position` counts the samples written, and its last piece ends at `spoken_seconds`."""
 
     def __init__(
         self,
@@ -145,7 +147,7 @@ class Track:
         captions: Captions | None,
         play: Callable[[Samples], None] | None,
     ) -> None:
-        self.position = 0
+        self.position, self.spoken_seconds = 0, 0.0
         self.saved = Saved()
         self.mark_chapter = mark_chapter
         self._write, self._play = write, play
@@ -161,10 +163,15 @@ class Track:
             self._play(samples)
         self.position += len(samples)
 
-    def caption(self, piece: SpokenPiece, retime: Callable[[float], float] = float) -> SpokenPiece:
+    def pad_to(self, seconds: float) -> None:
+        while (count := round(seconds * SAMPLE_RATE) - self.position) > 0:
+            self.write(np.zeros((min(count, 10 * SAMPLE_RATE), 2), np.float32))
+
+    def caption(self, piece: SpokenPiece, retime: Callable[[float], float]) -> SpokenPiece:
         """`retime` turns a time in the piece's own take into one in this track. Returns it with those times."""
         words = tuple(replace(word, start=retime(word.start), end=retime(word.end)) for word in piece.words)
         placed = replace(piece, start=retime(piece.start), end=retime(piece.end), words=words)
+        self.spoken_seconds = placed.end
         if self._captions:
             self._captions.add(placed)
         return placed

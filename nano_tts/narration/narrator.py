@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -19,7 +19,7 @@ from nano_tts.rendering import HOPELESS, FaultLog, TakeCache, WorkPart, why_no_r
 from nano_tts.speech import SpokenPiece
 from nano_tts.streaming import Pipeline, SpeechRequest, SpeechStream
 from nano_tts.streaming.script import Script
-from nano_tts.text import Piece
+from nano_tts.text import Notice, Pause, Piece
 
 _WATCH_SECONDS = 0.05
 _VISITOR_STREAMS = 2  # Each takes a place in admission.
@@ -82,11 +82,11 @@ class Narrator:
             self.cache.is_unwanted = self._quotes.is_quoted
 
     def pieces(self, text: str, request: SpeechRequest) -> Iterator[Piece]:
-        try:
-            planned = self.pipeline.planner(replace(request, part=WorkPart()), text).plan(text)
-            yield from (item for item in planned if isinstance(item, Piece))
-        except InvalidRequest:  # It is told when that text's turn comes.
-            return
+        return (item for item in self.plan(text, request) if isinstance(item, Piece))
+
+    def plan(self, text: str, request: SpeechRequest) -> Iterator[Piece | Pause | Notice | None]:
+        with suppress(InvalidRequest):  # It is told when that text's turn comes.
+            yield from self.pipeline.planner(replace(request, part=WorkPart()), text).plan(text)
 
     def check(self, text: str | None = None) -> None:
         """Refuses a bad option or voice once, and not for each line."""

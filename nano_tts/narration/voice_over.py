@@ -64,7 +64,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
                 meter.advance(len(texts[index]))
         if len(skipped) == len(cues):
             raise skipped[0]
-        _wait_until(track, max(cue.end_seconds for cue in cues))
+        track.pad_to(max(cue.end_seconds for cue in cues))
     narrator.note_file(track.saved)
 
 
@@ -99,7 +99,7 @@ def _gathered(stream: SpeechStream, max_seconds: int) -> Speech:
 
 def _place(track: Track, speech: Speech, cue: Cue, following: Cue | None) -> tuple[list[SpokenPiece], list[str]]:
     """Write a cue's sound at its time, or once the one before it has ended. Returns its pieces and its notices."""
-    _wait_until(track, cue.start_seconds)
+    track.pad_to(cue.start_seconds)
     start, end = track.seconds, cue.end_seconds
     if following and following.start_seconds > cue.start_seconds:
         end = min(end, following.start_seconds)
@@ -126,8 +126,3 @@ def _trimmed(samples: Samples) -> tuple[float, Samples]:
     sound = samples[first : sounding[-1] + len(FADE)].copy()
     fade(sound, start=True, end=True)
     return float(first / SAMPLE_RATE), sound
-
-
-def _wait_until(track: Track, seconds: float) -> None:
-    while (count := round(seconds * SAMPLE_RATE) - track.position) > 0:
-        track.write(np.zeros((min(count, 10 * SAMPLE_RATE), 2), np.float32))

@@ -40,6 +40,15 @@ def test_a_folder_has_a_file_for_each_chapter_with_captions_of_its_own(narrate):
     assert [path.read_bytes() for path in narration.files] == written
 
 
+@pytest.mark.parametrize("options", [{}, {"speed": 1.3, "paragraph_pause": 2}], ids=str)
+def test_a_chapter_that_is_written_again_alone_keeps_its_closing_silence(narrate, options):
+    files = narrate(BOOK, "out", split="chapters", voice="John", **options).files
+    written = [path.read_bytes() for path in files]
+    for number in (1, 2):
+        narrate(BOOK, "out", split="chapters", voice="John", chapters=number, **options)
+    assert [path.read_bytes() for path in files] == written
+
+
 @needs_ffmpeg
 @pytest.mark.parametrize(("options", "lufs"), [({}, -18), ({"channels": 1}, -18), ({"loudness": -23}, -23)])
 def test_a_book_is_levelled(narrate, options, lufs):

@@ -319,13 +319,23 @@ def test_a_doubtful_piece_is_listed_retaken_by_itself_and_taken_back(books, engi
 
     books.post(id, "undo")
     assert (books.ended(id)["pieces"], engine.said) == ([piece], [piece["text"]])
-    assert (books.get(id, "files/m4b").content, books.get(id, "chapters/2").content != after[1]) == (before[2], True)
+    assert [books.get(id, path).content for path in ("chapters/2", "files/m4b")] == before[1:]
     error_of(books.client.post(f"studio/books/{id}/undo"), 409)
 
     engine.held = ["inn"]
     books.post(id, "retake", **piece)
     books.post(id, "undo")
     assert (books.ended(id)["pieces"], books.get(id, "files/m4b").content) == ([piece], before[2])
+
+
+def test_a_retake_in_text_that_is_not_normalised_speaks_that_piece_alone(books, engine, monkeypatch, tmp_path):
+    monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))
+    monkeypatch.setattr(engine, "running_on", ["The Ebb came to the inn."])
+    (piece,) = books.ended(id := books.add(max_new_frames=None, retakes=1, normalize_text=False))["pieces"]
+    engine.running_on = ()
+    engine.spoken.clear()
+    books.post(id, "retake", **piece)
+    assert ([each["doubt"] for each in books.ended(id)["pieces"]], engine.said) == ([None], [piece["text"]])
 
 
 def test_subtitles_are_listed_as_a_voice_over_in_any_format(books, engine):

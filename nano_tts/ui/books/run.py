@@ -70,10 +70,12 @@ class Run:
             self._store.tidy(self.book)
 
     def _speak(self) -> None:
-        book, retakes, document = self.book, self.book.retakes, self._ordered[0]
+        book, retakes, (document, options) = self.book, self.book.retakes, self._ordered
         # Words that come twice share their take.
         repeats = (each.number for each in document.chapters for piece in retakes if piece.text in each.text)
         numbers = {*(piece.chapter for piece in retakes), *repeats}
+        if retakes and not options.normalize_text:  # Such text has other pieces in a chapter alone than in its book.
+            numbers |= {each.number for each in document.chapters}
         step = RETAKING if retakes else SPEAKING
         takes = {"restore": book.restore} if book.restore else {"retake": [piece.retake for piece in retakes]}
         if not retakes:
