@@ -87,6 +87,14 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def offline(monkeypatch):
+    """Only the bundled presets can be had, whatever the network, and no time goes on trying for the others."""
+    import huggingface_hub.constants  # noqa: F401 - It reads the variable once, and later tests may need the Hub.
+
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+@pytest.fixture
 def roomy_disk(monkeypatch):
     """The cache of takes does not grow on a disk that is nearly full, as the one under the tests may be."""
     disk_usage = shutil.disk_usage

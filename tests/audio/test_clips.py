@@ -23,7 +23,7 @@ def assert_is_the_whole_speech(clip):
     assert len(clip.samples) == pytest.approx(len(SPEECH), abs=0.5 * RATE)
     assert 0.07 < rms(clip.samples) < 0.11
     assert likeness(clip.samples[:, 0], SPEECH) > 0.99
-    assert likeness(clip.samples[:, 1], SPEECH) > 0.99
+    assert np.array_equal(clip.samples[:, 0], clip.samples[:, 1])
 
 
 def test_a_good_clip_needs_no_notice():

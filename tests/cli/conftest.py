@@ -15,7 +15,7 @@ class Result:
 
 
 @pytest.fixture(autouse=True)
-def _workplace(tmp_path, home, roomy_disk, monkeypatch):
+def _workplace(tmp_path, home, offline, roomy_disk, monkeypatch):
     """Each test has an empty working folder, and no saved voices."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")

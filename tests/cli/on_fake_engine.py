@@ -1,8 +1,10 @@
-"""`nano-tts` as a process that loads no model. Its one extra variable is the fake engine's time for a frame."""
+"""`nano-tts` as a process that loads no model. It never speaks a piece that has a word of the variable `HELD`."""
 
 import os
 
 from nano_tts.cli import run
-from tests.fake_engine import FakeEngine
+from tests.ui.engine import HeldEngine
 
-run(engine=FakeEngine(step_seconds=float(os.environ.get("STEP_SECONDS", 0))))
+engine = HeldEngine()
+engine.held = os.environ.get("HELD", "").split()
+run(engine=engine)

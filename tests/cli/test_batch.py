@@ -116,9 +116,9 @@ def test_a_dry_run_prints_each_line_by_its_number(cli, no_model):
 @posix_only
 @pytest.mark.parametrize("signal_name", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_run_leaves_only_whole_files_and_resumes(batch, signal_name):
-    lines = ["First.", *["Again and again. " * 20] * 2]
+    lines = ["First.", "Again.", "Again."]
     Path("lines.txt").write_text("\n".join(lines))
-    with running(*BATCH, *STEADY, "--subtitles", "srt", step_seconds=0.02) as process:
+    with running(*BATCH, *STEADY, "--subtitles", "srt", held="Again") as process:
         wait_until(lambda: Path("out/0001.srt").exists() or process.poll() is not None)
         process.send_signal(getattr(signal, signal_name))
         assert b"Traceback" not in process.communicate()[1]

@@ -17,6 +17,8 @@ from tests.server.tools import serving
 
 @pytest.fixture
 def use_whisper(monkeypatch):
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+
     def use(name):
         monkeypatch.setenv("NANO_TTS_WHISPER", name)
         try:

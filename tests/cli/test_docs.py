@@ -17,8 +17,7 @@ def blocks(language, page="python.md"):
 
 
 @pytest.fixture(autouse=True)
-def _inputs(_workplace, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+def _inputs(_workplace):
     Path("me.m4a").write_bytes(media_file("mp4", "aac", speech()))
     Path("chapter.md").write_text("# One\n\nIt was *late*.")
     Path("lines.txt").write_text("Yes.\nNo.")

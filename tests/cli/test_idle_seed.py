@@ -31,11 +31,6 @@ def test_say_tells_it_once(cli, piper, source):
     assert cli("say", *source, "--seed", 0).err.count(IDLE_SEED) == 1
 
 
-def test_moss_has_a_use_for_it(cli, moss):
-    result = cli("say", "Hi.", *moss, "--voice", "Linda", "--seed", 1)
-    assert (result.status, IDLE_SEED in result.err) == (0, False)
-
-
 @pytest.mark.parametrize(("seed", "notices"), [(None, []), (7, [IDLE_SEED])])
 def test_the_server_and_one_that_relays_to_it(client, seed, notices):
     request_id = client.speak("Hi.", seed=seed, max_new_frames=None).headers["x-request-id"]

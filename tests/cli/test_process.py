@@ -120,9 +120,9 @@ def test_leaving_in_mid_load_does_not_abort(each_pass, program, status):
 
 @posix_only
 def test_a_killed_narration_goes_on_from_what_it_had_finished(cli):
-    Path("in.txt").write_text("".join(f"Again, {number} times.\n\n" for number in range(40)))
+    Path("in.txt").write_text("".join(f"Again, {number} times.\n\n" for number in range(8)) + "The end.")
     command = ("say", "--file", "in.txt", "--voice", "Linda", "-o", "out.wav")
-    with running(*command, step_seconds=0.01) as process:
+    with running(*command, held="end") as process:
         wait_until(lambda: any(path.stat().st_size > 500_000 for path in Path().iterdir()))
         process.kill()
     assert re.search(r"[1-9]\d* spoken, [1-9]\d* kept from before", cli(*command).err)
@@ -179,9 +179,10 @@ def test_audio_is_never_written_to_a_terminal():
 
 
 @posix_only
-def test_a_terminal_is_shown_progress():
-    say = ("say", "Again and again. " * 100, *STEADY)
-    with terminal() as (device, shown), running(*say, step_seconds=0.005, stderr=device) as process:
+def test_a_terminal_is_shown_progress(monkeypatch):
+    monkeypatch.setenv("TQDM_MININTERVAL", "0")  # Else what is drawn depends on the machine's speed.
+    say = ("say", "Again and again.\n\n" * 5, *STEADY)
+    with terminal() as (device, shown), running(*say, stderr=device) as process:
         text = shown()
         assert process.wait() == 0
     assert re.search(r"Speaking: +[1-9]\d%.*\d\d:\d\d left", text)

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from nano_tts import NanoTTS
+from nano_tts.engines.base import IDLE_SEED
 from tests.audio.full_disk import fill_disk_after
 from tests.cli.tools import CLIPS, STEADY, assert_refused, names, samples
 
@@ -22,6 +23,7 @@ def test_flags_give_the_sound_that_the_same_options_give_in_python(cli, tiny, mo
     result = cli("say", TEXT, *moss, "--no-normalize-text", *flags, "-o", "cli.wav")
     assert (result.status, result.out) == (0, "")
     assert "note: Speech reached its length limit" in result.err
+    assert IDLE_SEED not in result.err
     assert np.array_equal(samples("cli.wav"), samples("python.wav"))
 
 

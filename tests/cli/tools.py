@@ -23,9 +23,9 @@ def environment(**variables):
 
 
 @contextmanager
-def running(*arguments, command=FAKE_COMMAND, step_seconds=0, **streams):
+def running(*arguments, command=FAKE_COMMAND, held="", **streams):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
-    variables = environment(STEP_SECONDS=str(step_seconds))
+    variables = environment(HELD=held)
     with subprocess.Popen([*command, *arguments], env=variables, bufsize=0, **pipes) as process:
         try:
             yield process

@@ -19,7 +19,7 @@ def tts(engine, home):
 
 
 @pytest.fixture(autouse=True)
-def _workplace(tmp_path, home, roomy_disk, monkeypatch):
+def _workplace(tmp_path, home, offline, roomy_disk, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("NANO_TTS_WHISPER", str(tmp_path))  # The fake engine says no words to listen to.

@@ -124,7 +124,8 @@ def test_a_stored_book_waits_for_no_slot(tts, engine, narrate):
 
 
 def test_a_works_pieces_are_made_side_by_side_and_written_in_order(engine, narrate):
-    lengths, engine.step_seconds = (30, 3, 20, 1, 9), 0.002
+    lengths, step = (30, 3, 20, 1, 9), engine.step
+    engine.step = lambda jobs: step(jobs if engine.spoken or len(jobs) == 4 else [])  # It begins with a full batch.
     paragraphs = [f"Number {index} {'goes on ' * length}here." for index, length in enumerate(lengths)]
     narrate(text(*paragraphs), subtitles="srt", max_new_frames=None)
     assert re.findall(r"Number (\d)", Path("out.srt").read_text()) == list("01234")

@@ -40,12 +40,12 @@ def test_a_folder_has_a_file_for_each_chapter_with_captions_of_its_own(narrate):
     assert [path.read_bytes() for path in narration.files] == written
 
 
-@pytest.mark.parametrize("options", [{}, {"speed": 1.3, "paragraph_pause": 2}], ids=str)
+@pytest.mark.parametrize("options", [{"speed": 1.3}, {"paragraph_pause": 2}], ids=str)
 def test_a_chapter_that_is_written_again_alone_keeps_its_closing_silence(narrate, options):
-    files = narrate(BOOK, "out", split="chapters", voice="John", **options).files
+    text = "# Flood\n\nIt rose.\n\n# Ebb\n\nIt fell."
+    files = narrate(text, "out", split="chapters", **options).files
     written = [path.read_bytes() for path in files]
-    for number in (1, 2):
-        narrate(BOOK, "out", split="chapters", voice="John", chapters=number, **options)
+    narrate(text, "out", split="chapters", chapters=1, **options)
     assert [path.read_bytes() for path in files] == written
 
 

@@ -19,7 +19,8 @@ STORY = {
     "one.xhtml": "<h1>Flood</h1><p>“The river is rising,” said Anna.</p><p>“We must go,” said Peter.</p>",
     "two.xhtml": "<h1>Hill</h1><p>“Wait for me,” said Anna.</p><p>They climbed all night.</p>",
 }
-PLAYS = "(audio) => !audio.paused && audio.currentTime > 0"
+# A chapter is so short that it may have ended before anyone looks.
+HAS_PLAYED = "({ played }) => played.length && played.end(0) > played.start(0)"
 
 
 def downloaded(page, card, format):
@@ -29,8 +30,8 @@ def downloaded(page, card, format):
     return event.value
 
 
-def wait_until_playing(page, card):
-    page.wait_for_function(PLAYS, arg=card.locator("audio").element_handle())
+def wait_until_played(page, card):
+    page.wait_for_function(HAS_PLAYED, arg=card.locator("audio").element_handle())
 
 
 def test_an_edited_book_outlasts_its_tab_and_is_heard_and_downloaded(page, url, engine, books):  # noqa: F811
@@ -55,7 +56,7 @@ def test_an_edited_book_outlasts_its_tab_and_is_heard_and_downloaded(page, url, 
     assert ("They rested." in engine.said, "climbed" in "".join(engine.said)) == (True, False)
     card.get_by_label("Chapter").select_option(label="2. Hill")
     card.get_by_role("button", name="Play").click()
-    wait_until_playing(later, card)
+    wait_until_played(later, card)
     with av.open(downloaded(later, card, "m4b").path()) as book:
         assert [chapter["metadata"]["title"] for chapter in book.chapters()] == ["Flood", "Hill"]
     later.once("dialog", lambda dialog: dialog.accept())
@@ -88,7 +89,7 @@ def test_a_story_is_cast_proofed_and_mastered(page, url, engine, books, monkeypa
     expect(card.locator(".book-cast")).to_contain_text("Peter as Cori")
     assert {piece.voice.name for piece in engine.spoken if "must go" in piece.text} == {"Cori"}
     card.get_by_role("button", name="Hear").click()
-    wait_until_playing(page, card)
+    wait_until_played(page, card)
     engine.running_on = ()
     engine.spoken.clear()
     card.get_by_role("button", name="Retake").click()
@@ -125,7 +126,7 @@ def test_behind_a_key_a_book_is_still_heard_and_a_server_that_has_gone_is_not_sh
         page.locator("dialog[open] [type=password]:visible").fill("secret")
         page.keyboard.press("Enter")
         page.click(".book-play")
-        wait_until_playing(page, page.locator("#books"))
+        wait_until_played(page, page.locator("#books"))
         source = page.locator("#books audio").get_attribute("src")
         assert (source.startswith(server.url), "secret" in source) == (True, False)
         expect(page.locator(".book-chapter option").last).to_be_disabled()
