@@ -201,6 +201,7 @@ def test_text_survives_a_console_that_is_not_utf8(variables, expected):
     assert subprocess.check_output(command, env=environment(**variables)).strip() == expected
 
 
+@pytest.mark.slow
 @posix_only
 def test_serve_speaks_and_stops(moss):
     with running("serve", *moss, "--port", "0", command=COMMAND, stderr=None) as process:
