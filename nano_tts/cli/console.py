@@ -39,6 +39,11 @@ def tell(message: str) -> None:
     tqdm.write(one_line(message), file=sys.stderr)
 
 
+def note(*notices: str) -> None:
+    for notice in notices:
+        tell(f"note: {notice}")
+
+
 def progress_bar(total: int | None, unit: str, *, quiet: bool, **style: Any) -> Any:
     """A bar that is drawn only on a terminal, and is wiped when it closes."""
     return tqdm(total=total, unit=f" {unit}", disable=quiet or None, leave=False, dynamic_ncols=True, **style)
@@ -85,14 +90,12 @@ def following(
                 bar.set_postfix_str(f"{tqdm.format_interval(progress.seconds_left)} left", refresh=False)
             bar.update(progress.done - bar.n)
             notices_told += len(progress.notices)
-            for notice in progress.notices:
-                tell(f"note: {notice}")
+            note(*progress.notices)
             for number, error in progress.failures.items():
                 tell(f"error: line {number}: {error}")
 
         narration = work(show)
-    for notice in narration.notices[notices_told:]:
-        tell(f"note: {notice}")
+    note(*narration.notices[notices_told:])
     return narration
 
 
@@ -100,7 +103,7 @@ class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # What is logged as an error is also raised, and is told then, without its traceback.
         if record.levelno == logging.WARNING:
-            tell(f"note: {record.getMessage()}")
+            note(record.getMessage())
 
 
 @contextmanager

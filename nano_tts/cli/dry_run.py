@@ -13,8 +13,7 @@ from nano_tts.text.markup.speakers import without_tags
 def print_dry_run(work: Work, *, lists_one_chapter: bool) -> None:
     """Tabs part the columns: a batch's line numbers, then who speaks and in which voice if there are several."""
     pieces, content = list(listed_pieces(work)), work.content
-    for notice in dict.fromkeys(work.narrator.narration.notices):
-        console.tell(f"note: {notice}")
+    console.note(*dict.fromkeys(work.narrator.narration.notices))
     has_speakers = any(piece.speaker for piece in pieces)
     for piece in pieces:
         number = [str(piece.number)] if isinstance(content, dict) else []

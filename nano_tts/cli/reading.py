@@ -20,7 +20,7 @@ _BLOCK_BYTES = 2**16
 def read_arguments(words: list[str], encoding: str | None) -> str:
     text = " ".join(words)
     if "." in text and os.path.isfile(text):
-        console.tell("note: The text is a file's name, and is spoken as typed. To speak what is in it, use --file.")
+        console.note("The text is a file's name, and is spoken as typed. To speak what is in it, use --file.")
     # Python keeps bytes that are not in the locale's encoding as lone surrogates.
     return decode_text(os.fsencode(text), encoding) if re.search("[\udc80-\udcff]", text) else text
 

@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
     _check_flags(args)
     if args.word_timestamps and not args.subtitles:
         args.word_timestamps = None
-        console.tell("note: Word times go into --subtitles, so none were found. Add --subtitles words.json.")
+        console.note("Word times go into --subtitles, so none were found. Add --subtitles words.json.")
     options = speech_options(args)
     split: Split | None = "lines" if args.batch is not None else "chapters" if args.output_dir else None
     flags = {name: getattr(args, name) for name in _NARRATION_FLAGS.split()}

@@ -39,19 +39,18 @@ def run(args: argparse.Namespace) -> int:
         document = read_document(file_source(args.file), args.encoding)
         if not has_speech(document.text):
             raise InvalidRequest(f"{args.file} has nothing to say: it has no words or numbers.")
-        voices = _voices_at_hand(tts)
+        voices = _castable_voices(tts)
         for name in filter(None, [args.voice, *(cast or {}).values()]):
             if name != OWN_VOICE and not any(voice.is_called(name) for voice in voices):
                 tts.voices.find(name, among=[voice.name for voice in voices])
     casting = cast_document(document, voices, voice=args.voice, cast=cast)
-    for notice in document.notices:
-        console.tell(f"note: {notice}")
+    console.note(*document.notices)
     if path:
         path = _write(casting, path, replace=args.replace)
     else:
         sys.stdout.write(casting.script())
     if tts.config.engine == "auto" and voices == tts.voices.bundled():
-        console.tell("note: Only the bundled voices are cast. The others need the network, and MOSS or --engine moss.")
+        console.note("Only the bundled voices are cast. The others need the network, and MOSS or --engine moss.")
     console.tell(f"Wrote {path or 'the script'}: {_summary(casting)}")
     return 0
 
@@ -66,7 +65,7 @@ def _script_path(args: argparse.Namespace) -> Path | None:
     return path
 
 
-def _voices_at_hand(tts: NanoTTS) -> list[Voice]:
+def _castable_voices(tts: NanoTTS) -> list[Voice]:
     """Until MOSS is here, only the bundled presets are sure to speak, on it or on Piper."""
     config = tts.config
     if config.engine == "remote":
@@ -102,8 +101,7 @@ def _save(path: Path, content: bytes) -> Path:
     output = Output(path)
     with output.explaining_errors(), output.open() as file:
         file.write(content)
-    for notice in output.notices:
-        console.tell(f"note: {notice}")
+    console.note(*output.notices)
     return output.path
 
 

@@ -15,18 +15,18 @@ def tell_doubts(narration: Narration, args: argparse.Namespace) -> None:
     if not (count := len(narration.doubtful)):
         return
     listed = f", and listed in {narration.doubtful_list}" if narration.doubtful_list else ""
-    told = f"note: {count} piece{' is' if count == 1 else 's are'} doubtful{listed}."
+    told = f"{count} piece{' is' if count == 1 else 's are'} doubtful{listed}."
     quotes = dict.fromkeys(piece.retake for piece in narration.doubtful if piece.retake)
     # Left in, these would replace takes that the user has just approved.
     spent = [f"--{name}" for name in ("fresh", "retake", "restore") if getattr(args, name)]
     again = f"run this again without its {' and '.join(spent)}, and with" if spent else "run this again with"
     if not quotes:
-        console.tell(f"{told} Another take would sound the same. {REWORD}")
+        console.note(f"{told} Another take would sound the same. {REWORD}")
     elif count > MAX_TOLD and listed:
-        console.tell(f"{told} To have one spoken anew, {again} the --retake in its row.")
+        console.note(f"{told} To have one spoken anew, {again} the --retake in its row.")
     else:
         flags = " ".join(f'--retake "{quote}"' for quote in quotes)
-        console.tell(f"{told} To have {'it' if count == 1 else 'them'} spoken anew, {again} {flags}")
+        console.note(f"{told} To have {'it' if count == 1 else 'them'} spoken anew, {again} {flags}")
 
 
 def summary(
@@ -42,8 +42,8 @@ def summary(
     done = f"Wrote {written}" if names or not args.play else "Played"
     told = f"{done}: {narration.seconds:.1f} s, engine {engine.name}{voice}{seed}."
     if reused := narration.pieces_reused:
-        is_steady = options.seed is not None or why_no_retake(options, engine)
-        anew = "" if is_steady else " (--fresh makes new takes)"
+        is_repeatable = options.seed is not None or why_no_retake(options, engine)
+        anew = "" if is_repeatable else " (--fresh makes new takes)"
         told += f" Pieces: {narration.pieces_spoken} spoken, {reused} kept from before{anew}."
     return told
 

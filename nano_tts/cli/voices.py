@@ -56,15 +56,14 @@ def _list(library: VoiceLibrary, args: argparse.Namespace) -> None:
 
 def _add(library: VoiceLibrary, args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in ("ref_text", "ref_start", "ref_duration", "consent", "replace")}
-    with _claiming(args.name):
+    with _advising_replace(args.name):
         voice = library.add(args.name, args.clip, **options)
-    for notice in voice.notices:
-        console.tell(f"note: {notice}")
+    console.note(*voice.notices)
     console.tell(f"Saved the voice {voice.name!r}.")
 
 
 def _rename(library: VoiceLibrary, args: argparse.Namespace) -> None:
-    with _claiming(args.new_name):
+    with _advising_replace(args.new_name):
         voice = library.rename(args.name, args.new_name, replace=args.replace)
     console.tell(f"Renamed the voice {args.name!r} to {voice.name!r}.")
 
@@ -85,7 +84,7 @@ def _remove(library: VoiceLibrary, args: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _claiming(name: str) -> Iterator[None]:
+def _advising_replace(name: str) -> Iterator[None]:
     try:
         yield
     except VoiceExists:

@@ -48,7 +48,7 @@ def narrate_lines(narrator: Narrator, lines: dict[int, str], folder: Folder) -> 
     with folder.claimed():
         narrator.check()
         meter = narrator.meter(sum(map(len, lines.values())))
-        with narrator.side_by_side(speak, lines) as results:
+        with narrator.in_parallel(speak, lines) as results:
             for number, result in zip(lines, results, strict=True):
                 if isinstance(result, NanoTTSError):
                     narration.failures[number] = result

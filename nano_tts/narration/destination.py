@@ -14,7 +14,7 @@ from nano_tts.audio import FILE_FORMATS, SAMPLE_RATE, AudioFile, Encoder, Sample
 from nano_tts.audio.output import acx
 from nano_tts.audio.output.bitrates import checked_codec
 from nano_tts.audio.output.formats import checked_format, length_notice
-from nano_tts.audio.output.mastering import HEAD_SECONDS, MasteredFile
+from nano_tts.audio.output.mastering import HEAD_SECONDS, mastering
 from nano_tts.captions import CAPTION_FORMATS, Captions
 from nano_tts.errors import InvalidRequest
 from nano_tts.speech import Encoding, SpokenPiece
@@ -110,7 +110,7 @@ class Destination:
                 captions = stack.enter_context(_caption_file(outputs[0]))
             if isinstance(audio := self.audio, Path):
                 file = AudioFile(audio, self.format, tags=tags, **encoding)
-                with MasteredFile(file, self.channels) if self.master else file as writer:
+                with mastering(file, self.channels) if self.master else file as writer:
                     track = Track(writer.write, file.mark_chapter, captions, self.play)
                     track.position = round(HEAD_SECONDS * SAMPLE_RATE) * self.master
                     yield track
@@ -118,9 +118,8 @@ class Destination:
                 self.keep_together(file.output, outputs[-1])
             else:
                 encoder = Encoder(self.format, **encoding)
-                yield (
-                    track := Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions, self.play)
-                )
+                track = Track(lambda samples: audio(encoder.encode(samples)), lambda _: None, captions, self.play)
+                yield track
                 audio(encoder.finish())
         figures = acx.measure(outputs[0].path) if self.master else None
         seconds = figures.seconds if figures else track.seconds

@@ -1,19 +1,18 @@
-"""The ways in: a work whose takes are kept, one that is spoken once, and a check of one."""
+"""What callers ask for: a work whose takes are kept, one that is spoken once, or only a check of one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from nano_tts.documents import Document, read_document, read_text
 from nano_tts.narration.batch import numbered_lines
 from nano_tts.narration.destination import Destination
-from nano_tts.narration.keeping import keeping
 from nano_tts.narration.listing import check_voices
 from nano_tts.narration.locating import Source
 from nano_tts.narration.narrator import Narrator
 from nano_tts.narration.options import NarrationOptions
 from nano_tts.narration.progress import Narration, Progress
+from nano_tts.narration.stored_takes import stored_takes
 from nano_tts.narration.work import Content, Work
 from nano_tts.options import SpeechOptions
 from nano_tts.streaming import Pipeline, SpeechRequest
@@ -42,35 +41,26 @@ def kept_work(
         text = content.plain_text
     # A pipe's path, as from a shell's <(...), is another book's the next time.
     path = Path(file) if file and not isinstance(file, bytes) and Path(file).is_file() else None
-    with keeping(narrator, how, text, path, output):
+    with stored_takes(narrator, how, text, path, output):
         yield Work(narrator, content, to, how, file)
 
 
 def speak(
     pipeline: Pipeline,
-    source: str | Iterable[str] | Document,
+    document: Document,
     destination: Destination,
     request: SpeechRequest,
     *,
-    chapters: str | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
-    should_stop: Callable[[], bool] | None = None,
+    on_progress: Callable[[Progress], None],
+    should_stop: Callable[[], bool],
 ) -> Narration:
-    """A new take of a text, which may be still arriving, or of a document. Nothing is kept."""
+    """A new take of a document. Nothing is kept."""
     narrator = Narrator(pipeline, request, on_progress=on_progress)
-    return Work(narrator, source, destination, NarrationOptions(chapters=chapters)).speak(should_stop)
+    return Work(narrator, document, destination, NarrationOptions()).speak(should_stop)
 
 
-def check_document(
-    pipeline: Pipeline,
-    document: Document,
-    output: Path,
-    options: SpeechOptions,
-    chapters: str | None = None,
-    **delivery: Any,
-) -> None:
+def check_document(pipeline: Pipeline, document: Document, output: Path, options: SpeechOptions) -> None:
     """Refuse now what `narrate` would refuse before any sound. Voices are checked only if the engine is loaded."""
-    how = NarrationOptions(chapters=chapters, **delivery)
-    work = Work(Narrator(pipeline, SpeechRequest(options)), document, how.target(output), how)
+    work = Work(Narrator(pipeline, SpeechRequest(options)), document, Destination.checked(output), NarrationOptions())
     if engine := pipeline.host.loaded_engine:
         check_voices(work, engine)

@@ -34,11 +34,11 @@ def old_name(folder: Path) -> str:
 
 
 class Folder:
-    """Each file is made among the drafts, so that the folder itself holds only whole ones. `form` is their format."""
+    """Files are made among the drafts, so that the folder itself holds only whole ones. Each is like `template`."""
 
-    def __init__(self, path: Path, form: Destination, sources: Iterable[object]) -> None:
+    def __init__(self, path: Path, template: Destination, sources: Iterable[object]) -> None:
         self.path = path
-        self.form = form
+        self.template = template
         self._sources = tuple(sources)
         self._drafts = path / ".nano-tts" / "drafts"
 
@@ -69,8 +69,8 @@ class Folder:
                 shutil.rmtree(self._drafts, ignore_errors=True)
 
     def destination(self, number: int, title: str = "") -> Destination:
-        name = f"{number:04} {file_stem(title)}".rstrip(". ") + FILE_FORMATS[self.form.format].extension
-        destination = self.form.moved(self.path / name)
+        name = f"{number:04} {file_stem(title)}".rstrip(". ") + FILE_FORMATS[self.template.format].extension
+        destination = self.template.moved(self.path / name)
         destination.protect(*self._sources)
         return destination
 
@@ -109,3 +109,8 @@ class Folder:
 
     def _unwritable(self, cause: str | None) -> InvalidRequest:
         return InvalidRequest(f"Cannot write to {self.path}: {cause}. Choose another folder.")
+
+
+def template_of(to: Destination | Folder) -> Destination:
+    """What has the format of all that is written there."""
+    return to.template if isinstance(to, Folder) else to

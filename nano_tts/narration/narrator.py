@@ -1,19 +1,19 @@
 """What every kind of narration shares: its requests, several at a time if need be."""
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import TypeVar
 
 from nano_tts.documents import Chapter
 from nano_tts.errors import InvalidRequest, SynthesisFailed
 from nano_tts.narration.destination import Saved
-from nano_tts.narration.progress import Meter, Narration, PlacedPiece, Progress, SpokenChapter
+from nano_tts.narration.progress import Narration, PlacedPiece, Progress, ProgressMeter, SpokenChapter
 from nano_tts.narration.quotes import Quotes, quote_of
 from nano_tts.rendering import HOPELESS, FaultLog, TakeCache, WorkPart, why_no_retake
 from nano_tts.speech import SpokenPiece
@@ -38,24 +38,24 @@ class Narrator:
     on_progress: Callable[[Progress], None] | None = None
     narration: Narration = field(default_factory=Narration, init=False)
     _quotes: Quotes = field(default_factory=lambda: Quotes((), ()), init=False)
-    _unfiled: list[PlacedPiece] = field(default_factory=list, init=False)  # Of the file that is being written.
+    _noted_pieces: list[PlacedPiece] = field(default_factory=list, init=False)  # Of the file being written.
     _streams: set[SpeechStream] = field(default_factory=set, init=False)
     _faults: FaultLog = field(default_factory=FaultLog, init=False)
-    _told_once: set[str] = field(default_factory=lambda: {HOPELESS}, init=False)
+    _common_notices: set[str] = field(default_factory=lambda: {HOPELESS}, init=False)
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
 
     def __post_init__(self) -> None:
         self.narration.seed = self.request.options.seed
 
-    def meter(self, total: int | None) -> Meter:
-        return Meter(total, self.narration, self.on_progress or (lambda _: None))
+    def meter(self, total: int | None) -> ProgressMeter:
+        return ProgressMeter(total, self.narration, self.on_progress or (lambda _: None))
 
     def note_piece(self, piece: SpokenPiece, number: int) -> None:
         """It is timed in the file that is being written. One that is not kept has its stream's notice of any doubt."""
         if self.cache and (piece.doubt or self._quotes.is_quoted(piece.text, piece.voice)):
-            is_steady = why_no_retake(self.request.options, self.pipeline.host.engine().info)
-            quote = None if is_steady else quote_of(piece.text, piece.voice if self.request.options.cast else None)
-            self._unfiled.append(PlacedPiece(**vars(piece), number=number, retake=quote))
+            is_repeatable = why_no_retake(self.request.options, self.pipeline.host.engine().info)
+            quote = None if is_repeatable else quote_of(piece.text, piece.voice if self.request.options.cast else None)
+            self._noted_pieces.append(PlacedPiece(**vars(piece), number=number, retake=quote))
 
     def note_file(self, saved: Saved, starts: Sequence[tuple[Chapter, float]] = ()) -> None:
         """A finished file, which holds the pieces that were noted since the last, and chapters that begin so."""
@@ -71,7 +71,7 @@ class Narrator:
         times = pairwise([0.0, *(start for _, start in starts[1:]), saved.seconds])
         for (chapter, _), (start, end) in zip(starts, times, strict=False):
             narration.chapters.append(SpokenChapter(chapter.number, chapter.title, file, start, end))
-        pieces, self._unfiled = [replace(piece, file=file) for piece in self._unfiled], []
+        pieces, self._noted_pieces = [replace(piece, file=file) for piece in self._noted_pieces], []
         narration.doubtful += (piece for piece in pieces if piece.doubt)
         narration.retaken += (piece for piece in pieces if self._quotes.is_quoted(piece.text, piece.voice))
 
@@ -131,18 +131,18 @@ class Narrator:
         try:
             with self.speaking(text, replace(self.request, realtime=False, part=part)) as stream:
                 yield stream
-                self._told_once.update(stream.script.notices)
+                self._common_notices.update(stream.script.notices)
         finally:
             self._faults.record((index, 0), False)
 
     def own_notices(self, notices: Sequence[str]) -> list[str]:
         """Those of one line or cue. One that holds for the whole work is told once."""
         told = self.narration.notices
-        told += [notice for notice in notices if notice in self._told_once and notice not in told]
-        return [notice for notice in notices if notice not in self._told_once]
+        told += [notice for notice in notices if notice in self._common_notices and notice not in told]
+        return [notice for notice in notices if notice not in self._common_notices]
 
     @contextmanager
-    def side_by_side(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[Iterator[_Result]]:
+    def in_parallel(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[Iterator[_Result]]:
         """The results in order, made no further ahead than keeps the engine's batch full. Leaving cancels the rest."""
         streams = _VISITOR_STREAMS if self.request.is_visitor else self.pipeline.host.engine().info.max_streams
         pool = ThreadPoolExecutor(streams, thread_name_prefix="nano-tts-narration")
@@ -171,9 +171,5 @@ class Narrator:
 
 def numbered_repeats(texts: Iterable[str]) -> list[tuple[str, int]]:
     """Each text, and how often it has come before: a name for it that edits to the others leave alone."""
-    times: dict[str, int] = {}
-    names = []
-    for text in texts:
-        names.append((text, times.get(text, 0)))
-        times[text] = names[-1][1] + 1
-    return names
+    counters: defaultdict[str, Iterator[int]] = defaultdict(count)
+    return [(text, next(counters[text])) for text in texts]

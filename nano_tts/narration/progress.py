@@ -89,7 +89,7 @@ class Progress:
     failures: dict[int, NanoTTSError]
 
 
-class Meter:
+class ProgressMeter:
     """It reports at once, which says that the engine is ready, and then whenever more is done."""
 
     def __init__(self, total: int | None, narration: Narration, report: Callable[[Progress], None]) -> None:

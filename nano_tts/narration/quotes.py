@@ -21,12 +21,12 @@ class Quotes:
 
     def __init__(self, quotes: Sequence[str], pieces: Iterable[Piece]) -> None:
         parts = [_TAG.split(quote)[1:] or ["", quote] for quote in quotes]
-        holders: dict[str, dict[str, str]] = {words: {} for _, words in parts}
+        matches: dict[str, dict[str, str]] = {words: {} for _, words in parts}
         for piece in pieces if quotes else ():
-            for quote, found in holders.items():
+            for quote, found in matches.items():
                 if _words(quote).strip() and any(_words(quote) in _words(text) for text in (piece.source, piece.text)):
                     found[_words(piece.source)] = piece.source
-        self._chosen = {(fold(voice), _the_one(words, holders[words])) for voice, words in parts}
+        self._chosen = {(fold(voice), _only_match(words, matches[words])) for voice, words in parts}
 
     def is_quoted(self, source: str, voice: str | None) -> bool:
         words = _words(source) if self._chosen else ""
@@ -39,7 +39,7 @@ def quote_of(source: str, voice: str | None) -> str:
     return tag + " ".join(re.findall(r"[^\W_]+", source))
 
 
-def _the_one(quote: str, found: dict[str, str]) -> str:
+def _only_match(quote: str, found: dict[str, str]) -> str:
     if not found:
         message = f"No piece holds the words {quote!r}. Quote a few from inside one sentence; --dry-run lists them."
         raise InvalidRequest(message, param="retake")

@@ -17,7 +17,8 @@ from nano_tts.documents import Cue, Document
 from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.narration.book import text_of
 from nano_tts.narration.destination import Destination
-from nano_tts.narration.folder import Folder
+from nano_tts.narration.folder import Folder, template_of
+from nano_tts.narration.proofing import clock
 from nano_tts.options import SpeechOptions
 from nano_tts.streaming import Pipeline, SpeechRequest
 from nano_tts.text import Pause, Piece, tagged_seconds
@@ -66,17 +67,19 @@ def check_size(
     cues = work.cues if isinstance(work, Document) else ()
     texts = _texts(work, options)
     notices, end = _check_times(cues), max((cue.end_seconds for cue in cues), default=0.0)
-    form, path = (to.form, to.path) if isinstance(to, Folder) else (to, to.audio)
+    template, path = template_of(to), to.path if isinstance(to, Folder) else to.audio
     free = _free_bytes(to) if checks_disk else None
     # Tags are put in by writing the file a second time.
-    copies = 2 if to is form and isinstance(work, Document) and not cues and form.format in TAGGED_AFTERWARDS else 1
-    rate = form.bytes_per_second
+    is_book_file = to is template and isinstance(work, Document) and not cues
+    copies = 2 if is_book_file and template.format in TAGGED_AFTERWARDS else 1
+    rate = template.bytes_per_second
 
-    # Planning a long book takes seconds, so it is done only if a glance at the text leaves any doubt.
-    length = _at_a_glance(texts, options, end)
+    # Planning a long book takes seconds, so it is done only if a rough estimate leaves any doubt.
+    length = _rough_length(texts, options, end)
     most_bytes = copies * rate * length.total(_SPELLED_OUT * length.speech)
     if length.pauses > _MAX_SILENCE_SECONDS or (free is not None and most_bytes > free):
-        length = _as_planned(pipeline, texts, options, end, is_one_text=not cues and isinstance(work, Document | str))
+        is_one_text = not cues and isinstance(work, Document | str)
+        length = _planned_length(pipeline, texts, options, end, is_one_text=is_one_text)
     if length.pauses > max(_MAX_SILENCE_SECONDS, _MAX_PAUSE_PER_SPEECH * length.speech):
         raise InvalidRequest(
             f"The pause tags add up to {_duration(length.pauses)} of silence, around {_duration(length.speech)} of "
@@ -86,12 +89,12 @@ def check_size(
     seconds = length.total(length.speech)
     if free is not None and (likely_bytes := copies * rate * seconds) > free:
         need = f"about {_size(likely_bytes)} for {_duration(seconds)} of sound, and its disk has {_size(free)} free"
-        smaller = ", or a smaller format such as opus" if rate > 16_000 and not form.master else ""
+        smaller = ", or a smaller format such as opus" if rate > 16_000 and not template.master else ""
         cure = f"Free some space, or choose another disk{smaller}."
-        if _least_bytes(form, length) > free:
+        if _least_bytes(template, length) > free:
             raise NanoTTSError(f"{path} will not fit: it needs {need}. {cure}")
         notices.append(f"{path} may not fit: it could need {need}. {cure}")
-    return (form.length_notices(end or seconds) if to is form else []) + notices
+    return (template.length_notices(end or seconds) if to is template else []) + notices
 
 
 def _texts(work: Document | str | dict[int, str], options: SpeechOptions) -> list[str]:
@@ -108,16 +111,17 @@ def _check_times(cues: Sequence[Cue]) -> list[str]:
         silence, last = silence + (at - last) * (at - last > _HOUR), at
         if silence > _MAX_SILENCE_SECONDS:
             raise InvalidRequest(
-                f"Cue {number} has the time {_clock(at)}, which would put {_duration(silence)} of silence in the file. "
-                "Correct it: times are hours:minutes:seconds."
+                f"Cue {number} has the time {clock(at).zfill(8)}, which would put {_duration(silence)} of silence "
+                "in the file. Correct it: times are hours:minutes:seconds."
             )
     if times and (first := times[0][0]) >= _HOUR:
+        time = clock(first).zfill(8)
         cure = "If the film's timecode starts there, shift the subtitles to start from 00:00:00."
-        return [f"The first cue is at {_clock(first)}, so the file begins with {_duration(first)} of silence. {cure}"]
+        return [f"The first cue is at {time}, so the file begins with {_duration(first)} of silence. {cure}"]
     return []
 
 
-def _at_a_glance(texts: Iterable[str], options: SpeechOptions, end: float) -> _Length:
+def _rough_length(texts: Iterable[str], options: SpeechOptions, end: float) -> _Length:
     length = _Length(end)
     for text in texts:
         length.speech += _SLOW_VOICE * estimated_seconds(without_tags(text), options)
@@ -128,7 +132,7 @@ def _at_a_glance(texts: Iterable[str], options: SpeechOptions, end: float) -> _L
     return length
 
 
-def _as_planned(
+def _planned_length(
     pipeline: Pipeline, texts: Iterable[str], options: SpeechOptions, end: float, *, is_one_text: bool
 ) -> _Length:
     """Without what is never spoken, and with no piece longer than its cap."""
@@ -152,11 +156,11 @@ def _as_planned(
     return length
 
 
-def _least_bytes(form: Destination, length: _Length) -> float:
-    codec = FILE_FORMATS[form.format].codec
+def _least_bytes(template: Destination, length: _Length) -> float:
+    codec = FILE_FORMATS[template.format].codec
     of_speech, of_silence = _LEAST_SHARES.get(codec.encoder, (1, 1)) if codec else (1, 1)
     silence = length.total(length.least_speech) - length.least_speech
-    return form.bytes_per_second * (of_speech * length.least_speech + of_silence * silence)
+    return template.bytes_per_second * (of_speech * length.least_speech + of_silence * silence)
 
 
 def _free_bytes(to: Destination | Folder) -> int | None:
@@ -182,7 +186,3 @@ def _size(count: float) -> str:
 def _duration(seconds: float) -> str:
     unit, name = (_HOUR, "hours") if seconds >= 2 * _HOUR else (60, "minutes") if seconds >= 120 else (1, "seconds")
     return f"{seconds / unit:,.0f} {name}"
-
-
-def _clock(seconds: float) -> str:
-    return f"{seconds // _HOUR:02.0f}:{seconds // 60 % 60:02.0f}:{int(seconds % 60):02}"

@@ -48,7 +48,7 @@ def narrate_cues(narrator: Narrator, cues: Sequence[Cue], destination: Destinati
         narrator.check("\n".join(texts))
         meter = narrator.meter(sum(map(len, texts)))
         skipped: list[NanoTTSError] = []
-        with narrator.side_by_side(speak, range(len(cues))) as results:
+        with narrator.in_parallel(speak, range(len(cues))) as results:
             for index, (cue, result) in enumerate(zip(cues, results, strict=True)):
                 if isinstance(result, Speech):
                     notices = narrator.own_notices(result.notices)

@@ -13,7 +13,7 @@ from nano_tts.errors import InvalidRequest
 from nano_tts.narration.batch import narrate_lines
 from nano_tts.narration.book import narrate_book, narrate_chapters, narrate_text, packed_request, picked, text_of
 from nano_tts.narration.destination import Destination
-from nano_tts.narration.folder import Folder
+from nano_tts.narration.folder import Folder, template_of
 from nano_tts.narration.locating import Source, locating
 from nano_tts.narration.narrator import Narrator
 from nano_tts.narration.options import NarrationOptions
@@ -61,7 +61,7 @@ class Work:
             if narrator.cache and part.chapters and isinstance(to, Destination):
                 self._guard = PartGuard(narrator.cache.records, to, len(part.chapters), len(whole.chapters))
             if narrator.cache and how.fresh and how.chapters:
-                narrator.cache.spared = set(_piece_texts(narrator, whole) - _piece_texts(narrator, part))
+                narrator.cache.shared_texts = set(_piece_texts(narrator, whole) - _piece_texts(narrator, part))
         with self.locating():
             if isinstance(content := self.content, Document | dict | str):
                 notices += check_size(narrator.pipeline, content, options, to, checks_disk=how.checks_disk)
@@ -101,30 +101,30 @@ class Work:
 
 
 def _with_defaults(narrator: Narrator, whole: Content, to: Destination | Folder) -> SpeechRequest:
-    request, form = narrator.request, to.form if isinstance(to, Folder) else to
+    request, template = narrator.request, template_of(to)
     if isinstance(whole, Document):
         given = request.options
         scripted = whole.speech_options(given.voice, given.cast, given.pronunciations)
         options = SpeechOptions.parse(given.model_dump(exclude_unset=True) | scripted)
         request = replace(request, options=options, language=given.language or main_language(whole.plain_text))
-    is_book = form.master or form.format == "m4b" or (isinstance(to, Folder) and isinstance(whole, Document))
+    is_book = template.master or template.format == "m4b" or (isinstance(to, Folder) and isinstance(whole, Document))
     if is_book and request.options.loudness is None:
-        request = request.with_options(loudness=SPEECH_LUFS if form.master else USUAL_LUFS)
+        request = request.with_options(loudness=SPEECH_LUFS if template.master else USUAL_LUFS)
     # Captions can be timed without Whisper if each sentence is a piece of its own.
-    pack = is_book or not form.captions
+    pack = is_book or not template.captions
     if narrator.cache:
         # So can a sentence pause be placed. But 0.1.0 kept no note of how it packed, and had no such option.
         has_pause = request.options.sentence_pause is not None and not narrator.cache.old.notes
         pack = narrator.cache.packs(would_pack=pack and not has_pause)
     # Captions that shared out a longer piece's time by length would be a second off.
-    if form.captions and (pack or is_book or form.captions.suffix.lower() == ".json"):
+    if template.captions and (pack or is_book or template.captions.suffix.lower() == ".json"):
         request = request.with_options(word_timestamps=True)
     return replace(
         request,
-        realtime=bool(form.play) or not isinstance(form.audio, Path),
+        realtime=bool(template.play) or not isinstance(template.audio, Path),
         pack=pack,
         is_stored=bool(narrator.cache),
-        channels=1 if form.master else form.channels,  # RMS is the same in one channel as in two.
+        channels=1 if template.master else template.channels,  # RMS is the same in one channel as in two.
         retakes_on_moss=BOOK_RETAKES * is_book,
     )
 
@@ -135,7 +135,7 @@ def _piece_texts(narrator: Narrator, document: Document) -> Counter[str]:
 
 
 def _check_shape(document: Document, to: Destination | Folder) -> None:
-    is_mastered = (to.form if isinstance(to, Folder) else to).master
+    is_mastered = template_of(to).master
     if document.cues and is_mastered:
         raise InvalidRequest("--master is for books. Its room tone would move a voice-over off its times.")
     if document.cues and isinstance(to, Folder):

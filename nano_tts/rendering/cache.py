@@ -65,7 +65,7 @@ class TakeCache:
 
     Attributes:
         is_unwanted: Whether the user wants another take of a piece, by its words as typed and its voice.
-        spared: The texts that `fresh` leaves alone, since chapters that were not picked have them too.
+        shared_texts: The texts that `fresh` leaves alone, since chapters that were not picked have them too.
         spoken: How many takes are new, by their scope.
         replaced: The names of the pieces that have another take than before.
     """
@@ -83,7 +83,7 @@ class TakeCache:
     ) -> None:
         self.records, self.old = records, OldOutput(sounds, old_outputs, config)
         self.is_unwanted: Callable[[str, str | None], bool] = lambda typed, voice: False
-        self.spared: set[str] = set()
+        self.shared_texts: set[str] = set()
         self.spoken: Counter[object] = Counter()
         self.reused = 0
         self.replaced: set[str] = set()
@@ -111,15 +111,15 @@ class TakeCache:
         for output, old_name in self.old.entries(piece, speaker, scopes, times, channels, engine):
             old = Lookup(piece.seed, name=name, choice=f"/{output}", times=times)
             # Once only: the same output may have had a rejected take under another loudness.
-            if (data := self._sounds.get_old(old_name)) and not self._sounds.get(old.sound):
-                self.has_adopted = self._sounds.spares_old = True
+            if (data := self._sounds.read_entry(old_name)) and not self._sounds.get(old.sound):
+                self.has_adopted = self._sounds.keeps_old = True
                 self._record(old, None)
                 self._sounds.adopt(old_name, old.sound, upgraded(data, piece, channels))
 
         choice, token = self.records.get(name, self._before) or "/", self._fresh_token
         if self.is_unwanted(piece.source, voice.name) and not why_no_retake(piece.options, engine):
             choice = self._new_choices.setdefault(name, f"{secrets.randbits(31)}/{secrets.token_hex(4)}")
-        elif token and not choice.endswith(f"/{token}") and piece.text not in self.spared:
+        elif token and not choice.endswith(f"/{token}") and piece.text not in self.shared_texts:
             choice = self._new_choices.setdefault(name, f"{piece.seed}/{token}")
         found = Lookup(int(choice.partition("/")[0] or piece.seed), name=name, choice=choice, times=times)
         if known_seed := self.records.get(found.sound):

@@ -28,9 +28,9 @@ class OldOutput:
     def __init__(self, sounds: Sounds, names: Sequence[str], config: EngineConfig) -> None:
         self._sounds, self._config = sounds, config
         self._names = names if sounds.has_old() else ()
-        found = ((note, sounds.get_old(digest(name, note))) for name, note in self._notes())
+        found = ((note, sounds.read_entry(digest(name, note))) for name, note in self._notes())
         self.notes = {note: data for note, data in found if data is not None}
-        sounds.spares_old = bool(self.notes)
+        sounds.keeps_old = bool(self.notes)
 
     def entries(
         self, piece: PieceSpec, speaker: object, scopes: Sequence[object], times: int, channels: int, engine: EngineInfo

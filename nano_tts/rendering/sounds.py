@@ -35,16 +35,16 @@ class Sounds:
     An entry's name begins with its book's and a slash. Those of 0.1.0 have neither.
 
     Attributes:
-        spares_old: Whether 0.1.0's entries are safe from this run too, since some of them are this book's.
+        keeps_old: Whether 0.1.0's entries are safe from this run too, since some of them are this book's.
     """
 
     def __init__(self, database: Database, book: str) -> None:
-        self.spares_old = False
+        self.keeps_old = False
         self._database, self._book = database, book
         self._opened_at = time.time()
 
     def get(self, name: str) -> bytes | None:
-        if data := self.get_old(name := f"{self._book}/{name}"):
+        if data := self.read_entry(name := f"{self._book}/{name}"):
             self._database.change(lambda connection: _touch(connection, name))
         return data
 
@@ -65,7 +65,8 @@ class Sounds:
     def has_old(self) -> bool:
         return bool(self._database.read("SELECT 1 FROM entries WHERE name NOT LIKE '%/%' LIMIT 1"))
 
-    def get_old(self, name: str) -> bytes | None:
+    def read_entry(self, name: str) -> bytes | None:
+        """By its whole name, which for one of 0.1.0's has no book in it."""
         rows = self._database.read("SELECT crc, data FROM entries WHERE name = ?", name)
         return next((data for crc, data in rows if isinstance(data, bytes) and crc == zlib.crc32(data)), None)
 
@@ -84,7 +85,7 @@ class Sounds:
         file_bytes = pages("page_count") * (page_bytes := pages("page_size"))
         growth = min(MAX_BYTES - file_bytes, shutil.disk_usage(self._database.path.parent).free - MIN_FREE_BYTES)
         # What was used since this run began is in use by another.
-        evictable = (self._opened_at, f"{self._book}/%", "%/%" if self.spares_old else "%")
+        evictable = (self._opened_at, f"{self._book}/%", "%/%" if self.keeps_old else "%")
         while size > pages("freelist_count") * page_bytes + max(growth, 0):
             if not (
                 connection.execute(_EVICT_OTHERS, evictable).rowcount or connection.execute(_EVICT_RETIRED).rowcount

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from nano_tts import paths
 from nano_tts.audio import Clip, read_clip
-from nano_tts.audio.clips.cleaning import level, read_excerpt
+from nano_tts.audio.clips.cleaning import level_clip, read_excerpt
 from nano_tts.audio.clips.decoding import ClipSource
 from nano_tts.audio.clips.parts import WHOLE, Part
 from nano_tts.errors import InvalidRequest, ModelUnavailable
@@ -112,7 +112,7 @@ class VoiceLibrary:
             raise name_in_use(name)
         part = Part(ref_start, ref_duration)
         excerpt = read_excerpt(clip, part) if clean_reference else read_clip(clip, clean=False, part=part)
-        notices = (level(excerpt) if clean_reference else excerpt).notices
+        notices = (level_clip(excerpt) if clean_reference else excerpt).notices
         if cause := misfit(transcript, excerpt):
             transcript, notices = None, (*notices, f"{cause} The transcript was not kept.")
         voice = Voice(
@@ -209,7 +209,7 @@ class VoiceLibrary:
             raise unknown_voice(name, self.available())
         voice, excerpt = found
         # What was done to the clip was told when it was saved.
-        clip = dataclasses.replace(level(excerpt), notices=()) if clean else excerpt
+        clip = dataclasses.replace(level_clip(excerpt), notices=()) if clean else excerpt
         return Reference.of(clip, voice.transcript, derived)
 
     def _prepare_preset(self, preset: Preset, clean: bool) -> Reference:

@@ -39,10 +39,6 @@ class Reference:
     def notices(self) -> tuple[str, ...]:
         return self.clip.notices
 
-    @property
-    def shortened(self) -> bool:
-        return self.clip.shortened
-
 
 def content_key(source: ClipSource) -> Hashable:
     """What identifies a clip's content: its hash, or for a file too large to read through, its stamp."""

@@ -154,7 +154,7 @@ def test_a_transcript_does_not_outlive_the_shortening_of_its_clip(library):
     voice = library.add("Me", clip, ref_text="All five times.")
     assert any("transcript" in notice for notice in voice.notices)
     assert library.reference(library.find("Me")).transcript is None
-    assert library.reference(clip).shortened
+    assert library.reference(clip).clip.shortened
 
 
 def test_a_known_clip_is_not_prepared_again(library, tmp_path):

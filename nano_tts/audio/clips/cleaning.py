@@ -40,7 +40,9 @@ def read_clip(source: ClipSource, *, clean: bool = True, part: Part = WHOLE, lis
 
     With `listen` off, all of its sound is taken for speech, and the detector is not loaded.
     """
-    return level(read_excerpt(source, part, listen=listen)) if clean else _read_untouched(source, part, listen)
+    if not clean:
+        return _read_untouched(source, part, listen)
+    return level_clip(read_excerpt(source, part, listen=listen))
 
 
 def read_excerpt(source: ClipSource, part: Part = WHOLE, *, listen: bool = True) -> Clip:
@@ -66,7 +68,7 @@ def read_excerpt(source: ClipSource, part: Part = WHOLE, *, listen: bool = True)
     return Clip(kept.samples, notices, kept.shortened, speech is not None, place, bool(part))
 
 
-def level(clip: Clip) -> Clip:
+def level_clip(clip: Clip) -> Clip:
     """Remove any DC offset, bring the speech to a usual loudness without clipping it, and soften the two ends."""
     # A channel at a time, since NumPy is ten times slower across rows of two.
     offset = np.array([channel.mean(dtype=np.float64) for channel in clip.samples.T], np.float32)

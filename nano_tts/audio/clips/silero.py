@@ -37,14 +37,14 @@ class Silero:
         with one_blas_thread():
             inputs = _features(sliding_window_view(wave, _CONTEXT + STEP)[::STEP]) @ weights["lstm_cell.weight_ih"].T
             inputs += weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
-            outputs = np.array([self._remember(each) for each in inputs])
+            outputs = np.array([self._lstm_step(each) for each in inputs])
             return _sigmoid(outputs.clip(0) @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"])
 
-    def _remember(self, inputs: _Floats) -> _Floats:
+    def _lstm_step(self, inputs: _Floats) -> _Floats:
         gates = (inputs + _weights()["lstm_cell.weight_hh"] @ self._hidden).reshape(4, _STATE)
-        admit, keep, _, show = _sigmoid(gates)
-        self._cell = keep * self._cell + admit * np.tanh(gates[2])
-        self._hidden = show * np.tanh(self._cell)
+        input_gate, forget_gate, _, output_gate = _sigmoid(gates)
+        self._cell = forget_gate * self._cell + input_gate * np.tanh(gates[2])
+        self._hidden = output_gate * np.tanh(self._cell)
         return np.asarray(self._hidden)
 
 

@@ -26,7 +26,7 @@ MIN_PROPOSED_SECONDS = 5
 WHOLE_SECONDS = 300
 
 _MAX_CPU_SECONDS = 5
-_GLIMPSE_SAMPLES = SAMPLE_RATE // 4
+_EXCERPT_SAMPLES = SAMPLE_RATE // 4
 _PEAK_SAMPLES = SAMPLE_RATE // 200
 _PASSAGE_SAMPLES = 960 * STEP  # About 30 s.
 _PASSAGES = 10
@@ -57,8 +57,8 @@ def waveform(source: ClipSource) -> Waveform:
     with suppress(InvalidRequest), open_track(source) as track:
         if seconds > WHOLE_SECONDS:
             for start in _while_in_time(round(index * seconds * SAMPLE_RATE / PEAKS) for index in range(PEAKS)):
-                glimpse = SampleReader(track.blocks(start)).read(_GLIMPSE_SAMPLES)
-                found.append(_peaks(glimpse).max(initial=0, keepdims=True))
+                excerpt = SampleReader(track.blocks(start)).read(_EXCERPT_SAMPLES)
+                found.append(_peaks(excerpt).max(initial=0, keepdims=True))
         else:
             reader = SampleReader(track.blocks(), WHOLE_SECONDS * SAMPLE_RATE)
             while not reader.ended:

@@ -2,11 +2,10 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain
-from types import TracebackType
-from typing import Self
+from typing import BinaryIO
 
 import numpy as np
 
@@ -28,22 +27,22 @@ _ROOM_TONE_DB = -75.0
 _BLOCK, _CONTEXT = 10 * SAMPLE_RATE, SAMPLE_RATE // 10
 
 
-class MasteredFile:
-    """Writes to `file` once the block ends, since its gain depends on all of it. Until then the sound is on disk."""
+@contextmanager
+def mastering(file: AudioFile, channels: int) -> Iterator["Master"]:
+    """Writes `file` once the block ends, since its gain depends on all of the sound. Until then that is on disk."""
+    with file, ExitStack() as stack:
+        with file.output.explaining_errors():
+            # Beside it, since the system's folder for temporary files may be in memory.
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=file.output.path.parent))
+        yield (master := Master(file, channels, spool))
+        master.finish()
 
-    def __init__(self, file: AudioFile, channels: int) -> None:
-        self._file, self._output, self._channels = file, file.output, channels
+
+class Master:
+    def __init__(self, file: AudioFile, channels: int, spool: BinaryIO) -> None:
+        self._file, self._output, self._channels, self._spool = file, file.output, channels, spool
         self._length = self._sound_length = 0  # In samples. The second ends with the last that is not silence.
         self._energy = 0.0
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            stack.enter_context(self._file)
-            with self._output.explaining_errors():
-                # Beside it, since the system's folder for temporary files may be in memory.
-                self._spool = stack.enter_context(tempfile.TemporaryFile(dir=self._output.path.parent))
-            self._stack = stack.pop_all()
-        return self
 
     def write(self, samples: Samples) -> None:
         """Add [n, 2] samples."""
@@ -55,14 +54,7 @@ class MasteredFile:
         self._length += len(samples)
         self._energy += _energy(samples)
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        if kind is None:
-            self._stack.push(self._master)
-        self._stack.__exit__(kind, error, traceback)
-
-    def _master(self, *_: object) -> None:
+    def finish(self) -> None:
         with self._output.explaining_errors():
             # Room tone counts in the RMS, and with the longer tail a word or two could not be made loud enough.
             tail_seconds = np.clip(self._sound_length / SAMPLE_RATE, *_TAIL_SECONDS)

@@ -106,7 +106,7 @@ class BookStore:
 
     def remove(self, book: Book) -> None:
         """Its record goes last, so that nothing of it can be left unlisted."""
-        with self.explaining_errors():
+        with self._explaining_errors():
             if not any(other.work == book.work and other.id != book.id for other in self.books()):
                 self.takes_path(book).unlink(missing_ok=True)
             for path in sorted(self.file(book, "").iterdir(), key=lambda path: path.name == _RECORD):
@@ -115,7 +115,7 @@ class BookStore:
 
     def claim(self, id: str, seconds: float = _LOCK_SECONDS) -> FileLock:
         """The system frees it if its holder dies."""
-        with self.explaining_errors():
+        with self._explaining_errors():
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             claim = FileLock(self.path / "locks" / id, timeout=seconds, thread_local=False)
             claim.acquire()
@@ -129,7 +129,7 @@ class BookStore:
         return False
 
     @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except Timeout:
@@ -143,7 +143,7 @@ class BookStore:
         return self.file(book, f"{book.order_key}.json")
 
     def _write(self, path: Path, content: object) -> None:
-        with self.explaining_errors():
+        with self._explaining_errors():
             path.parent.mkdir(exist_ok=True)
             with replacing(path) as file:
                 file.write(json.dumps(content).encode())

@@ -1,4 +1,4 @@
-"""Opens what is kept of a book for one run, and tells what became of it."""
+"""Opens a book's stored takes for one run, and reports how many were reused or replaced."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,22 +15,24 @@ from nano_tts.rendering.database import Database
 
 
 @contextmanager
-def keeping(narrator: Narrator, how: NarrationOptions, text: str, source: Path | None, output: Path) -> Iterator[None]:
+def stored_takes(
+    narrator: Narrator, how: NarrationOptions, text: str, source: Path | None, output: Path
+) -> Iterator[None]:
     """Gives `narrator` the takes of the book that has this `text`, for the block."""
     if how.cache:
-        of_sounds = of_records = Database(how.cache, sounds.SETUP + records.SETUP)
+        sounds_db = records_db = Database(how.cache, sounds.SETUP + records.SETUP)
     else:
-        of_sounds = Database(sounds.shared_path(), sounds.SETUP, is_cache=True)
-        of_records = Database(records.shared_path(), records.SETUP)
-    with closing(of_sounds), closing(of_records):
-        kept = records.Records(of_records, how.book) if how.book else records_of(of_records, text, source, output)
-        if of_records.fault:  # Going on would replace what was approved with new takes.
+        sounds_db = Database(sounds.shared_path(), sounds.SETUP, is_cache=True)
+        records_db = Database(records.shared_path(), records.SETUP)
+    with closing(sounds_db), closing(records_db):
+        kept = records.Records(records_db, how.book) if how.book else records_of(records_db, text, source, output)
+        if records_db.fault:  # Going on would replace what was approved with new takes.
             cure = "Put a good copy there, or with no file there, run this again for new takes."
-            raise NanoTTSError(f"The chosen takes cannot be read from {of_records.path}: {of_records.fault}. {cure}")
+            raise NanoTTSError(f"The chosen takes cannot be read from {records_db.path}: {records_db.fault}. {cure}")
         old_output = old_name(output) if how.split else str(output.resolve())
         narrator.cache = cache = TakeCache(
             kept,
-            sounds.Sounds(of_sounds, kept.family),
+            sounds.Sounds(sounds_db, kept.family),
             narrator.pipeline.host.config,
             [old_output, *filter(None, [how.book])],
             fresh=how.fresh,
@@ -41,14 +43,14 @@ def keeping(narrator: Narrator, how: NarrationOptions, text: str, source: Path |
         yield
         if cache.reused or cache.spoken:
             cache.finish()
-            _tell(narrator, cache)
-    for database in dict.fromkeys((of_sounds, of_records)):
+            _report(narrator, cache)
+    for database in dict.fromkeys((sounds_db, records_db)):
         if database.fault:
             unkept = f"Not all could be kept in {database.path}: {database.fault}."
             narrator.narration.notices.append(f"{unkept} Another run will speak that part again.")
 
 
-def _tell(narrator: Narrator, cache: TakeCache) -> None:
+def _report(narrator: Narrator, cache: TakeCache) -> None:
     narration, engine = narrator.narration, narrator.pipeline.host.engine().info
     narration.pieces_spoken, narration.pieces_reused = cache.spoken.total(), cache.reused
     cause = why_no_retake(narrator.request.options, engine)
