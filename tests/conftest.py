@@ -3,6 +3,8 @@ import os
 import shutil
 import signal
 import socket
+import ssl
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,9 @@ SHARED_MODEL = Path(__file__).parents[2] / "shared" / "model"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Hundreds of HTTP clients, ours and Gradio's, would each load the same certificates, for a tenth of the tests' time.
+ssl.create_default_context = cache(ssl.create_default_context)
 
 # A shell starts background jobs with Ctrl+C ignored, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -11,17 +11,17 @@ from nano_tts.documents.isolation import parse_isolated
 from nano_tts.documents.model import Document
 from nano_tts.documents.parsing import decode_plain, parse_document
 from nano_tts.errors import InvalidRequest
-from nano_tts.text.decoding import guess_notice, warn
+from nano_tts.text.decoding import USE_FLAG, guess_notice, warn
 
 _Source = str | os.PathLike[str] | bytes
 
 
-def read_document(source: _Source, encoding: str | None = None) -> Document:
+def read_document(source: _Source, encoding: str | None = None, cure: str = USE_FLAG) -> Document:
     """A file's document, or that of its bytes. Raises InvalidRequest, with what it is, if it cannot be read."""
     data = source if isinstance(source, bytes) else _read_bytes(source)
     # What needs a native parser gets a process, so that no file can take the caller's memory or crash it.
     parse = parse_isolated if container_format(data) or is_html(data) else parse_document
-    document = parse(data, encoding)
+    document = parse(data, encoding, cure)
     if isinstance(source, bytes) or not document.cover_name:
         return document
     try:

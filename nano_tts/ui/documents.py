@@ -16,7 +16,7 @@ from nano_tts.ui.workers import Workers
 MAX_DOCUMENT_BYTES = 32 * 2**20
 MAX_OPENED_CHARACTERS = 10_000_000  # War and Peace, three times.
 _MAX_WORDLESS_CHARACTERS = 20_000  # Of markup and tags alone, which takes reading to find out.
-_USE_MENU = "name its encoding in the menu under the text"
+USE_MENU = "name its encoding in the menu under the text"
 _WHOLE_BOOK = "Split it, or speak it whole with nano-tts say --file."
 
 
@@ -71,7 +71,7 @@ def too_large() -> TooLarge:
 
 
 def _parse(data: bytes, encoding: str | None, max_seconds: float, cancel: threading.Event) -> Document:
-    document = parse_isolated(data, encoding, _USE_MENU, max_seconds=max_seconds, cancel=cancel)
+    document = parse_isolated(data, encoding, USE_MENU, max_seconds=max_seconds, cancel=cancel)
     if len(text := document.text) > _MAX_WORDLESS_CHARACTERS:
         has_words = has_speech(text)
     else:

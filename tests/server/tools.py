@@ -27,9 +27,6 @@ ENDLESS = {"input": "On and on. [pause 1s] " * 20, "max_new_frames": 1500, "stre
 
 
 class Client(httpx.Client):
-    def __init__(self, **options):
-        super().__init__(verify=False, **options)  # It speaks plain HTTP, and loading certificates takes 0.1 s.
-
     def speak(self, text="Hello there.", *, headers=None, **fields):
         body = {"input": text, "max_new_frames": 5, "seed": 1} | fields
         return self.post(SPEECH, content=json.dumps(body), headers=headers)

@@ -101,6 +101,12 @@ def books(url, roomy_disk):
             books.remove(book["id"])
 
 
+def test_a_guessed_encoding_is_told_with_the_pages_own_cure(books):
+    document = data_url("Le café était fermé, et l'été était déjà très loin.".encode("cp1252"))
+    (notice,) = (each for each in books.ended(books.add(document=document))["notices"] if "not UTF-8" in each)
+    assert notice.endswith("in the menu under the text.")
+
+
 def test_a_book_is_made_heard_by_chapter_downloaded_and_removed(tts, engine, home, roomy_disk):
     with visiting(tts) as books:
         name = 'C:\\books\\Rivière "<b>"\r\nx-evil: 1.md'

@@ -15,6 +15,7 @@ from nano_tts.options import Fields, SpeechOptions
 from nano_tts.text.characters import has_speech
 from nano_tts.text.markup.escapes import unescape
 from nano_tts.text.markup.markdown import HEADING
+from nano_tts.ui.documents import USE_MENU
 
 
 class Order(Fields):
@@ -34,7 +35,7 @@ class Order(Fields):
 
     def read(self) -> Document:
         """The file's document as the page shows it. Its front matter has gone into the page's own options."""
-        document = read_document(self._file(), self.encoding or None)
+        document = read_document(self._file(), self.encoding or None, USE_MENU)
         title = document.title or one_line(PureWindowsPath(self.name).stem) or "Book"
         chapters = document.chapters if self.texts is None else _edited(document.chapters, self.texts)
         document = replace(document, title=title, chapters=chapters, voice=None, cast={}, pronunciations={})
