@@ -108,7 +108,13 @@ def test_a_frames_time_is_the_engines(bench):
 
 
 def test_streams_of_an_engine_that_is_slower_than_real_time_run_dry(bench):
-    figures = bench("concurrent", engine=FakeEngine(step_seconds=0.09))
+    class Brief(FakeEngine):
+        def step(self, jobs):
+            for job in jobs:
+                job.piece = replace(job.piece, options=job.piece.options.model_copy(update={"max_new_frames": 20}))
+            return super().step(jobs)
+
+    figures = bench("concurrent", engine=Brief(step_seconds=0.09))
     for word, count in (("four", 4), ("eight", 8)):
         assert figures[f"of {word} streams, those that ran dry"]["value"] == count
         assert milliseconds(figures[f"one frame, {word} streams at once"]) >= 90 / count - 0.1

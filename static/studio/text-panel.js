@@ -7,7 +7,7 @@ import { inOurWords } from "./messages.js";
 import { readRecipe, textFields } from "./recipe.js";
 import { act, onChange, reporting, state, update, watch } from "./store.js";
 import { chooseChapter, difference, lengthOf, openDocument, partIndex, parts, plainText } from "./text.js";
-import { shownText, type } from "./text.js";
+import { shownText, type, untilOpened } from "./text.js";
 import { counted, quoted, same } from "./util.js";
 import { query } from "./waiting.js";
 
@@ -78,10 +78,13 @@ function mountDocument() {
   // Detection can be wrong, or give up. Either way the choice is then at hand.
   const encoded = () => state.undecoded ?? (WITHOUT_ENCODING.includes(state.document?.format) ? null : state.document);
   onChange(shownText, () => update({ undecoded: null }));
-  $("#encoding").onchange = reporting("text", ({ target }) => {
+  $("#encoding").onchange = reporting("text", async ({ target }) => {
+    const { value } = target;
+    await untilOpened(); // A choice that is made meanwhile is for that file, and not for the one before.
+    if (!encoded()) return;
     const { file, name = file.name, originals = state.texts, encoding } = encoded();
     if (same(originals, state.texts) || confirm("This reads the file again, in place of your edits. Go on?"))
-      return openDocument(new File([file], name), target.value);
+      return openDocument(new File([file], name), value);
     target.value = encoding;
   });
 

@@ -98,8 +98,13 @@ export const partIndex = () => Math.min(state.part, parts().length - 1);
 
 // Files
 
+let opening = null;
+
 /** Make a file the text, if it can be read. One that turns out to be a recording is offered as the clip. */
-export const openDocument = (file, encoding = "") => pending(open(file, encoding, moment()));
+export const openDocument = (file, encoding = "") => (opening = pending(open(file, encoding, moment())));
+
+/** Resolves when the last file has been opened or refused. */
+export const untilOpened = () => Promise.allSettled([opening]);
 
 async function open(file, encoding, at) {
   update({ undecoded: null });

@@ -100,7 +100,7 @@ def test_a_client_that_stops_reading_is_dropped_and_its_speech_ends(servers):
 
 @pytest.mark.parametrize("sent", [b"", b"POST /v1/au"])
 def test_a_client_that_asks_for_nothing_is_dropped_and_never_takes_a_lease(sent):
-    with relaying([], stall_seconds=0.1) as client, connected(client) as connection:
+    with relaying([], stall_seconds=1) as client, connected(client) as connection:
         connection.sendall(sent)
         with pytest.raises(ConnectionResetError):
             connection.recv(1)

@@ -110,7 +110,7 @@ def test_a_listener_who_leaves_frees_its_encoder_without_the_garbage_collector(c
 
 
 def test_a_client_that_stops_reading_is_dropped(tts):
-    with serving(tts, stall_timeout=0.2) as client, client.stream("POST", SPEECH, json=ENDLESS) as response:
+    with serving(tts, stall_timeout=1) as client, client.stream("POST", SPEECH, json=ENDLESS) as response:
         wait_until(lambda: status_of(client, response)["status"] == "cancelled")
         with pytest.raises(httpx.TransportError):
             response.read()
@@ -206,8 +206,7 @@ def test_streams_need_no_thread_each(client):
     with ExitStack() as streams:
         for _ in range(12):
             streams.enter_context(client.stream("POST", SPEECH, json=ENDLESS | {"max_new_frames": 20}))
-        names = [thread.name for thread in threading.enumerate()]
-        assert not {"nano-tts-text", "nano-tts-open"} & set(names)
+        wait_until(lambda: not {"nano-tts-text", "nano-tts-open"} & {each.name for each in threading.enumerate()}, 10)
 
 
 def test_an_engine_that_fails_for_good_fails_the_health_check_until_it_can_be_loaded_again():

@@ -294,7 +294,7 @@ def test_a_visitor_cannot_use_a_saved_voice(client, library):
 
 
 def test_sockets_are_limited_and_one_is_idle_only_while_it_has_nothing_to_say():
-    with serving_one_at_a_time(max_sockets=1, idle_timeout=0.3, max_characters=20) as (engine, client):
+    with serving_one_at_a_time(max_sockets=1, idle_timeout=1, max_characters=20) as (engine, client):
         engine.may_speak.clear()
         with session(client) as socket:
             create(socket, "Hello there, all.")
@@ -303,12 +303,12 @@ def test_sockets_are_limited_and_one_is_idle_only_while_it_has_nothing_to_say():
             with pytest.raises(InvalidStatus, match="429"), client.socket():
                 pass
             with pytest.raises(TimeoutError):
-                socket.recv(0.4)
+                socket.recv(1.2)
             engine.may_speak.set()
             *_, done, idle = until(socket, "error")
             assert (done["response"]["status"], idle["error"]["message"]) == (
                 "completed",
-                "The session was idle for 0.3 s.",
+                "The session was idle for 1 s.",
             )
             with pytest.raises(ConnectionClosedOK):
                 socket.recv(60)

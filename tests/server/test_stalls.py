@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
+import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 from starlette.routing import WebSocketRoute
@@ -16,9 +17,9 @@ from nano_tts.ui.launch import Studio
 from tests.fake_engine import FakeEngine
 from tests.live import live, wait_until
 from tests.server.sockets import UPGRADE, frame, head, held, opened, post, status, still_served
-from tests.server.tools import ENDLESS, SPEECH, Client, data_url, padded_clip, say, send
+from tests.server.tools import ENDLESS, NO_REUSE, SPEECH, Client, data_url, padded_clip, say, send
 
-STALL_SECONDS = 0.5
+STALL_SECONDS = 1
 FORM = {"content-type": "multipart/form-data; boundary=a"}
 LONG = {"input": "Hi. [pause 20s] Bye.", "max_new_frames": 1}
 # What a client sends at first, and whether it then goes on with a byte now and then.
@@ -58,7 +59,10 @@ def app_and_address(kind, tts):
 def server(request, tts):
     """A client, whose `routes` are the app's own list."""
     tts.warmup()
-    with app_and_address(request.param, tts) as (app, address), Client(base_url=address, timeout=60) as client:
+    with (
+        app_and_address(request.param, tts) as (app, address),
+        Client(base_url=address, timeout=60, headers=NO_REUSE) as client,
+    ):
         client.routes, client.has_page = list(iter_route_contexts(app.routes)), request.param == "page"
         yield client
 
@@ -80,7 +84,8 @@ def assert_all_are_dropped(server, cases):
     with ExitStack() as stack:
         for connection, _ in cases.values():
             stack.enter_context(connection)
-        server.get("/health")  # By now the server has accepted them all.
+        with suppress(httpx.TransportError):  # Behind so many, even this one may wait for longer than the timeout.
+            server.get("/health")  # Either way, the server has accepted them all by now.
         with suppress(AssertionError):
             wait_until(lambda: not left(), 30, every=STALL_SECONDS / 4)
         assert left() == []

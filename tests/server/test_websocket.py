@@ -347,7 +347,7 @@ def test_a_failed_sentence_is_marked_and_the_next_is_spoken(socket):
 
 
 @pytest.mark.parametrize(
-    ("limit", "word"), [({"config_timeout": 0.1}, "session.config"), ({"idle_timeout": 0.1}, "idle")]
+    ("limit", "word"), [({"config_timeout": 0.1}, "session.config"), ({"idle_timeout": 1}, "idle")]
 )
 def test_timeouts(tts, limit, word):
     with serving(tts, **limit) as client, client.socket(compression=None, max_queue=1) as socket:

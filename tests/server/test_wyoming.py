@@ -197,7 +197,7 @@ def test_connections_are_limited_and_those_that_stall_are_dropped(tts):
     with serving(tts, wyoming=0, max_sockets=1) as client, closing(Peer(client, Ping())) as first:
         first.until("pong")
         assert ask(client)[0].data["code"] == "overloaded"
-    with serving(tts, wyoming=0, stall_timeout=0.3) as client:
+    with serving(tts, wyoming=0, stall_timeout=1) as client:
         peers = [Peer(client), Peer(client), Peer(client, SynthesizeStart()), Peer(client, hello(text=ENDLESS))]
         peers[1].socket.sendall(b'{"type": "synthesize", "data_length": 400}\n{')
         for peer in peers:

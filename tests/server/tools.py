@@ -22,6 +22,7 @@ from tests.live import live, wait_until
 SPEECH = "/v1/audio/speech"
 CANCELLED = 'nano_tts_requests_total{outcome="cancelled"}'
 FRAME_BYTES = 3840 * 4
+NO_REUSE = {"connection": "close"}  # Under a short stall timeout, a request could cross the end of an idle connection.
 # 20 pieces of 2 minutes each: far more than any buffer holds, so the request lasts until the client ends it.
 ENDLESS = {"input": "On and on. [pause 1s] " * 20, "max_new_frames": 1500, "stream": True}
 
@@ -66,7 +67,8 @@ class Client(httpx.Client):
 def serving(tts, *, warm=True, **settings):
     """A client for a live server. Its `api` and `wyoming` are that server's."""
     app = create_app(tts, Settings(**settings))
-    with live(app) as address, Client(base_url=address, timeout=60) as client:
+    headers = NO_REUSE if "stall_timeout" in settings else None
+    with live(app) as address, Client(base_url=address, timeout=60, headers=headers) as client:
         if warm:
             tts.warmup()
         client.api, client.wyoming = app.state.api, app.state.wyoming

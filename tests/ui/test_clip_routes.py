@@ -14,6 +14,7 @@ from nano_tts.audio import Part, read_clip
 from tests.audio.signals import RATE, noise, silence, sound_file, speech
 from tests.fake_engine import FakeEngine
 from tests.live import wait_until
+from tests.server import sockets
 from tests.server.tools import error_of
 from tests.ui.servers import studio
 
@@ -130,13 +131,13 @@ def test_recordings_that_outlast_their_requests_do_not_pile_up(tts, monkeypatch)
         return open_file(file, *arguments, **options)
 
     monkeypatch.setattr(av, "open", open_slowly)
-    with studio(tts) as server:
+    with studio(tts) as server, httpx.Client(base_url=server.url) as client:
         try:
             for seconds in range(1, 6):
-                with pytest.raises(httpx.ReadTimeout):
-                    httpx.post(f"{server.url}studio/clip", content=sound_file(silence(seconds)), timeout=0.3)
-                wait_until(lambda seconds=seconds: len(begun) >= min(seconds, 2))
-            wait_until(lambda: not httpx.get(f"{server.url}health").json()["held"]["tasks"]["owner"])
+                with sockets.opened(client, sockets.post("/studio/clip", sound_file(silence(seconds)))):
+                    wait_until(lambda: sockets.held(client, "tasks", "owner"))
+                    wait_until(lambda seconds=seconds: len(begun) >= min(seconds, 2))
+                wait_until(lambda: not sockets.held(client, "tasks", "owner"))
             assert len(begun) == 2
         finally:
             may_end.set()

@@ -120,7 +120,7 @@ def test_it_plays_replays_and_downloads_exactly_the_samples_by_keyboard_too(page
     page.focus("#two input")
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect_status(page, "two", "Speaking…")
+    expect(page.get_by_label("Ended")).to_have_value("xx")
     expect_status(page, "two", "Done.")
     np.testing.assert_array_equal(heard(page), SIGNAL)
     page.keyboard.press("Tab")

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.documents.files import epub, zipped
+from tests.live import wait_until
 from tests.ui.browser import CLIP, generate, message, open_file, reload, speak, visit
 from tests.ui.servers import forwarding_proxy, serving, studio
 
@@ -26,8 +27,14 @@ def test_files_in_any_encoding_are_opened_and_shown_as_they_will_be_spoken(page,
     open_file(page, b"\x89PNG\r\n\x1a\n" + bytes(100))
     expect(message(page, "text").locator(".error")).to_be_visible()
     expect(box).to_have_value(text)
+    held = []
+    page.route("**/studio/text*", lambda route: held.append(route), times=1)
     open_file(page, "Привет, мир".encode("cp1251"))
-    page.select_option("#encoding", "cp1251")
+    expect(message(page, "text")).to_contain_text("Opening")
+    page.select_option("#encoding", "cp1251")  # It is for the file that is still being opened.
+    wait_until(lambda: page.title() and held)
+    held[0].continue_()
+    expect(page.locator("#encoding")).to_have_value("cp1251")
     expect(box).to_have_value("Привет, мир")
 
     text = "# Prices\n**SQL** costs $5."
