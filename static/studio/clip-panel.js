@@ -28,6 +28,8 @@ export function mountClipPanel() {
     startRecording((seconds) => setText($("#record"), `Finish ${clock(Math.floor(seconds))}`)),
   );
   $("#record").onclick = ({ detail }) => detail > 1 || (state.sounding === "microphone" ? finishRecording() : record());
+  // A recording is stored only once it is finished, so until then the browser asks before it leaves the page.
+  addEventListener("beforeunload", (event) => state.sounding === "microphone" && event.preventDefault());
   $("#discard-clip").onclick = reporting("clip", () => {
     discardClip();
     $("#clip-file").focus({ preventScroll: true });

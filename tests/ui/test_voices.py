@@ -97,6 +97,10 @@ def test_a_recording_is_cloned_and_the_microphone_is_let_go(page, url):
     visit(page, url)
     page.click("#record")
     page.wait_for_function("document.querySelector('#record').textContent.match(/0:0[3-9]|0:[1-3]/)")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog") as question:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert question.value.type == "beforeunload"
     page.click("#record")
     expect(page.locator("#clip-notices")).to_contain_text("will be used")
     assert page.evaluate("microphone.active") is False
