@@ -20,7 +20,9 @@ def wait_until(condition: Callable[[], object], seconds: float = 60, *, every: f
 @contextmanager
 def live(app: ASGIApp) -> Iterator[str]:
     """Serve `app` on a free loopback port, and yield its address, such as `http://127.0.0.1:50123`."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
+    # The loop that users have. Uvicorn would take uvloop, which comes with Ray.
+    config = uvicorn.Config(app, loop="asyncio", log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    server = uvicorn.Server(config)
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:  # asyncio turns Nagle off only if it sees the protocol.
         listener.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -21,6 +21,7 @@ _UNSENT_BYTES = 2**14
 _TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25  # Some builds of Python, such as conda's, lack it.
 # Longer than clients and proxies keep theirs. Uvicorn's 5 s is httpx's too, whose next request would cross the closing.
 _KEEP_ALIVE_SECONDS = 75
+_TURNS_TO_BEGIN_A_REQUEST = 4  # Of the event loop, for a request that came with its connection. It takes three.
 _FAREWELL_BYTES = 2**16  # What a client may still send on a WebSocket that we have closed.
 
 
@@ -85,7 +86,7 @@ class Connection(asyncio.Protocol):
         self._transport.set_write_buffer_limits(_UNSENT_BYTES)
         keep_buffer_small(transport.get_extra_info("socket"))
         self._protocol.connection_made(transport)
-        self._begin_idling(is_owner=False)
+        self._begin_idling_after(_TURNS_TO_BEGIN_A_REQUEST)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._end_idling()
@@ -121,6 +122,13 @@ class Connection(asyncio.Protocol):
     def _accepts_farewell(self, size_bytes: int) -> bool:
         self._farewell_bytes += size_bytes
         return self._farewell_bytes <= _FAREWELL_BYTES
+
+    def _begin_idling_after(self, turns: int) -> None:
+        """The loop accepts a burst all at once, and its last would push out a first whose request is still unread."""
+        if turns:
+            asyncio.get_running_loop().call_soon(self._begin_idling_after, turns - 1)
+        elif not (self._requests or self._idle) and self._is_open:
+            self._begin_idling(is_owner=False)
 
     def _begin_idling(self, *, is_owner: bool) -> None:
         self.spare_at = time.monotonic()

@@ -75,8 +75,8 @@ class Studio:
             yield
 
     def _start(self, listener: socket, stack: ExitStack) -> None:
-        # With no limit on its shutdown, Uvicorn would wait for any client that has stalled.
-        config = uvicorn.Config(self.app, log_level="warning", timeout_graceful_shutdown=1)
+        # Left to itself, Uvicorn would take uvloop where Ray has brought it, and wait for stalled clients at shutdown.
+        config = uvicorn.Config(self.app, loop="asyncio", log_level="warning", timeout_graceful_shutdown=1)
         fit_uvicorn(config, self._api)
         server = uvicorn.Server(config)
 

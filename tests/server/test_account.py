@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import tracemalloc
 from contextlib import ExitStack, contextmanager, suppress
@@ -209,7 +210,7 @@ def test_connections_are_bounded_and_those_that_send_nothing_make_way(tts):
         error_of(owner.get("/v1/models", headers=VISITOR), 429)
         silent = [visitor.open(b"") for _ in range(limit + 10)]
         assert status(visitor.open(post(SPEECH, {"input": "Hi."}))) == 200
-        assert not still_served(silent[:10])
+        wait_until(lambda: not still_served(silent[:10]))
         assert len(still_served(silent)) > limit - 5
 
 
@@ -220,6 +221,25 @@ def test_no_number_of_new_connections_closes_one_that_the_owner_keeps_alive(tts)
         silent = [visitor.open(b"") for _ in range(held(owner, "idle_connections", "limit") + 10)]
         wait_until(lambda: not still_served(silent[:10]))
         assert still_served([kept])
+
+
+def test_a_request_that_is_accepted_amid_a_burst_of_silent_connections_is_answered(tts):
+    async def hold_up_the_loop(_):
+        is_held.set()
+        may_go_on.wait(60)
+
+    is_held, may_go_on = threading.Event(), threading.Event()
+    with serving(tts, auth="me:sesame", max_sockets=1, max_queue=0) as owner, Visitor(owner) as visitor:
+        limit = held(owner, "idle_connections", "limit")
+        owner.api.access.accept_logins(hold_up_the_loop)
+        visitor.open(head("GET", "/health"))
+        is_held.wait(60)
+        before = [visitor.open(b"") for _ in range(limit)]
+        request = visitor.open(head("GET", "/v1/models"))
+        after = [visitor.open(b"") for _ in range(limit + 1)]
+        may_go_on.set()
+        assert status(request) == 200
+        wait_until(lambda: len(still_served(before + after)) <= limit)
 
 
 def test_a_websocket_whose_message_finds_no_room_is_told_to_try_later(tts):
