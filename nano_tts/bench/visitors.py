@@ -227,11 +227,11 @@ async def _status(connection: socket.socket) -> str:
 
 
 def _memory_bytes(server: psutil.Process) -> int:
-    """With the processes that parse documents."""
-    total = 0
-    for process in (server, *server.children(recursive=True)):
+    """With the processes that parse documents. One that has yet to start its own program shows the server's memory."""
+    total = int(server.memory_info().rss)
+    for child in server.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_info().rss
+            total += child.memory_info().rss if child.cmdline() != server.cmdline() else 0
     return total
 
 
