@@ -1,5 +1,5 @@
 import textwrap
-from itertools import cycle
+from itertools import product
 
 import pytest
 
@@ -84,8 +84,8 @@ def test_messy_text_gives_the_same_pieces_as_clean(messy, clean):
 
 def test_hard_wrapping_changes_nothing():
     expected = texts(PROSE)
-    for width, line_end in zip(range(16, 101), cycle(["\n", "\r\n", " \n"])):
-        assert texts(line_end.join(textwrap.wrap(PROSE, width))) == expected, width
+    for width, line_end in product(range(16, 101), ["\n", "\r\n", " \n"]):
+        assert texts(line_end.join(textwrap.wrap(PROSE, width))) == expected, (width, line_end)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,12 @@ from tests.ui.servers import forwarding_proxy, serving
 
 # Quiet, never zero, and with each channel in a range of its own, so that scaling, a gap or a swap shows.
 SIGNAL = (np.random.default_rng(0).integers(100, 900, (30_001, 2)) + np.array([0, 1000])) / 32768
+# The signal is so short that a status may come and go between two looks.
+NOTE_STATUSES = """(status) => {
+  window.statuses = [];
+  const note = () => statuses.push(status.textContent);
+  new MutationObserver(note).observe(status, { childList: true, characterData: true, subtree: true });
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -117,11 +123,13 @@ def test_it_plays_replays_and_downloads_exactly_the_samples_by_keyboard_too(page
     assert float(page.inner_text("#two .rtf")) > 0
     assert [page.inner_text(f"#one .{name}") for name in ("status", "ttfp")] == ["Ready.", "–"]
 
+    page.locator("#two .status").evaluate(NOTE_STATUSES)
     page.focus("#two input")
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_label("Ended")).to_have_value("xx")
     expect_status(page, "two", "Done.")
+    assert "Speaking…" in page.evaluate("statuses")
     np.testing.assert_array_equal(heard(page), SIGNAL)
     page.keyboard.press("Tab")
     with page.expect_download() as download:
