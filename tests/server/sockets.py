@@ -59,8 +59,12 @@ def answered(connections):
 
 def still_served(connections):
     """Those whose other end the server, which is in this process, has open. Asking reads nothing from them."""
-    ports = {each.raddr.port for each in psutil.Process().net_connections("tcp4") if each.raddr}
-    return [each for each in connections if each.getsockname()[1] in ports]
+    # By both ends, since one port can be in use towards several servers.
+    ends, served = {(each.raddr, each.laddr) for each in psutil.Process().net_connections("tcp4")}, []
+    for each in connections:
+        with suppress(OSError):  # One that has been reset has no peer.
+            served += [each] * ((each.getsockname(), each.getpeername()) in ends)
+    return served
 
 
 def held(client, resource, caller="visitors"):
