@@ -13,6 +13,7 @@ _FAINT = 3e-3  # -50 dB
 _PITCH_LAGS = slice(SAMPLE_RATE // 160, SAMPLE_RATE // 80)  # Any pitch from 80 Hz up has a multiple of its period here.
 _CLICK_WINDOWS = 4
 _PAUSE_WINDOWS = 10
+_CACHED_SAMPLES = 50 * WINDOW  # So many at a time stay in the processor's cache.
 
 
 def windows(samples: Samples) -> Samples:
@@ -23,7 +24,8 @@ def windows(samples: Samples) -> Samples:
 
 def channel_levels(samples: Samples) -> Levels:
     """The RMS of each window about its own mean, so that a DC offset is not sound: [windows, channels]."""
-    return np.asarray(windows(samples).std(axis=2), dtype=np.float64)
+    parts = (samples[start : start + _CACHED_SAMPLES] for start in range(0, len(samples) + 1, _CACHED_SAMPLES))
+    return np.concatenate([windows(part).std(axis=2) for part in parts], dtype=np.float64)
 
 
 def levels(samples: Samples) -> Levels:
@@ -43,22 +45,20 @@ def sound_threshold(level: Levels) -> float:
     return max(_SILENCE, peak / 100, min(2 * background, peak / 10))
 
 
-def sound_span(samples: Samples, threshold: float | None = None) -> range:
-    """From the first sound in [n, channels] to the end of the last. Lone clicks, as of a button, do not count."""
-    if len(samples) < WINDOW:
+def sound_span(level: Levels, threshold: float | None = None) -> range:
+    """The samples from the first sound to the end of the last. Lone clicks, as of a button, do not count."""
+    if not len(level):
         return range(0)
-    level = levels(samples)
     loud = level > (threshold or sound_threshold(level))
     loud_nearby = np.convolve(loud, np.ones(2 * _PAUSE_WINDOWS + 1))[_PAUSE_WINDOWS:-_PAUSE_WINDOWS]
     sounding = np.flatnonzero(loud & (loud_nearby > _CLICK_WINDOWS))
     return range(sounding[0] * WINDOW, (sounding[-1] + 1) * WINDOW) if len(sounding) else range(0)
 
 
-def is_silent(samples: Samples) -> bool:
-    """Whether [n, channels] holds nothing but clicks, or the faint and steady noise of an empty room."""
-    if not sound_span(samples):
+def is_silent(samples: Samples, level: Levels) -> bool:
+    """Whether [n, channels], with these levels, holds nothing but clicks, or the faint and steady noise of a room."""
+    if not sound_span(level):
         return True
-    level = levels(samples)
     peak = sustained_peak(level)
     steady = peak < 3 * np.percentile(level[level > _SILENCE], 10)
     loudest = max(0, int(level.argmax()) - 4) * WINDOW

@@ -16,7 +16,8 @@ _lock = threading.Lock()  # Transformers' verbosity is the whole process's.
 
 def transcribe(samples: Samples, *, language: str | None = None) -> str:
     """The words in [n, 2] samples of any length. `language` is a code such as "en"; without one it is detected."""
-    passages = [samples[part] for part in whisper.passages(samples) if not energy.is_silent(samples[part])]
+    parts = (samples[part] for part in whisper.passages(samples))
+    passages = [part for part in parts if not energy.is_silent(part, energy.levels(part))]
     if not passages:  # Given silence, Whisper makes words up.
         return ""
     code = whisper.language_code(language) if language else None

@@ -75,13 +75,15 @@ def level_clip(clip: Clip) -> Clip:
     samples = np.stack([channel - each for channel, each in zip(clip.samples.T, offset, strict=True)], axis=1)
     window_levels = energy.levels(samples)
     speech = window_levels[window_levels >= energy.sustained_peak(window_levels) / 30]
-    peaks = np.abs(energy.windows(samples)).max(axis=(1, 2)).astype(np.float64)
+    sizes, count = np.abs(samples), len(window_levels)
+    peaks = sizes[: count * energy.WINDOW].reshape(count, 2 * energy.WINDOW).max(axis=1).astype(np.float64)
     # One knock on the microphone may clip, rather than hold the whole voice down.
-    peak = min(float(np.abs(samples).max()), 2 * energy.sustained_peak(peaks))
+    peak = min(float(sizes.max()), 2 * energy.sustained_peak(peaks))
     gain = 1 / max(float(np.sqrt(np.mean(speech**2))) / _TARGET_RMS, peak / _CEILING, 1e-5)
     gain = gain if clip.has_speech else min(gain, 1)
 
-    samples = (samples * np.float32(gain)).clip(-_CEILING, _CEILING)
+    samples *= np.float32(gain)
+    samples.clip(-_CEILING, _CEILING, out=samples)
     fade(samples, start=True, end=True)
 
     notices = clip.notices

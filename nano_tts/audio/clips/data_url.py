@@ -1,15 +1,15 @@
 """Clips that clients send inline, as base64."""
 
-import base64
 import re
 from urllib.parse import unquote
+
+import pybase64
 
 from nano_tts.errors import InvalidRequest
 
 _CURE = "Send the file's content as base64, or as a data URL such as data:audio/wav;base64,UklGR…"
 # MP3 frames encode to "//u…", so a leading slash alone does not make a path. Dots, colons and backslashes do.
 _LOCATION = re.compile(r"[.:\\~]|^/(?![/+])")
-_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 
 
 def decode_data_url(value: str) -> bytes:
@@ -24,8 +24,8 @@ def decode_data_url(value: str) -> bytes:
         raise InvalidRequest(f"The clip must be inline data, never a path or URL. {_CURE}", param="ref_audio")
 
     try:
-        digits = unquote(payload).encode("ascii").translate(_STANDARD_ALPHABET, b" \t\r\n").rstrip(b"=")
-        content = base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
+        digits = unquote(payload).replace("-", "+").replace("_", "/").rstrip("= \t\r\n")
+        content = pybase64.b64decode(digits, padded=False, ignorechars=b" \t\r\n")
     except ValueError:
         raise InvalidRequest(f"The clip is not valid base64. {_CURE}", param="ref_audio") from None
     if not content:

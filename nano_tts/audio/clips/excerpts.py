@@ -57,15 +57,15 @@ def find_sound(source: ClipSource, part: Part) -> Excerpt:
         samples = reader.read(_MAX_SAMPLES + SAMPLE_RATE)
         if not len(samples):
             raise nothing_there(source, part)
-        samples = _from_first_sound(samples, reader, part)
+        samples, level = _from_first_sound(samples, reader, part)
         skipped = reader.position - len(samples)
-        threshold = energy.sound_threshold(energy.levels(samples))
+        threshold = energy.sound_threshold(level)
         shortened = len(samples) > _MAX_SAMPLES and _sound_remains(
             samples[_MAX_SAMPLES - _TAIL_SAMPLES :], reader, threshold
         )
 
     end = energy.last_pause(samples[:_MAX_SAMPLES]) if shortened else _MAX_SAMPLES
-    end = int(min(end, len(samples), energy.sound_span(samples[:end], threshold).stop + _TAIL_SAMPLES))
+    end = int(min(end, len(samples), energy.sound_span(level[: end // WINDOW], threshold).stop + _TAIL_SAMPLES))
     if end < _MIN_SAMPLES:
         raise _too_short(end, part)
     samples, notices = voice_in_both_channels(samples[:end])
@@ -120,15 +120,16 @@ def voice_in_both_channels(samples: Samples) -> tuple[Samples, tuple[str, ...]]:
     return samples[:, voice : voice + 1].repeat(2, axis=1), (notice,)
 
 
-def _from_first_sound(samples: Samples, reader: SampleReader, part: Part) -> Samples:
-    """`samples` and more, from just before the first sound: a little over the longest excerpt, if there is so much."""
+def _from_first_sound(samples: Samples, reader: SampleReader, part: Part) -> tuple[Samples, energy.Levels]:
+    """`samples` and more, from just before the first sound to a little over the longest excerpt, and their levels."""
     if len(samples) < _MIN_SAMPLES:
         raise _too_short(len(samples), part)
     while True:
-        span = energy.sound_span(samples)
+        level = energy.levels(samples)
+        span = energy.sound_span(level)
         # A cough, and then nothing for a long while, is not where the speech begins.
         false_start = not reader.ended and len(span) < _MIN_SAMPLES and span.stop < len(samples) // 2
-        if false_start or energy.is_silent(samples):
+        if false_start or energy.is_silent(samples, level):
             if reader.ended or reader.position >= _MAX_SEARCH_SAMPLES:
                 extent = "" if reader.ended else f" for its first {MAX_SEARCH_SECONDS // 60} minutes"
                 raise part.refusal(f"is silent{extent}", f"Check the microphone. {CURE}")
@@ -136,13 +137,13 @@ def _from_first_sound(samples: Samples, reader: SampleReader, part: Part) -> Sam
         else:
             start = max(0, span.start - _HEAD_SAMPLES)
             if reader.ended or len(samples) - start > _MAX_SAMPLES:
-                return samples[start:]
+                return samples[start:], level[start // WINDOW :]
         samples = np.concatenate([samples[start:], reader.read(_MAX_SAMPLES + SAMPLE_RATE - len(samples) + start)])
 
 
 def _sound_remains(samples: Samples, reader: SampleReader, threshold: float) -> bool:
     """Whether there is sound in `samples` or after them. Past the end of the search, assume so."""
-    while not energy.sound_span(samples, threshold):
+    while not energy.sound_span(energy.levels(samples), threshold):
         if reader.ended or reader.position >= _MAX_SEARCH_SAMPLES:
             return not reader.ended
         samples = reader.read(2 * SAMPLE_RATE)
