@@ -164,6 +164,11 @@ def test_a_long_silence_is_shortened_and_a_much_longer_one_ends_a_piece_unless_i
         assert (len(speech.codes), len(joined(stream)), speech.truncated) == (100, 10 * FRAME, True)
         assert "fell silent" in speech.notices[0]
         assert tts.synthesize(text, voice="Linda", max_new_frames=120).seconds == 9.6
+        # Unstreamed, the later pieces have all their codes before their silence is heard.
+        several = "\n\n".join([text] * 3)
+        speech = tts.synthesize(several, voice="Linda", seed=1)
+        assert len(speech.codes) == 300
+        np.testing.assert_array_equal(speech.samples, joined(tts.stream(several, voice="Linda", seed=1)))
 
 
 def test_speech_that_resumes_after_a_silence_is_kept(tts, tiny):

@@ -75,7 +75,7 @@ class MossEngine(Engine):
         start = partial(self._start, config, files, progress, load or load_backend)
         target = start_or_fall_back(start, target, config.device, config.precision)
         backend = self._scheduler.backend
-        self.width = backend.slots
+        self.width = backend.slots + backend.spare_slots
         self._is_published = is_published(config.model, files)
         self._notices_shown = len(backend.notices)
         # A slow machine serves fewer listeners, so that they do not stutter. Unstreamed work still fills the slots.
@@ -122,7 +122,7 @@ class MossEngine(Engine):
             if job not in self._rows:
                 self._rows[job] = Row(self.row_spec(job.piece), self._scheduler.backend.lm_config)
             row, options = self._rows[job], job.piece.options
-            row.buffered_seconds = job.buffered_seconds
+            row.buffered_seconds, row.is_early = job.buffered_seconds, job.is_early
             row.opening_frames = max(options.initial_codec_chunk_frames, 1) if job.is_opening else None
         rows = [self._rows[job] for job in jobs]
         try:

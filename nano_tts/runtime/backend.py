@@ -14,6 +14,9 @@ from nano_tts.model.prompt import Codes, PromptRows
 SNAPSHOT_BYTES = 128 << 20
 """The snapshots that a backend leaves room for. A voice's is 10 to 35 MB."""
 
+LONE_FRAMES = 13
+"""Half of the longest chunk. A longer pass costs no less a frame, and keeps a newcomer waiting."""
+
 
 @dataclass(frozen=True)
 class FrameBatch:
@@ -44,13 +47,16 @@ class Backend(Protocol):
     lm_config: LMConfig
     codec_config: CodecConfig
     slots: int
+    spare_slots: int
+    """More, for pieces that are made ahead of their turn. A backend has them if it does as well to decode one slot at a
+    time, so that such a piece needs no codec state until its end. The language model's cache is the smaller by far."""
     precision: str
     notices: list[str]
     """For the user, if this is slower than what the machine should have given: why, and the cure."""
     prefill_rows: int
     """The most rows for one `prefill`: few enough that live streams are not kept waiting."""
     decode_frames: int
-    """The most frames of one slot for one `decode`."""
+    """The most frames of each slot for one `decode`. With `spare_slots`, a slot by itself can have `LONE_FRAMES`."""
 
     def live_streams(self) -> int:
         """How many of its slots it could keep up with in real time, going by the work that it has done so far."""

@@ -65,14 +65,16 @@ class Frames:
 class Row:
     """All of a piece's state but its caches, which can be rebuilt from `codes`. So a row can give up its slot.
 
-    Before each step, its owner sets `buffered_seconds`, how long the listener can play on, and `opening_frames`, the
-    size of the chunk that a listener who has heard nothing yet is waiting for. After it, the owner takes `ready`.
+    Before each step, its owner sets `buffered_seconds`, how long the listener can play on, `opening_frames`, the size
+    of the chunk that a listener who has heard nothing yet is waiting for, and `is_early`, if no sound is wanted before
+    its end. After it, the owner takes `ready`.
     """
 
     def __init__(self, spec: RowSpec, config: LMConfig) -> None:
         self.spec = spec
         self.buffered_seconds = math.inf
         self.opening_frames: int | None = None
+        self.is_early = False
         self.ready: deque[Frames] = deque()
         self.error: Exception | None = None
         self.prefill_seconds = 0.0
@@ -94,6 +96,10 @@ class Row:
     @property
     def is_set_up(self) -> bool:
         return self.next_row is not None
+
+    @property
+    def is_heard(self) -> bool:
+        return self.buffered_seconds < math.inf
 
     @property
     def is_over(self) -> bool:

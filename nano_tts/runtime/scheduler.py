@@ -9,7 +9,7 @@ import numpy as np
 
 from nano_tts.model.prompt import Prompt
 from nano_tts.model.sampling import FREE, NOT_FINITE
-from nano_tts.runtime.backend import Backend, FrameBatch, Snapshot
+from nano_tts.runtime.backend import LONE_FRAMES, Backend, FrameBatch, Snapshot
 from nano_tts.runtime.prefill import Prefiller
 from nano_tts.runtime.row import MAX_CHUNK_FRAMES, Frames, Row
 
@@ -27,8 +27,8 @@ MAX_STEPS_WAITED = 16
 # passes of the codec, and begin with two.
 CROWD_ROWS = 5
 CROWD_OPENING_PASSES = 2
-# Rows that have given up their slots keep their caches, to go on at once. Past this many, the oldest rebuilds.
-PARKED_PER_SLOT = 2
+# Rows that have given up their slots keep their caches, to go on at once. Past this many in all, the oldest rebuilds.
+CACHES_PER_SLOT = 3
 
 
 class Scheduler:
@@ -42,7 +42,10 @@ class Scheduler:
         self._parked: dict[Row, Snapshot] = {}
 
     def step(self, rows: Sequence[Row]) -> None:
-        """Do one frame for `rows`, no more than there are slots, and at most one slice of set-up."""
+        """Do one frame for `rows`, and at most one slice of set-up. They fit the slots, with any early ones last."""
+        # Only an unstreamed request that is by itself gets the spare slots, since others would wait for longer steps.
+        is_bulk = sum(not row.is_early for row in rows) == 1 and not any(row.is_heard for row in rows)
+        rows = rows if is_bulk else rows[: self.backend.slots]
         for row in rows:
             row.steps_waited += 1
             if row not in self._slots:
@@ -64,8 +67,13 @@ class Scheduler:
         ]
         for row in live:
             row.steps_waited = 0
-        self._isolate(self._make_frame, [row for row in live if not row.ending])
-        self._decode([row for row in live if not row.error], is_crowded)
+        # A frame costs less the more rows share it, so in bulk it waits for those that are set up or decoded.
+        if not (is_bulk and any(row.ending or not row.is_set_up for row in rows)):
+            self._isolate(self._make_frame, [row for row in live if not row.ending])
+        live = [row for row in live if not row.error]
+        in_turn = [row for row in live if self.backend.spare_slots and not row.is_heard]
+        self._decode([row for row in live if row not in in_turn], self.backend.decode_frames, is_crowded)
+        self._decode_one(in_turn)
         for row in rows:
             if row.is_over:
                 self.drop(row)
@@ -88,10 +96,11 @@ class Scheduler:
 
     def _give_slot(self, row: Row, running: Sequence[Row]) -> None:
         parked = self._parked.pop(row, None)
-        if len(self._slots) == self.backend.slots:
+        slots = self.backend.slots + self.backend.spare_slots
+        if len(self._slots) == slots:
             self._park(next(other for other in self._slots if other not in running))
         # The lowest, since a GPU's pass covers every slot up to the highest in use.
-        slot = self._slots[row] = min(set(range(self.backend.slots)) - set(self._slots.values()))
+        slot = self._slots[row] = min(set(range(slots)) - set(self._slots.values()))
         if parked:
             self.backend.reset(slot, parked)
         else:
@@ -102,7 +111,7 @@ class Scheduler:
         self._prefiller.release(row)
         if row.is_set_up:
             self._parked[row] = self.backend.snapshot(slot)
-        if len(self._parked) > PARKED_PER_SLOT * self.backend.slots:
+        if len(self._slots) + len(self._parked) >= CACHES_PER_SLOT * self.backend.slots:
             del self._parked[next(iter(self._parked))]
 
     def _set_up_one(self, rows: list[Row]) -> None:
@@ -110,11 +119,9 @@ class Scheduler:
         if not waiting:
             return
         # Known voices go first: they take one slice, and a new clip takes dozens.
-        row = min(
-            waiting, key=lambda r: (r.buffered_seconds == math.inf, not self._prefiller.knows(r), r.buffered_seconds)
-        )
+        row = min(waiting, key=lambda r: (not r.is_heard, not self._prefiller.knows(r), r.buffered_seconds))
         least_buffer = min((other.buffered_seconds for other in rows if other.is_set_up), default=math.inf)
-        if row.buffered_seconds < math.inf:
+        if row.is_heard:
             may_go = least_buffer >= SETUP_BUFFER_SECONDS or row.steps_waited > MAX_STEPS_FOR_STREAM_SETUP
         else:
             may_go = least_buffer >= SHORT_BUFFER_SECONDS or row.steps_waited > MAX_STEPS_WAITED
@@ -142,8 +149,14 @@ class Scheduler:
             row.take_choices(chosen)
             row.next_row = self.prompt.speech(row.codes[max(row.made - 1, 0)][None])[0]
 
-    def _decode(self, rows: list[Row], is_crowded: bool) -> None:
-        config, most = self.backend.codec_config, self.backend.decode_frames
+    def _decode_one(self, unheard: list[Row]) -> None:
+        """A pass for the row that is nearest to catching up, so that few hold a state of the codec at once."""
+        due = [row for row in unheard if row.ending or (not row.is_early and row.decodable >= LONE_FRAMES)]
+        if due:
+            self._decode([min(due, key=lambda row: (row.is_early, row.decodable))], LONE_FRAMES, is_crowded=False)
+
+    def _decode(self, rows: list[Row], most: int, is_crowded: bool) -> None:
+        config = self.backend.codec_config
         chunk = {row: row.chunk_frames(config.frame_seconds) for row in rows}
         counts = {row: row.frames_to_decode(chunk[row], most) for row in rows}
 

@@ -53,6 +53,7 @@ class TorchBackend:
         least_rows: The rows of the language model's passes, if there are fewer slots.
     """
 
+    spare_slots = 0
     prefill_rows = 256
     decode_frames = DECODE_LENGTHS[-1]
 

@@ -16,6 +16,7 @@ from safetensors.torch import load_file, save_file
 from nano_tts.bench.fidelity import compare, error_decibels, finish, run_frames
 from nano_tts.model.sampling import FREE, Sampling
 from nano_tts.runtime.backend import FrameBatch
+from nano_tts.runtime.cpu import memory
 from tests import backends
 from tests.checkpoints import VOCABULARY, write_checkpoint
 
@@ -112,6 +113,30 @@ def test_the_rest_of_a_batch_changes_no_bit(tiny, precision):
 
     with closing(backends.backend("tuned", tiny, slots=16, threads=2, precision=precision)) as model:
         assert len({first_slot(model, size) for size in range(1, 17)}) == 1
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("sizes", ["usual", "nothing a multiple of 16"])
+def test_what_a_reused_page_held_changes_no_bit(sizes, precision, tmp_path, monkeypatch):
+    checkpoint, results = write_checkpoint(tmp_path, **SIZES[sizes]), set()
+    for byte in (0, 0xFF, 0x7E):  # As floats: zeros, NaNs, and numbers whose products overflow.
+        monkeypatch.setattr(memory, "huge_zeros", lambda size, byte=byte: np.full(size, byte, np.uint8))
+        with closing(backends.backend("tuned", checkpoint, precision=precision)) as model:
+            choices, logits = run_frames(model, random_rows(model.lm_config, 61), free(model, 9))
+            results.add((logits.tobytes(), backends.decode(model, choices[:, 1:], [1, 4, 3]).tobytes()))
+    assert len(results) == 1
+
+
+def test_a_block_is_reused_only_once_every_part_of_it_is_dropped():
+    pool = memory.BlockPool()
+    page = pool.take(8192)[4096:][:64]
+    page[:] = 1
+    other = pool.take(8192)
+    assert not other.any()
+    del page
+    assert pool.take(8192).any()
+    pool.clear()
+    assert not pool.take(8192).any()
 
 
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])

@@ -195,13 +195,45 @@ def test_the_number_of_stalled_listeners_is_bounded(rig):
 
 def test_an_unstreamed_job_fills_the_batch_and_gives_it_up_to_streams(rig):
     rig = rig()
-    frames, job = rig.spy("frame"), rig.submit(*[60] * 6, realtime=False)
+    frames, job = rig.spy("frame"), rig.submit(*[40] * 10, realtime=False)
     rig.step(30)
-    assert len(frames[-1][0].slots) == 4
+    assert len(frames[-1][0].slots) == 8
     stream = rig.submit(100, seed=1)
     assert rig.until(lambda: rig.frames(stream)) == 1
     rig.finish()
-    assert_same(rig.result(job), rig.alone(*[60] * 6))
+    assert_same(rig.result(job), rig.alone(*[40] * 10))
+
+
+def test_a_long_unstreamed_text_is_made_in_full_batches_and_decoded_a_piece_at_a_time(rig):
+    rig, lengths = rig(), [30, 45, 20, 60, 35, 25, 50, 40] * 3
+    frames, decodes = rig.spy("frame"), rig.spy("decode")
+    rig.alone(*lengths, realtime=False)
+    sizes = [len(batch.slots) for (batch,) in frames]
+    assert sizes == sorted(sizes, reverse=True), "only the text's end should leave slots empty"
+    assert sizes[0] == 8
+    assert {len(codes) for (codes,) in decodes} == {1}
+    assert len(decodes) < sum(lengths) / 9
+
+
+def test_early_pieces_hold_no_state_of_the_codec(rig):
+    rig = rig()
+    job, holding = rig.submit(*[60] * 8, realtime=False), []
+
+    def count():
+        holding.append(sum(any(cache.pages for cache in rig.backend.snapshot(slot).codec) for slot in range(8)))
+        return job.is_over
+
+    rig.until(count)
+    assert max(holding) == 1
+
+
+def test_a_short_unstreamed_request_does_not_wait_for_a_long_ones_sound(rig):
+    rig = rig()
+    book = rig.submit(*[200] * 8, realtime=False)
+    rig.until(lambda: rig.frames(book) == 200)  # The other seven have all their codes, and no sound yet.
+    short = rig.submit(20, seed=1, realtime=False)
+    assert rig.until(lambda: short.is_over) < 25
+    assert not book.is_over
 
 
 def test_a_stream_takes_a_slot_from_a_house_full_of_unstreamed_jobs(rig):

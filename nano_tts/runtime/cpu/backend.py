@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +13,19 @@ from nano_tts.audio import Samples
 from nano_tts.model.config import read_configs
 from nano_tts.model.files import ModelFiles
 from nano_tts.model.prompt import Codes, PromptRows
-from nano_tts.runtime.backend import FrameBatch, Snapshot, frame_slices, pad_codebooks
+from nano_tts.runtime.backend import LONE_FRAMES, FrameBatch, Snapshot, frame_slices, pad_codebooks
 from nano_tts.runtime.cpu.codec import CompiledDecoder, CompiledEncoder, State
 from nano_tts.runtime.cpu.lm import CompiledLM
 from nano_tts.runtime.cpu.machine_code import load_work
+from nano_tts.runtime.cpu.memory import BlockPool
 from nano_tts.runtime.cpu.program import Program
 from nano_tts.runtime.cpu.stack import PagedCache
 from nano_tts.runtime.cpu.weights import load_weights
 from nano_tts.runtime.cpu.workers import KernelWorkers
 
 ENCODE_FRAMES = 8
+THREAD_FRAMES = 8
+"""A pass of the decoder has up to so many for each thread. More would not stay in its core's cache."""
 # Among eight live streams, a frame and its sound were measured to cost this many rows of a prefill at its fastest.
 ROWS_PER_FRAME = 8.5
 
@@ -48,16 +52,18 @@ class CpuBackend:
 
     def __init__(self, files: ModelFiles, *, slots: int, precision: str, threads: int) -> None:
         self.lm_config, self.codec_config = read_configs(files)
-        self.slots, self.precision = slots, precision
+        self.slots, self.spare_slots, self.precision = slots, slots, precision
         self.notices: list[str] = []
         work, weights = load_work(), load_weights(files, precision, threads)
         self._weights = weights
         self._least_row_seconds = math.inf
         self._workers = workers = KernelWorkers(work, threads)
-        self._lm = CompiledLM(Program(weights, workers), self.lm_config, slots, self.prefill_rows)
-        self._encoder = CompiledEncoder(Program(weights, workers), self.codec_config, ENCODE_FRAMES)
-        self._decoder = CompiledDecoder(Program(weights, workers), self.codec_config, slots * self.decode_frames)
-        self._slots = [self._empty_slot() for _ in range(slots)]
+        self._pool = BlockPool()
+        program = partial(Program, weights, workers)
+        self._lm = CompiledLM(program(), self.lm_config, slots + self.spare_slots, self.prefill_rows)
+        self._encoder = CompiledEncoder(program(), self.codec_config, ENCODE_FRAMES)
+        self._decoder = CompiledDecoder(program(), self.codec_config, max(threads * THREAD_FRAMES, LONE_FRAMES))
+        self._slots = [self._empty_slot() for _ in range(slots + self.spare_slots)]
 
     def live_streams(self) -> int:
         if self._least_row_seconds == math.inf:
@@ -66,7 +72,7 @@ class CpuBackend:
         return min(int(carried), self.slots)
 
     def encode(self, samples: Samples) -> Generator[None, None, Codes]:
-        state, codes = self._encoder.new_state(), []
+        state, codes = self._encoder.new_state(self._pool), []
         for part in frame_slices(samples, self.codec_config, ENCODE_FRAMES):
             codes.append(self._encoder.run(state, part))
             yield
@@ -75,6 +81,8 @@ class CpuBackend:
 
     def reset(self, slot: int, snapshot: Snapshot | None = None) -> None:
         self._slots[slot] = snapshot.fork() if isinstance(snapshot, Slot) else self._empty_slot()
+        if not any(each.lm.length for each in self._slots):
+            self._pool.clear()
 
     def snapshot(self, slot: int) -> Slot:
         return self._slots[slot].fork()
@@ -94,13 +102,11 @@ class CpuBackend:
 
     def decode(self, codes: Mapping[int, Codes]) -> dict[int, Samples]:
         config = self.codec_config
-        frames = np.concatenate([pad_codebooks(part, config) for part in codes.values()])
-        samples = self._decoder.run([(self._slots[slot].codec, len(part)) for slot, part in codes.items()], frames)
-        ends = np.cumsum([len(part) * config.frame_samples for part in codes.values()])
-        return dict(zip(codes, np.split(samples.reshape(-1, config.channels), ends[:-1]), strict=True))
+        sounds = self._decoder.run([(self._slots[slot].codec, pad_codebooks(codes[slot], config)) for slot in codes])
+        return {slot: sound.reshape(-1, config.channels) for slot, sound in zip(codes, sounds, strict=True)}
 
     def close(self) -> None:
         self._workers.close()
 
     def _empty_slot(self) -> Slot:
-        return Slot(self._lm.new_cache(), self._decoder.new_state())
+        return Slot(self._lm.new_cache(self._pool), self._decoder.new_state(self._pool))

@@ -10,6 +10,7 @@ from nano_tts.audio import Samples
 from nano_tts.model.config import CodecConfig, StageConfig
 from nano_tts.model.prompt import Codes
 from nano_tts.runtime.cpu import layout
+from nano_tts.runtime.cpu.memory import BlockPool
 from nano_tts.runtime.cpu.program import Activations, Program
 from nano_tts.runtime.cpu.stack import PagedCache, Stack
 
@@ -38,19 +39,20 @@ class CompiledTower:
                 program.patch(source, x)
         self.output = x
 
-    def new_state(self) -> State:
-        return [stack.new_cache() for stack in self._stacks]
+    def new_state(self, pool: BlockPool) -> State:
+        return [stack.new_cache(pool) for stack in self._stacks]
 
     def run(self, sequences: Sequence[tuple[State, int]]) -> None:
-        """Run the whole program on so many frames of each sequence, one sequence after another."""
+        """Run the whole program on so many frames of each sequence, one after another. The caller advances them."""
         steps = {
             stack: [(state[index], frames * stack.x.rate) for state, frames in sequences]
             for index, stack in enumerate(self._stacks)
         }
         self._program.run(sum(frames for _, frames in sequences), {stack: stack.bind(steps[stack]) for stack in steps})
-        for caches in steps.values():
-            for cache, count in caches:
-                cache.advance(count)
+
+    def advance(self, state: State, frames: int) -> None:
+        for stack, cache in zip(self._stacks, state, strict=True):
+            cache.advance(frames * stack.x.rate)
 
 
 class CompiledEncoder:
@@ -79,11 +81,12 @@ class CompiledEncoder:
         frames = samples.size // self._samples.rate
         self._samples.rows(frames)[:] = samples.reshape(-1, 1)
         self._tower.run([(state, frames)])
+        self._tower.advance(state, frames)
         return self._codes[:, :frames, 0].T.copy()
 
 
 class CompiledDecoder:
-    """Takes up to `frames` frames a call, of any number of sequences."""
+    """Takes any number of sequences, of up to `frames` frames. That many go through the program at a time."""
 
     def __init__(self, program: Program, config: CodecConfig, frames: int) -> None:
         sizes = config.quantizer
@@ -94,10 +97,19 @@ class CompiledDecoder:
         self._tower = CompiledTower(program, config, "decoder", latent)
         self.new_state = self._tower.new_state
 
-    def run(self, sequences: Sequence[tuple[State, int]], codes: Codes) -> NDArray[np.float32]:
-        """The interleaved samples of `codes`, which hold one sequence's frames after another's."""
+    def run(self, sequences: Sequence[tuple[State, Codes]]) -> list[NDArray[np.float32]]:
+        """The interleaved samples of each one's codes."""
         books, size, _ = self._entries.shape
-        entries = self._entries[np.arange(books), np.minimum(codes, size - 1)]
-        self._input.rows(len(codes))[:] = entries.reshape(len(codes), -1)
-        self._tower.run(sequences)
-        return self._tower.output.rows(len(codes)).copy()
+        sounds: list[NDArray[np.float32]] = []
+        together = len(self._input.memory) // max(len(codes) for _, codes in sequences)
+        for start in range(0, len(sequences), together):
+            group = [(state, len(codes)) for state, codes in sequences[start : start + together]]
+            codes = np.concatenate([codes for _, codes in sequences[start : start + together]])
+            entries = self._entries[np.arange(books), np.minimum(codes, size - 1)]
+            self._input.rows(len(codes))[:] = entries.reshape(len(codes), -1)
+            self._tower.run(group)
+            ends = np.cumsum([frames for _, frames in group]) * self._tower.output.rate
+            sounds += np.split(self._tower.output.rows(len(codes)).copy(), ends[:-1])
+        for state, codes in sequences:  # Last, so that a failure leaves them all as they were.
+            self._tower.advance(state, len(codes))
+        return sounds

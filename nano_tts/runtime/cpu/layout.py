@@ -57,10 +57,9 @@ PARAMETERS = {
 SEGMENT = record("row steps position pages")
 """`row` is where its steps are in the activations, and `pages` is the address of its sequence's page addresses."""
 
-OPERATION = record("kind parameters count rate grain parts chain")
+OPERATION = record("kind parameters count rate grain parts")
 """It covers `counts[count] * rate` units: rows, or for attention, segments. They are split into even groups of up to
-`grain`, and each group fans out into `parts` tasks. It is the first of a `chain` of operations, in which each row needs
-only the same row of those before."""
+`grain`, and each group fans out into `parts` tasks."""
 
 LINEAR_ROWS = 72
 """Enough to make reading a block of weights worth while, and few enough that they stay in the L2 cache."""

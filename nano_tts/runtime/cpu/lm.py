@@ -9,6 +9,7 @@ from nano_tts.model.config import LMConfig
 from nano_tts.model.prompt import PromptRows
 from nano_tts.runtime.backend import FrameBatch
 from nano_tts.runtime.cpu import layout
+from nano_tts.runtime.cpu.memory import BlockPool
 from nano_tts.runtime.cpu.program import Activations, Program
 from nano_tts.runtime.cpu.stack import PagedCache, Stack
 
@@ -26,7 +27,7 @@ class CompiledLM:
         self._local = Stack(program, "lm.local_stack", config.local_shape, slots)
         self.new_cache = self._global.new_cache
         # A frame's local sequence starts afresh, so each row of a batch writes over the last frame's.
-        self._local_caches = [self._local.new_cache() for _ in range(slots)]
+        self._local_caches = [self._local.new_cache(BlockPool()) for _ in range(slots)]
         for cache in self._local_caches:
             cache.reserve(choices)
         self._local.bind([(cache, 1) for cache in self._local_caches])

@@ -2,6 +2,8 @@
 
 import mmap
 import sys
+import weakref
+from collections import deque
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 
 HUGE_PAGE_BYTES = 2 << 20
+POOLED_BYTES = 32 << 20
+"""Of each size of block: what one piece lets go of at its end."""
 
 
 def aligned_zeros(size: int) -> Bytes:
@@ -26,3 +30,21 @@ def huge_zeros(size: int) -> Bytes:
     with suppress(OSError):  # The kernel may have no huge pages.
         mapping.madvise(mmap.MADV_HUGEPAGE, start, size - size % HUGE_PAGE_BYTES)
     return memory[start : start + size]
+
+
+class BlockPool:
+    """Blocks that are used again once dropped, since the system would have to clear new ones. One may hold anything."""
+
+    def __init__(self) -> None:
+        self._free: dict[int, deque[Bytes]] = {}
+
+    def take(self, size: int) -> Bytes:
+        free = self._free.setdefault(size, deque(maxlen=POOLED_BYTES // size))
+        memory = free.pop() if free else huge_zeros(size)
+        block = np.frombuffer(memory.data, np.uint8)  # Every slice of this array keeps it alive.
+        weakref.finalize(block, free.append, memory)
+        return block
+
+    def clear(self) -> None:
+        for free in self._free.values():
+            free.clear()

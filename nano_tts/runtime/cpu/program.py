@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from nano_tts.runtime.cpu.weights import Weights
 from nano_tts.runtime.cpu.workers import KernelWorkers
 
 SMALL_ROWS = 8
-BY_ROW = {layout.LINEAR, layout.NORM, layout.QUANTIZE}
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Activations:
 
     @property
     def stride(self) -> int:
-        return int(self.memory.shape[1])
+        return self.memory.strides[0] // self.memory.itemsize
 
     @cached_property
     def rounded(self) -> tuple["Activations", NDArray[np.float32]]:
@@ -80,7 +78,7 @@ class Program:
         if counted_by not in self._counted:
             self._counted.append(counted_by)
         self._alive += [record, fields]
-        self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, parts, 1))
+        self._operations.append((kind, record.ctypes.data, self._counted.index(counted_by), rate, grain, parts))
         self._scratch_floats = max(self._scratch_floats, padded(scratch_floats))
 
     def linear(self, name: str, source: Activations, target: Activations, finish: int = layout.PLAIN) -> None:
@@ -125,11 +123,7 @@ class Program:
 
     @cached_property
     def _table(self) -> NDArray[np.void]:
-        table = np.array(self._operations, layout.OPERATION)
-        for later, earlier in pairwise(table[::-1]):
-            if {earlier["kind"], later["kind"]} <= BY_ROW and earlier["rate"] == later["rate"]:
-                earlier["chain"] += later["chain"]
-        return table
+        return np.array(self._operations, layout.OPERATION)
 
 
 def _place(name: str, activations: Activations) -> dict[str, Any]:

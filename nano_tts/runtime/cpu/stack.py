@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nano_tts.model.config import Shape
 from nano_tts.runtime.cpu import layout
 from nano_tts.runtime.cpu.layout import PAGE, SEGMENT_STEPS, padded
-from nano_tts.runtime.cpu.memory import HUGE_PAGE_BYTES, Bytes, huge_zeros
+from nano_tts.runtime.cpu.memory import HUGE_PAGE_BYTES, BlockPool, Bytes
 from nano_tts.runtime.cpu.program import Activations, Program
 
 
@@ -17,6 +17,7 @@ from nano_tts.runtime.cpu.program import Activations, Program
 class PagedCache:
     """`pages` maps a page's number to its memory, and `addresses` is the same for the kernels."""
 
+    pool: BlockPool
     page_bytes: int
     window: int
     length: int = 0
@@ -51,7 +52,7 @@ class PagedCache:
         if len(self._spare) < size:
             # Several pages to a huge one, where the window is long enough to fill it.
             fills = size * (self.window // PAGE) >= HUGE_PAGE_BYTES
-            self._spare = huge_zeros(max(size, HUGE_PAGE_BYTES) if fills else size)
+            self._spare = self.pool.take(max(size, HUGE_PAGE_BYTES) if fills else size)
         page, self._spare = self._spare[:size], self._spare[size:]
         if number >= len(self.addresses):
             self.addresses = np.resize(self.addresses, 2 * number + 16)
@@ -72,9 +73,10 @@ class Stack:
         has_floats = program.weights.matrix(f"{name}.0.qkv").input_scale is None
         self._storage = layout.FLOAT32 if has_floats else layout.INT16
 
-    def new_cache(self) -> PagedCache:
+    def new_cache(self, pool: BlockPool) -> PagedCache:
         shape = self._shape
-        return PagedCache(shape.layers * shape.heads * layout.head_bytes(shape.head_size, self._storage), shape.window)
+        page_bytes = shape.layers * shape.heads * layout.head_bytes(shape.head_size, self._storage)
+        return PagedCache(pool, page_bytes, shape.window)
 
     def emit(self, offset: int = 0) -> int:
         """Add one pass to the program, at `offset` positions past the end of each cache.

@@ -18,20 +18,23 @@ from nano_tts.runtime.cpu.kernels.simd import (
     pause,
     record_reader,
 )
-from nano_tts.runtime.cpu.layout import COUNTERS, LINEAR_ROWS
+from nano_tts.runtime.cpu.layout import COUNTERS
 
 SPINS_BEFORE_YIELD = 1000
 """Some tens of microseconds, in which a thread that has a core finishes its task."""
-CHAINED_ROWS = 256
-"""With so many for each thread, a task takes its rows through a whole chain while they are in its core's cache.
-With fewer, there would be too few tasks to take over from a thread that has lost its core."""
 
 _operation = record_reader(layout.OPERATION)
 
 
 @kernel
-def _do_part(operation: Record, first: int, last: int, part: int, scratch: int) -> None:
+def _do_task(operation: Record, units: int, groups: int, task: int, scratch: int) -> None:
+    """One part of one group of units."""
     kind, parameters = operation.kind, operation.parameters
+    group, part = divmod(task, operation.parts)
+    if kind == layout.ATTEND:
+        # One head for all the sequences in turn, so that the pages of a voice that they share are read once.
+        part, group = divmod(task, groups)
+    first, last = units * group // groups, units * (group + 1) // groups
     if kind == layout.LINEAR:
         ops.linear(parameters, first, last, part, scratch)
     elif kind == layout.NORM:
@@ -54,33 +57,14 @@ def _do_part(operation: Record, first: int, last: int, part: int, scratch: int) 
         attention.attend(parameters, first, last, part, scratch)
 
 
-@kernel
-def _do_task(operations: int, index: int, chain: int, units: int, groups: int, task: int, scratch: int) -> None:
-    """One part of a group, or all parts of each operation in a chain."""
-    operation = _operation(operations, index)
-    group, part = divmod(task, operation.parts if chain == 1 else 1)
-    if operation.kind == layout.ATTEND:
-        # One head for all the sequences in turn, so that the pages of a voice that they share are read once.
-        part, group = divmod(task, groups)
-    first, last = units * group // groups, units * (group + 1) // groups
-    for link in range(index, index + chain):
-        operation = _operation(operations, link)
-        for each in range(part, part + 1 if chain == 1 else operation.parts):
-            _do_part(operation, first, last, each, scratch)
-
-
 def work(
     operations: int, count: int, counts: int, counters: int, thread: int, threads: int, scratch: int, give_way: int
 ) -> None:
-    index = 0
-    while index < count:
+    for index in range(count):
         operation = _operation(operations, index)
         units = integers(counts, operation.count)[0] * operation.rate
-        chain = min(operation.chain, count - index) if units >= threads * CHAINED_ROWS else 1
         groups = (units + operation.grain - 1) // operation.grain
         tasks, line = groups * operation.parts, index * (1 + threads)
-        if chain > 1:
-            groups = tasks = ((units - 1) // (threads * LINEAR_ROWS) + 1) * threads
         finished = integers(counters, line * COUNTERS)
         for turn in range(threads):
             if atomic_load(finished) == tasks:
@@ -90,7 +74,7 @@ def work(
             first, last = tasks * owner // threads, tasks * (owner + 1) // threads
             task = first + atomic_add(claims, 1)
             while task < last:
-                _do_task(operations, index, chain, units, groups, task, scratch)
+                _do_task(operation, units, groups, task, scratch)
                 done, task = done + 1, first + atomic_add(claims, 1)
             if done:
                 atomic_add(finished, done)
@@ -100,4 +84,3 @@ def work(
             spins += 1
             if spins > SPINS_BEFORE_YIELD:
                 call(give_way)
-        index += chain
