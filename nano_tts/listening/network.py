@@ -6,6 +6,8 @@ interpreter for seconds, and their Whisper insists on 30 s of input.
 
 import json
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.listening.whisper import RATE
+from nano_tts.runtime.cpu.linear import IntegerMaps
+from nano_tts.runtime.cpu.machine_code import KernelsUnavailable, Processor
 
 Floats = NDArray[np.float32]
 
@@ -23,6 +27,7 @@ _FFT_SAMPLES, _HOP_SAMPLES = 400, 160
 _WHOLE_PADDING_FRAMES = 24
 _WHOLE_PADDING_FRAMES_OF_TINY = 128  # With fewer, its attention strays over the last words.
 _PADDING_STRIDE = 32
+_EMBEDDING = "decoder.embed_tokens"
 
 
 @dataclass(frozen=True)
@@ -38,18 +43,16 @@ class Pass:
 
 class Network:
     def __init__(self, folder: Path, padding_stride: int = _PADDING_STRIDE) -> None:
-        from safetensors import safe_open
-
         self._padding_stride = padding_stride
         self.config = json.loads((folder / "config.json").read_bytes())
         self.generation = json.loads((folder / "generation_config.json").read_bytes())
         if not (files := [*folder.glob("model.safetensors")] or [*folder.glob("model-*.safetensors")]):
             raise FileNotFoundError(f"{folder} has no model.safetensors.")
-        self._weights: dict[str, Floats] = {}
-        for file in files:
-            with safe_open(file, "numpy") as tensors:  # One at a time, so that other threads get turns in between.
-                for name in tensors.keys():  # noqa: SIM118 - it is no dict.
-                    self._weights[name.removeprefix("model.")] = tensors.get_tensor(name).astype(np.float32, copy=False)
+        tensors = _tensors(files)
+        names = [name.removesuffix(".weight") for name in tensors if tensors[name].ndim > 1 and "positions" not in name]
+        self._embedding = tensors[f"{_EMBEDDING}.weight"]
+        self._linear = _linear_maps(_taken(name, tensors) for name in names)
+        self._weights = tensors
         self._filters = _mel_filters(self.config["num_mel_bins"])
         layers, heads = self.config["decoder_layers"], self.config["decoder_attention_heads"]
         later_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
@@ -59,9 +62,9 @@ class Network:
         """`sound` is under 30 s of mono at 16 kHz."""
         frames = len(sound) // FRAME_SAMPLES
         encoded, counts = self._encode(sound)
-        heads, embedding = self.config["decoder_attention_heads"], self._weights["decoder.embed_tokens.weight"]
-        x = embedding[tokens] + self._weights["decoder.embed_positions.weight"][: len(tokens)]
-        causal = np.triu(np.full((len(tokens), len(tokens)), -np.inf, np.float32), 1)
+        heads = self.config["decoder_attention_heads"]
+        x = self._embedding[tokens] + self._weights["decoder.embed_positions.weight"][: len(tokens)]
+        causal = np.tril(np.full((len(tokens), len(tokens)), -np.inf, np.float32), -1)
         timing = []
         for layer in range(self.config["decoder_layers"]):
             name = f"decoder.layers.{layer}"
@@ -70,10 +73,10 @@ class Network:
             x += change
             x += self._feed_forward(name, x)
             timing += [attention[head][:, :frames] for at, head in self._timing_heads if at == layer]
-        return Pass(self._norm("decoder.layer_norm", x) @ embedding.T, np.stack(timing))
+        return Pass(self._linear(_EMBEDDING, self._norm("decoder.layer_norm", x)), np.stack(timing))
 
     def _encode(self, sound: Floats) -> tuple[Floats, Floats]:
-        """`[positions, width]`, and the logarithm of how many frames each position stands for."""
+        """`[positions, width]`, and the base-2 logarithm of how many frames each of the last ones stands for."""
         places = self._weights["encoder.embed_positions.weight"]
         padding = _WHOLE_PADDING_FRAMES if self.config["encoder_layers"] > 4 else _WHOLE_PADDING_FRAMES_OF_TINY
         whole = min(len(sound) // FRAME_SAMPLES + padding, len(places) - 1)
@@ -83,7 +86,7 @@ class Network:
         last = len(places) - 1
         sparse = np.arange(last - 1, whole - 1, -self._padding_stride)[::-1]
         x = np.concatenate([x[:whole] + places[:whole], x[whole] + places[sparse], x[-1:] + places[last]])
-        counts = np.log(np.diff(np.r_[-1:whole, sparse, last])).astype(np.float32)
+        counts = np.log2(np.diff(np.r_[whole - 1, sparse, last])).astype(np.float32)[:, None]
         for layer in range(self.config["encoder_layers"]):
             name = f"encoder.layers.{layer}"
             x += self._attend(f"{name}.self_attn", x, None, counts, self.config["encoder_attention_heads"])[0]
@@ -99,12 +102,12 @@ class Network:
 
     def _convolve(self, name: str, x: Floats, *, stride: int) -> Floats:
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, ((1, 1), (0, 0))), 3, axis=0)[::stride]
-        return _gelu(self._linear(name, windows.reshape(len(windows), -1)))
+        return self._linear(name, windows.reshape(len(windows), -1), gelu=True)
 
     def _attend(
         self, name: str, x: Floats, memory: Floats | None, bias: Floats, heads: int
     ) -> tuple[Floats, list[Floats]]:
-        """The change to `x`, and each head's attention to `memory`, if it has one."""
+        """The change to `x`, and each head's attention to `memory`, if it has one. `bias` is for the last keys."""
 
         def by_head(part: str, source: Floats) -> Floats:
             return self._linear(f"{name}.{part}_proj", source).reshape(len(source), heads, -1).swapaxes(0, 1)
@@ -112,31 +115,67 @@ class Network:
         x = self._norm(f"{name}_layer_norm", x)
         memory = x if memory is None else memory
         queries, keys, values = by_head("q", x), by_head("k", memory), by_head("v", memory)
+        queries *= math.log2(math.e) / math.sqrt(queries.shape[-1])
         mixed, attention = np.empty((len(x), heads, queries.shape[-1]), np.float32), []
+        scores = np.empty((len(memory), len(x)), np.float32)  # This way round, NumPy goes over the keys much faster.
         for head in range(heads):  # One at a time, so that its scores stay in the cache.
-            scores = (queries[head] / math.sqrt(queries.shape[-1])) @ keys[head].T
-            scores += bias
-            scores -= scores.max(axis=-1, keepdims=True)
-            np.exp(np.maximum(scores, -60, out=scores), out=scores)  # Lower would give denormals, which are slow.
-            totals = scores.sum(axis=-1, keepdims=True)
-            mixed[:, head] = scores @ values[head] / totals
-            attention += [scores / totals] if memory is not x else []
+            np.matmul(keys[head], queries[head].T, out=scores)
+            scores[-len(bias) :] += bias
+            scores -= scores.max(axis=0)
+            np.exp2(scores.clip(-86, 0, out=scores), out=scores)  # Lower would give denormals, which are slow.
+            totals = scores.sum(axis=0)[:, None]
+            np.divide(scores.T @ values[head], totals, out=mixed[:, head])
+            attention += [scores.T / totals] if memory is not x else []
         return self._linear(f"{name}.out_proj", mixed.reshape(x.shape)), attention
 
     def _feed_forward(self, name: str, x: Floats) -> Floats:
-        inner = self._linear(f"{name}.fc1", self._norm(f"{name}.final_layer_norm", x))
-        return self._linear(f"{name}.fc2", _gelu(inner))
-
-    def _linear(self, name: str, x: Floats) -> Floats:
-        weight = self._weights[f"{name}.weight"]
-        y: Floats = x @ weight.reshape(len(weight), -1).T
-        y += self._weights.get(f"{name}.bias", 0)
-        return y
+        inner = self._linear(f"{name}.fc1", self._norm(f"{name}.final_layer_norm", x), gelu=True)
+        return self._linear(f"{name}.fc2", inner)
 
     def _norm(self, name: str, x: Floats) -> Floats:
-        x = x - x.mean(axis=-1, keepdims=True)
-        x /= np.sqrt(np.square(x).mean(axis=-1, keepdims=True) + 1e-5)
-        return np.asarray(x * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"])
+        y: Floats = x - x.mean(axis=-1, keepdims=True)
+        y *= (np.vecdot(y, y)[:, None] / y.shape[-1] + 1e-5) ** -0.5
+        y *= self._weights[f"{name}.weight"]
+        y += self._weights[f"{name}.bias"]
+        return y
+
+
+class FloatMaps:
+    """What `IntegerMaps` does, in NumPy."""
+
+    def __init__(self, maps: Iterable[tuple[str, Floats, Floats]]) -> None:
+        self._maps = {name: (weight, bias) for name, weight, bias in maps}
+
+    def __call__(self, name: str, x: Floats, *, gelu: bool = False) -> Floats:
+        weight, bias = self._maps[name]
+        y: Floats = x @ weight.T
+        y += bias
+        return _gelu(y) if gelu else y
+
+
+def _linear_maps(maps: Iterable[tuple[str, Floats, Floats]]) -> IntegerMaps | FloatMaps:
+    """Only x86 multiplies more integers than floats at once. On a Mac, NumPy has the matrix unit."""
+    if Processor.host().has("avx2"):
+        with suppress(KernelsUnavailable):
+            return IntegerMaps(maps)
+    return FloatMaps(maps)
+
+
+def _tensors(files: list[Path]) -> dict[str, Floats]:
+    from safetensors import safe_open
+
+    tensors = {}
+    for file in files:
+        with safe_open(file, "numpy") as stored:  # One at a time, so that other threads get turns in between.
+            for name in stored.keys():  # noqa: SIM118 - it is no dict.
+                tensors[name.removeprefix("model.")] = stored.get_tensor(name).astype(np.float32, copy=False)
+    return tensors
+
+
+def _taken(name: str, tensors: dict[str, Floats]) -> tuple[str, Floats, Floats]:
+    """A linear map or a convolution, which leaves `tensors` so that Whisper is never in memory twice."""
+    weight = tensors.pop(f"{name}.weight")
+    return name, weight.reshape(len(weight), -1), tensors.pop(f"{name}.bias", np.zeros(len(weight), np.float32))
 
 
 def _gelu(x: Floats) -> Floats:
