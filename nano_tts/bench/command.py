@@ -82,12 +82,12 @@ def run(args: argparse.Namespace) -> int:
         machine |= {"device": str(target.device), "precision": target.precision, "threads": subject.threads}
     if not args.json:
         print(", ".join(f"{name} {value}" for name, value in machine.items()), flush=True)
+    for name in names:  # These first: the Hub's client would stay offline if it were imported in the empty home.
+        if name not in with_moss:
+            measure(name, *[args.corpus] * (name == "casting"))
     with empty_home():
         for name in with_moss:
             measure(name, subject)
-    for name in names:
-        if name not in with_moss:
-            measure(name, *[args.corpus] * (name == "casting"))
     if args.json:
         print(json.dumps({**machine, "figures": [dataclasses.asdict(figure) for figure in figures]}, indent=2))
     return 0
