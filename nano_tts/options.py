@@ -146,7 +146,7 @@ class SpeechOptions(Fields):
     @classmethod
     def _path_or_bytes(cls, value: object) -> bytes | Path:
         if isinstance(value, bytes | bytearray | memoryview):
-            return bytes(value)
+            return value if isinstance(value, bytes) else bytes(value)
         if isinstance(value, str | os.PathLike):
             return Path(value)
         raise InvalidRequest("ref_audio should be the path or the bytes of an audio file.", param="ref_audio")

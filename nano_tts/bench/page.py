@@ -1,6 +1,5 @@
 """The wait for a clone on the page, which has the server prepare a clip's voice as soon as the clip is chosen."""
 
-import base64
 import time
 from contextlib import closing
 
@@ -16,16 +15,15 @@ LEAST_TYPING_SECONDS = 0.2
 
 
 def chosen_clip(subject: Subject) -> list[Figure]:
-    """The page's own two requests. The second is timed from its upload of the clip to its first bytes of sound."""
+    """The page's own two requests. The second is timed up to its first bytes of sound."""
 
     def first_sound(number: int) -> float:
         clip = subject.wav(NEW_CLIP_SECONDS, shift=1 + number)
-        client.post("studio/clip", content=clip).raise_for_status()
+        digest = client.post("studio/clip", content=clip).raise_for_status().json()["digest"]
         time.sleep(LEAST_TYPING_SECONDS)
         while tts.load.active:
             time.sleep(0.05)
-        data_url = f"data:audio/wav;base64,{base64.b64encode(clip).decode()}"
-        body = {"input": SENTENCE, "ref_audio": data_url, "seed": number, "stream": True, "by_sentence": True}
+        body = {"input": SENTENCE, "ref_audio": digest, "seed": number, "stream": True, "by_sentence": True}
         request = client.build_request("POST", "v1/audio/speech", json=body | {"response_format": "pcm"})
         started_at = time.perf_counter()
         with closing(client.send(request, stream=True)) as reply:

@@ -16,6 +16,7 @@ from nano_tts.server.delivery import Delivery
 from nano_tts.server.errors import TooLarge
 from nano_tts.settings import Settings
 from nano_tts.text import Granularity, parse_pronunciations
+from nano_tts.voices import ClipDigest
 
 MAX_RETAKES = 3
 _MAX_LIST_CHARACTERS = 200_000  # It is parsed on the event loop.
@@ -127,7 +128,7 @@ class CancelFields(Fields):
 
 
 def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
-    """The `SpeechOptions` in a body. Unknown fields are ignored, and a clip is only ever inline data."""
+    """The `SpeechOptions` in a body. Unknown fields are ignored, and a clip is never a path or a URL."""
     values = {name: body.get(name) for name in SpeechOptions.model_fields}
     voice = body.get("voice", body.get("speaker"))  # vLLM-Omni takes either name.
     values["voice"] = voice.get("id", voice) if isinstance(voice, dict) else voice
@@ -141,7 +142,8 @@ def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
     if clips := _clips(values.pop("ref_audio")):
         if not isinstance(clips[0], str):
             raise InvalidRequest("ref_audio should be a string: a base64 data URL.", param="ref_audio")
-        values["ref_audio"] = checked_clip(decode_data_url(clips[0]), settings, "ref_audio")
+        digest = None if settings.api_base else ClipDigest.named(clips[0])  # As the page names its chosen clip.
+        values["ref_audio"] = digest or checked_clip(decode_data_url(clips[0]), settings, "ref_audio")
     options = SpeechOptions.parse(values)
     if (options.retakes or 0) > MAX_RETAKES:
         raise InvalidRequest(f"retakes: the value should be at most {MAX_RETAKES} over the API.", param="retakes")

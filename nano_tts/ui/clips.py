@@ -15,7 +15,7 @@ from nano_tts.errors import InvalidRequest, NanoTTSError
 from nano_tts.options import SpeechOptions
 from nano_tts.server import UNCACHED, Api, Json, bounded, caller_of, is_owner
 from nano_tts.ui.workers import Workers
-from nano_tts.voices import UnknownVoice, VoiceLibrary
+from nano_tts.voices import ClipDigest, UnknownVoice, VoiceLibrary
 
 _PREVIEW_SENTENCE = "Hello, this is how I sound."
 _CLIP_OPTIONS = ("ref_start", "ref_duration", "clean_reference")
@@ -53,7 +53,8 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
         """Which part of a clip will be cloned and what is done to it, or why it cannot be used."""
         owner, choice = is_owner(request), await choose(request)
         outline = await workers.decode(request, waveform, choice.recording) if peaks else None
-        clip, part = choice.clip, choice.part
+        clip, part, info = choice.clip, choice.part, tts.status.info
+        is_prepared_here = info and info.name == "moss"
         summary = {
             "total_seconds": outline and outline.seconds,
             "peaks": outline and outline.peaks,
@@ -62,6 +63,7 @@ def add_routes(router: APIRouter, api: Api, workers: Workers) -> None:
             "proposed": choice.is_proposed,
             "seconds": len(clip.samples) / SAMPLE_RATE,
             "notices": [notice for notice in clip.notices if notice != NO_SPEECH],
+            "digest": await workers.run(request, ClipDigest.name_of, choice.recording) if is_prepared_here else None,
             "warning": None if clip.has_speech else NO_SPEECH,
         }
         voice = {"ref_audio": choice.recording, "ref_start": part.start, "ref_duration": part.duration}

@@ -18,7 +18,7 @@ from nano_tts.audio.clips.parts import WHOLE, Part
 from nano_tts.errors import InvalidRequest, ModelUnavailable
 from nano_tts.voices.derived import Derived
 from nano_tts.voices.presets import Preset, Presets
-from nano_tts.voices.references import Reference, content_key
+from nano_tts.voices.references import ClipDigest, Reference, content_key
 from nano_tts.voices.store import Store, name_in_use
 from nano_tts.voices.transcripts import misfit
 from nano_tts.voices.voice import DEFAULT_NAME, SAVED_SUFFIX, Voice, checked_name, checked_note, fold, unknown_voice
@@ -187,7 +187,7 @@ class VoiceLibrary:
         """The prepared clip for a voice, or for `part` of a recording's bytes or path. Recent ones are kept."""
         if not isinstance(source, Voice):
             key = content_key(source), clean, part
-            return self._cached(key, lambda: Reference.of(read_clip(source, clean=clean, part=part)))
+            return self._cached(key, lambda: _prepare_recording(source, clean, part))
         if source.kind == "saved":
             stamp = self._store.stamp(source.name)
             return self._cached((source.name, stamp, clean), lambda: self._prepare_saved(source.name, clean))
@@ -268,3 +268,9 @@ def default_preset(language: str) -> str:
 
 def _saved_key(name_or_label: str) -> str:
     return fold(name_or_label).removesuffix(SAVED_SUFFIX)
+
+
+def _prepare_recording(source: ClipSource, clean: bool, part: Part) -> Reference:
+    if isinstance(source, ClipDigest):
+        raise InvalidRequest("The server does not have this clip ready. Send the clip itself.", param="ref_audio")
+    return Reference.of(read_clip(source, clean=clean, part=part))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
@@ -40,8 +41,25 @@ class Reference:
         return self.clip.notices
 
 
+class ClipDigest(bytes):
+    """A recording's hash, in its place. It serves while what was prepared from that recording is kept."""
+
+    PREFIX = "sha256:"
+
+    @classmethod
+    def name_of(cls, recording: bytes) -> str:
+        return cls.PREFIX + hashlib.sha256(recording).hexdigest()
+
+    @classmethod
+    def named(cls, name: str) -> "ClipDigest | None":
+        is_one = re.fullmatch(cls.PREFIX + "[0-9a-f]{64}", name)
+        return cls.fromhex(name.removeprefix(cls.PREFIX)) if is_one else None
+
+
 def content_key(source: ClipSource) -> Hashable:
     """What identifies a clip's content: its hash, or for a file too large to read through, its stamp."""
+    if isinstance(source, ClipDigest):
+        return source
     with open_clip(source) as file:
         if not isinstance(source, str | os.PathLike):
             return hashlib.sha256(source).digest()

@@ -1,10 +1,11 @@
 // The cast: a voice and a sample line for each name in a script, and "Cast this book", which finds a novel's names.
 
 import { auditionWith } from "./audition.js";
+import { requestSpeech } from "./clip.js";
 import { $, onPress, setText } from "./dom.js";
 import { sendJson } from "./http.js";
 import { currentBook, readRecipe, readSettings, speechFields, textFields } from "./recipe.js";
-import { request, requestJson } from "./server.js";
+import { requestJson } from "./server.js";
 import { act, hush, onChange, say, state, watch } from "./store.js";
 import { isSubtitles, isTooLong, speakers } from "./text.js";
 import { counted, same } from "./util.js";
@@ -98,9 +99,9 @@ function castRow(role) {
 async function sampleOf(role) {
   const voice = roleVoice(role);
   const own = voice && voice !== OWN_VOICE && { voice, useClip: false };
-  const fields = await speechFields({ ...readSettings([]), ...own, text: characterOf(role).sample });
+  const fields = speechFields({ ...readSettings([]), ...own, text: characterOf(role).sample });
   const json = { ...fields, word_timestamps: false, response_format: "wav" };
-  return (await request("proxy/v1/audio/speech", { json })).blob();
+  return (await requestSpeech(json)).blob();
 }
 
 /** Voices of the chosen one's language first, or else of the text's, and none twice while others are left. */

@@ -16,11 +16,13 @@ import {
   stillWanted,
   update,
 } from "./store.js";
-import { clock, copyOf, fault } from "./util.js";
+import { clock, copyOf, fault, toDataUrl } from "./util.js";
 import { pending, query, settled } from "./waiting.js";
 
 const RECORDING = "your recording";
 
+/** What the server calls each file that it has prepared. */
+const digests = new WeakMap();
 const beingChecked = new WeakSet();
 let microphone = null;
 
@@ -31,8 +33,25 @@ export const clipCheck = query(
   "clipCheck",
   () => (state.clip && !unsupported("ref_audio") ? [state.clip.file, state.clipPart, isCleaned()] : null),
   ([body, part, clean], signal) =>
-    sendJson("studio/clip", { query: { ...fields(part, clean), peaks: false }, body, signal }),
+    sendJson("studio/clip", { query: { ...fields(part, clean), peaks: false }, body, signal }).then(noteDigest(body)),
 );
+
+const noteDigest = (file) => (answer) => (digests.set(file, answer.digest), answer);
+
+/** These fields with their `ref_audio`, if they have one, turned from a file into a data URL. */
+export const inlined = async (json) => ({ ...json, ref_audio: json.ref_audio && (await toDataUrl(json.ref_audio)) });
+
+/** Sending a clip again would take longer than the first sound does. So it is only named, while the server knows it. */
+export async function requestSpeech(json, init) {
+  const post = (fields) => request("proxy/v1/audio/speech", { ...init, json: fields });
+  const digest = digests.get(json.ref_audio);
+  try {
+    if (digest) return await post({ ...json, ref_audio: digest });
+  } catch (error) {
+    if (error.param !== "ref_audio") throw error;
+  }
+  return post(await inlined(json));
+}
 
 export const checked = () => (clipCheck.isCurrent && state.clip ? clipCheck.value : undefined);
 
@@ -91,7 +110,7 @@ async function accept(given, name, at) {
   const limit = state.server?.limits.clip_bytes ?? Infinity;
   const { file, isCut } = given.size > limit ? await shrunk(given, limit) : { file: await copyOf(given) };
   const clean = isCleaned();
-  const value = await requestJson("studio/clip", { query: fields(null, clean), body: file });
+  const value = await requestJson("studio/clip", { query: fields(null, clean), body: file }).then(noteDigest(file));
   if (isOvertaken("clip", at)) {
     const button = { label: "Use it", run: () => offerClip(new File([file], name)) };
     return say("clip", `The clip changed meanwhile, so ${name} was not used.`, { kind: "warning", button });

@@ -1,5 +1,6 @@
 // One request for speech, which fills a take with its sound, and with what raw audio cannot carry.
 
+import { inlined, requestSpeech } from "./clip.js";
 import { sendJson } from "./http.js";
 import { request, unsupported } from "./server.js";
 import { state, touch } from "./store.js";
@@ -42,10 +43,9 @@ export class Generation {
     let following = null;
     try {
       const json = { ...fields, response_format: "pcm", stream: true };
-      const response = await request(this.isVoiceOver ? "studio/voice-over" : "proxy/v1/audio/speech", {
-        json,
-        signal,
-      });
+      const response = this.isVoiceOver
+        ? await request("studio/voice-over", { json: await inlined(json), signal })
+        : await requestSpeech(json, { signal });
       take.engine = state.server?.engine?.name ?? null;
       take.seed = unsupported("seed") ? null : response.headers.get("x-seed");
       take.sampleRate = Number(response.headers.get("x-audio-sample-rate")) || 48000;

@@ -1,11 +1,11 @@
 // A recipe is all that decides a take's sound. It is derived from the draft, sent as a request, and can be put back.
 
-import { clipQueries, partFields, usedPart } from "./clip.js";
+import { clipQueries, inlined, partFields, usedPart } from "./clip.js";
 import { ENGINE_NAMES, unsupported } from "./server.js";
 import { BLANK_DRAFT, act, say, state } from "./store.js";
 import { isTooLong, otherOutline, outline, partIndex, parts, plainText, shownText, speakers, textOf } from "./text.js";
 import { withPronunciations } from "./text.js";
-import { fault, toDataUrl } from "./util.js";
+import { fault } from "./util.js";
 import { OWN_VOICE, goneFrom, nameOf, roleVoice, usesClip, withVoices } from "./voices.js";
 import { settled } from "./waiting.js";
 
@@ -47,7 +47,7 @@ export const currentRecipe = () => ready(outline).then(readRecipe);
 export async function currentBook() {
   await ready(outline, otherOutline);
   const [{ texts, document }, recipe] = [state, readSettings(speakers())];
-  const { input, by_sentence, realtime, word_timestamps, ...fields } = await speechFields(recipe);
+  const { input, by_sentence, realtime, word_timestamps, ...fields } = await inlined(speechFields(recipe));
   return { texts, document, recipe, fields };
 }
 
@@ -65,14 +65,14 @@ export function textFields({ text, voice, cast, uncast = [], options: { stream, 
   };
 }
 
-/** No voice is ever put in place of one that is gone. */
-export async function speechFields(recipe) {
+/** No voice is ever put in place of one that is gone. A clip is still a file. */
+export function speechFields(recipe) {
   if (goneFrom(recipe)) throw fault("voice", `${goneFrom(recipe)} Choose another.`);
   const fields = textFields(recipe);
   if (!recipe.useClip) return fields;
   const { clip, clipPart, transcript } = recipe;
   const cloning = { ...partFields(clipPart), ref_text: transcript.trim() || undefined };
-  return { ...fields, voice: undefined, ...cloning, ref_audio: await toDataUrl(clip.file) };
+  return { ...fields, voice: undefined, ...cloning, ref_audio: clip.file };
 }
 
 function optionField(name, value) {

@@ -74,7 +74,7 @@ export async function retake() {
   }
 
   sound(null);
-  const fields = { ...(await speechFields({ ...recipe, voice: "" })), sample_rate: take.sampleRate, channels: 2 };
+  const fields = { ...speechFields({ ...recipe, voice: "" }), sample_rate: take.sampleRate, channels: 2 };
   if (!recipe.useClip) fields.voice = nameOf(recipe.voice) || undefined;
   const spoken = Take.open({ recipe });
   await run(new Generation(spoken, performance.now() / 1000, { isRetake: true }), fields);

@@ -20,7 +20,7 @@ export async function generate(requestedAt = performance.now() / 1000) {
     await refreshVoices(state);
     // A request that would be refused does not end the one that is running.
     if (state.generation) await request("studio/pieces", { json: textFields(await currentRecipe()) });
-    fields = await speechFields((recipe = await currentRecipe()));
+    fields = speechFields((recipe = await currentRecipe()));
     checkMicrophone();
   } catch (error) {
     if (state.waiting !== press) return;

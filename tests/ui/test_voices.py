@@ -10,6 +10,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from nano_tts import NanoTTS
+from tests.audio.signals import noise, sound_file
 from tests.fake_engine import FakeEngine
 from tests.ui.browser import CLIP, clone, message, speak, upload, visit
 from tests.ui.servers import studio
@@ -86,6 +87,25 @@ def test_an_upload_is_cloned_until_a_preset_is_chosen_and_the_page_says_what_was
     expect(page.locator("#voice option:checked")).to_have_text("Clone of me.wav")
     page.select_option("#voice", label="Cori (EN)")
     expect(page.locator("#use-clip")).not_to_be_checked()
+
+
+def test_a_chosen_clip_is_sent_again_only_once_the_server_has_forgotten_it(page):
+    with NanoTTS(engine=(engine := FakeEngine(name="moss"))) as tts, studio(tts) as server:
+        tts.warmup()
+        visit(page, server.url)
+        upload(page, CLIP.read_bytes())
+        expect(page.locator("#clip-notices")).to_contain_text("will be used")
+        sent = []
+        page.on("request", lambda asked: asked.url.endswith("audio/speech") and sent.append(asked.post_data_json))
+        speak(page)
+        assert [each["ref_audio"] for each in sent] == [f"sha256:{hashlib.sha256(CLIP.read_bytes()).hexdigest()}"]
+
+        for seconds in (58, 59):  # Others' clips, which leave no room for it.
+            tts.voices.reference(sound_file(noise(seconds, 0.1)), clean=False)
+        page.click("#generate")
+        expect(page.locator("#takes li")).to_have_count(2)
+        assert [each["ref_audio"][:5] for each in sent[1:]] == ["sha25", "data:"]
+        assert {piece.voice.reference.key for piece in engine.spoken} == {tts.voices.reference(CLIP).key}
 
 
 @pytest.mark.slow
