@@ -6,6 +6,7 @@ interpreter for seconds, and their Whisper insists on 30 s of input.
 
 import json
 import math
+import platform
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from nano_tts.listening.whisper import RATE
 from nano_tts.runtime.cpu.linear import IntegerMaps
-from nano_tts.runtime.cpu.machine_code import KernelsUnavailable, Processor
+from nano_tts.runtime.cpu.machine_code import KernelsUnavailable
 
 Floats = NDArray[np.float32]
 
@@ -154,8 +155,8 @@ class FloatMaps:
 
 
 def _linear_maps(maps: Iterable[tuple[str, Floats, Floats]]) -> IntegerMaps | FloatMaps:
-    """Only x86 multiplies more integers than floats at once. On a Mac, NumPy has the matrix unit."""
-    if Processor.host().has("avx2"):
+    """Only x86 multiplies more 16-bit integers than floats at once. On a Mac, NumPy has the matrix unit."""
+    if platform.machine().lower() in ("x86_64", "amd64"):
         with suppress(KernelsUnavailable):
             return IntegerMaps(maps)
     return FloatMaps(maps)

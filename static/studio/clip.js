@@ -36,7 +36,10 @@ export const clipCheck = query(
     sendJson("studio/clip", { query: { ...fields(part, clean), peaks: false }, body, signal }).then(noteDigest(body)),
 );
 
-const noteDigest = (file) => (answer) => (digests.set(file, answer.digest), answer);
+const noteDigest = (file) => (answer) => {
+  digests.set(file, answer.digest);
+  return answer;
+};
 
 /** These fields with their `ref_audio`, if they have one, turned from a file into a data URL. */
 export const inlined = async (json) => ({ ...json, ref_audio: json.ref_audio && (await toDataUrl(json.ref_audio)) });
