@@ -66,8 +66,8 @@ class Row:
     """All of a piece's state but its caches, which can be rebuilt from `codes`. So a row can give up its slot.
 
     Before each step, its owner sets `buffered_seconds`, how long the listener can play on, `opening_frames`, the size
-    of the chunk that a listener who has heard nothing yet is waiting for, and `is_early`, if no sound is wanted before
-    its end. After it, the owner takes `ready`.
+    of the chunk that a listener who has heard nothing yet is waiting for, and `is_early`, if its request's earlier
+    pieces are still being made. After it, the owner takes `ready`.
     """
 
     def __init__(self, spec: RowSpec, config: LMConfig) -> None:

@@ -71,9 +71,10 @@ class Scheduler:
         if not (is_bulk and any(row.ending or not row.is_set_up for row in rows)):
             self._isolate(self._make_frame, [row for row in live if not row.ending])
         live = [row for row in live if not row.error]
-        in_turn = [row for row in live if self.backend.spare_slots and not row.is_heard]
-        self._decode([row for row in live if row not in in_turn], self.backend.decode_frames, is_crowded)
-        self._decode_one(in_turn)
+        if is_bulk and self.backend.spare_slots:
+            self._decode_one(live)
+        else:
+            self._decode(live, self.backend.decode_frames, is_crowded)
         for row in rows:
             if row.is_over:
                 self.drop(row)
@@ -149,9 +150,9 @@ class Scheduler:
             row.take_choices(chosen)
             row.next_row = self.prompt.speech(row.codes[max(row.made - 1, 0)][None])[0]
 
-    def _decode_one(self, unheard: list[Row]) -> None:
+    def _decode_one(self, rows: list[Row]) -> None:
         """A pass for the row that is nearest to catching up, so that few hold a state of the codec at once."""
-        due = [row for row in unheard if row.ending or (not row.is_early and row.decodable >= LONE_FRAMES)]
+        due = [row for row in rows if row.ending or (not row.is_early and row.decodable >= LONE_FRAMES)]
         if due:
             self._decode([min(due, key=lambda row: (row.is_early, row.decodable))], LONE_FRAMES, is_crowded=False)
 

@@ -236,6 +236,17 @@ def test_a_short_unstreamed_request_does_not_wait_for_a_long_ones_sound(rig):
     assert not book.is_over
 
 
+def test_in_a_house_full_of_unstreamed_requests_each_takes_about_its_own_length(rig):
+    rig, choose = rig(slots=16), random.Random(0)
+    began = {}
+    for step in range(150):
+        began = {session: at for session, at in began.items() if not session.is_over}
+        while len(began) < 16:
+            began[rig.submit(choose.randint(20, 40), realtime=False, nq=1)] = step
+        rig.step()
+        assert step - min(began.values()) < 65
+
+
 def test_a_stream_takes_a_slot_from_a_house_full_of_unstreamed_jobs(rig):
     rig = rig(slots=2)
     jobs = [rig.submit(200, seed=seed, realtime=False) for seed in range(2)]
