@@ -29,7 +29,8 @@ class IntegerMaps:
         """`x @ weight.T + bias` in 16-bit integers, on the caller's thread."""
         outputs = self._weights.matrix(name).outputs
         y = np.empty((len(x), padded(outputs) + LANES), np.float32)[:, :outputs]
-        source = _Fleeting(x if x.strides[1] == x.itemsize else x.copy(), x.shape[1], 1)
+        is_in_rows = x.strides[1] == x.itemsize and x.strides[0] >= x[0].nbytes
+        source = _Fleeting(x if is_in_rows else x.copy(), x.shape[1], 1)
         program = Program(self._weights, KernelWorkers(self._work, 1))
         program.linear(name, source, Activations(y, outputs, 1), layout.GELU_TANH if gelu else layout.PLAIN)
         program.run(len(x), {})
