@@ -127,8 +127,11 @@ class CancelFields(Fields):
     utterance_index: int | None = Field(None, description="The utterance that it was playing.")
 
 
-def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
-    """The `SpeechOptions` in a body. Unknown fields are ignored, and a clip is never a path or a URL."""
+def read_options(body: Mapping[str, Any], settings: Settings, *, by_digest: bool = False) -> SpeechOptions:
+    """The `SpeechOptions` in a body. Unknown fields are ignored, and a clip is never a path or a URL.
+
+    With `by_digest` it may be named by its hash, which is only for speech that begins at once.
+    """
     values = {name: body.get(name) for name in SpeechOptions.model_fields}
     voice = body.get("voice", body.get("speaker"))  # vLLM-Omni takes either name.
     values["voice"] = voice.get("id", voice) if isinstance(voice, dict) else voice
@@ -142,7 +145,7 @@ def read_options(body: Mapping[str, Any], settings: Settings) -> SpeechOptions:
     if clips := _clips(values.pop("ref_audio")):
         if not isinstance(clips[0], str):
             raise InvalidRequest("ref_audio should be a string: a base64 data URL.", param="ref_audio")
-        digest = None if settings.api_base else ClipDigest.named(clips[0])  # As the page names its chosen clip.
+        digest = ClipDigest.named(clips[0]) if by_digest else None
         values["ref_audio"] = digest or checked_clip(decode_data_url(clips[0]), settings, "ref_audio")
     options = SpeechOptions.parse(values)
     if (options.retakes or 0) > MAX_RETAKES:

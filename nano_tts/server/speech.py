@@ -20,7 +20,7 @@ from nano_tts.server.errors import describe
 from nano_tts.server.ledger import Entry
 from nano_tts.server.openapi import json_body
 from nano_tts.server.routing import UNCACHED, Json, route_twice
-from nano_tts.server.schema import SpeechFields
+from nano_tts.server.schema import SpeechFields, read_options
 from nano_tts.serving import Report
 from nano_tts.text import estimate_tokens
 
@@ -32,8 +32,9 @@ def add_routes(router: APIRouter, api: Api) -> None:
         body = await api.read_body(request)
         fields = SpeechFields.parse(body)
         text, delivery = fields.input, fields.delivery()
+        options = read_options(body, api.settings, by_digest=not api.tts.config.api_base)
         asked = replace(
-            api.speech_request(api.read_options(body), len(text), owner=is_owner(request)),
+            api.speech_request(options, len(text), owner=is_owner(request)),
             realtime=delivery.streamed and fields.realtime,
             relay=fields.relay(delivery) if api.tts.config.api_base else None,
         )

@@ -121,6 +121,19 @@ def test_an_idle_moss_on_a_cpu_gets_a_chosen_voice_ready_just_as_generate_will_a
             assert is_readied(ref_audio=clip, **part)
 
 
+def test_a_clips_hash_stands_for_it_only_in_speech_and_only_as_it_was_prepared(home):
+    with NanoTTS(engine=FakeEngine(name="moss")) as tts, studio(tts) as server:
+        tts.warmup()
+        digest = httpx.post(f"{server.url}studio/clip", content=sound_file(LINDA), timeout=60).json()["digest"]
+
+        def post(path, **fields):
+            return httpx.post(server.url + path, json={"input": "Hi.", "ref_audio": digest, **fields}, timeout=60)
+
+        assert post("v1/audio/speech").status_code == 200
+        assert error_of(post("v1/audio/speech", ref_start=1), 400)["param"] == "ref_audio"
+        assert error_of(post("v1/audio/speech/batch", items=[{"input": "Hi."}]), 400)["param"] == "ref_audio"
+
+
 def test_recordings_that_outlast_their_requests_do_not_pile_up(tts, monkeypatch):
     begun, may_end, open_file = set(), threading.Event(), av.open
 
