@@ -32,7 +32,7 @@ LAYERS = [
     "engines",
     "options",
 ]
-LAYERS += ["listening", "runtime", "speech", "voices", "model", "documents", "disk_cache"]
+LAYERS += ["runtime", "listening", "speech", "voices", "model", "documents", "disk_cache"]
 
 
 def imported_parts(path):

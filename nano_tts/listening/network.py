@@ -6,9 +6,6 @@ interpreter for seconds, and their Whisper insists on 30 s of input.
 
 import json
 import math
-import platform
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nano_tts.listening.whisper import RATE
-from nano_tts.runtime.cpu.linear import IntegerMaps
-from nano_tts.runtime.cpu.machine_code import KernelsUnavailable
 
 Floats = NDArray[np.float32]
 
@@ -28,7 +23,6 @@ _FFT_SAMPLES, _HOP_SAMPLES = 400, 160
 _WHOLE_PADDING_FRAMES = 24
 _WHOLE_PADDING_FRAMES_OF_TINY = 128  # With fewer, its attention strays over the last words.
 _PADDING_STRIDE = 32
-_EMBEDDING = "decoder.embed_tokens"
 
 
 @dataclass(frozen=True)
@@ -44,16 +38,18 @@ class Pass:
 
 class Network:
     def __init__(self, folder: Path, padding_stride: int = _PADDING_STRIDE) -> None:
+        from safetensors import safe_open
+
         self._padding_stride = padding_stride
         self.config = json.loads((folder / "config.json").read_bytes())
         self.generation = json.loads((folder / "generation_config.json").read_bytes())
         if not (files := [*folder.glob("model.safetensors")] or [*folder.glob("model-*.safetensors")]):
             raise FileNotFoundError(f"{folder} has no model.safetensors.")
-        tensors = _tensors(files)
-        names = [name.removesuffix(".weight") for name in tensors if tensors[name].ndim > 1 and "positions" not in name]
-        self._embedding = tensors[f"{_EMBEDDING}.weight"]
-        self._linear = _linear_maps(_taken(name, tensors) for name in names)
-        self._weights = tensors
+        self._weights: dict[str, Floats] = {}
+        for file in files:
+            with safe_open(file, "numpy") as tensors:  # One at a time, so that other threads get turns in between.
+                for name in tensors.keys():  # noqa: SIM118 - it is no dict.
+                    self._weights[name.removeprefix("model.")] = tensors.get_tensor(name).astype(np.float32, copy=False)
         self._filters = _mel_filters(self.config["num_mel_bins"])
         layers, heads = self.config["decoder_layers"], self.config["decoder_attention_heads"]
         later_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
@@ -63,8 +59,8 @@ class Network:
         """`sound` is under 30 s of mono at 16 kHz."""
         frames = len(sound) // FRAME_SAMPLES
         encoded, counts = self._encode(sound)
-        heads = self.config["decoder_attention_heads"]
-        x = self._embedding[tokens] + self._weights["decoder.embed_positions.weight"][: len(tokens)]
+        heads, embedding = self.config["decoder_attention_heads"], self._weights["decoder.embed_tokens.weight"]
+        x = embedding[tokens] + self._weights["decoder.embed_positions.weight"][: len(tokens)]
         causal = np.tril(np.full((len(tokens), len(tokens)), -np.inf, np.float32), -1)
         timing = []
         for layer in range(self.config["decoder_layers"]):
@@ -74,7 +70,7 @@ class Network:
             x += change
             x += self._feed_forward(name, x)
             timing += [attention[head][:, :frames] for at, head in self._timing_heads if at == layer]
-        return Pass(self._linear(_EMBEDDING, self._norm("decoder.layer_norm", x)), np.stack(timing))
+        return Pass(self._norm("decoder.layer_norm", x) @ embedding.T, np.stack(timing))
 
     def _encode(self, sound: Floats) -> tuple[Floats, Floats]:
         """`[positions, width]`, and the base-2 logarithm of how many frames each of the last ones stands for."""
@@ -103,7 +99,7 @@ class Network:
 
     def _convolve(self, name: str, x: Floats, *, stride: int) -> Floats:
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, ((1, 1), (0, 0))), 3, axis=0)[::stride]
-        return self._linear(name, windows.reshape(len(windows), -1), gelu=True)
+        return _gelu(self._linear(name, windows.reshape(len(windows), -1)))
 
     def _attend(
         self, name: str, x: Floats, memory: Floats | None, bias: Floats, heads: int
@@ -130,8 +126,14 @@ class Network:
         return self._linear(f"{name}.out_proj", mixed.reshape(x.shape)), attention
 
     def _feed_forward(self, name: str, x: Floats) -> Floats:
-        inner = self._linear(f"{name}.fc1", self._norm(f"{name}.final_layer_norm", x), gelu=True)
-        return self._linear(f"{name}.fc2", inner)
+        inner = self._linear(f"{name}.fc1", self._norm(f"{name}.final_layer_norm", x))
+        return self._linear(f"{name}.fc2", _gelu(inner))
+
+    def _linear(self, name: str, x: Floats) -> Floats:
+        weight = self._weights[f"{name}.weight"]
+        y: Floats = x @ weight.reshape(len(weight), -1).T
+        y += self._weights.get(f"{name}.bias", 0)
+        return y
 
     def _norm(self, name: str, x: Floats) -> Floats:
         y: Floats = x - x.mean(axis=-1, keepdims=True)
@@ -139,44 +141,6 @@ class Network:
         y *= self._weights[f"{name}.weight"]
         y += self._weights[f"{name}.bias"]
         return y
-
-
-class FloatMaps:
-    """What `IntegerMaps` does, in NumPy."""
-
-    def __init__(self, maps: Iterable[tuple[str, Floats, Floats]]) -> None:
-        self._maps = {name: (weight, bias) for name, weight, bias in maps}
-
-    def __call__(self, name: str, x: Floats, *, gelu: bool = False) -> Floats:
-        weight, bias = self._maps[name]
-        y: Floats = x @ weight.T
-        y += bias
-        return _gelu(y) if gelu else y
-
-
-def _linear_maps(maps: Iterable[tuple[str, Floats, Floats]]) -> IntegerMaps | FloatMaps:
-    """Only x86 multiplies more 16-bit integers than floats at once. On a Mac, NumPy has the matrix unit."""
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        with suppress(KernelsUnavailable):
-            return IntegerMaps(maps)
-    return FloatMaps(maps)
-
-
-def _tensors(files: list[Path]) -> dict[str, Floats]:
-    from safetensors import safe_open
-
-    tensors = {}
-    for file in files:
-        with safe_open(file, "numpy") as stored:  # One at a time, so that other threads get turns in between.
-            for name in stored.keys():  # noqa: SIM118 - it is no dict.
-                tensors[name.removeprefix("model.")] = stored.get_tensor(name).astype(np.float32, copy=False)
-    return tensors
-
-
-def _taken(name: str, tensors: dict[str, Floats]) -> tuple[str, Floats, Floats]:
-    """A linear map or a convolution, which leaves `tensors` so that Whisper is never in memory twice."""
-    weight = tensors.pop(f"{name}.weight")
-    return name, weight.reshape(len(weight), -1), tensors.pop(f"{name}.bias", np.zeros(len(weight), np.float32))
 
 
 def _gelu(x: Floats) -> Floats:

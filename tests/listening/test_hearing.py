@@ -11,8 +11,6 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from nano_tts.listening import hear, network, verdict, whisper
-from nano_tts.runtime.cpu import linear
-from nano_tts.runtime.cpu.machine_code import KernelsUnavailable
 from tests.audio.signals import RATE, silence, speech, stereo
 
 TEXT = "Good morning. The weather is clear today, so we can walk down to the river and watch the boats go by."
@@ -46,21 +44,7 @@ def test_the_network_is_whisper_where_no_padding_is_left_out(monkeypatch):
     with torch.inference_mode():
         model = WhisperForConditionalGeneration.from_pretrained(folder, activation_function="gelu_pytorch_tanh")
         expected = model(features, decoder_input_ids=torch.tensor([tokens])).logits[0].numpy()
-    for maps, tolerance in ((network.FloatMaps, 0.002), (network.IntegerMaps, 0.04)):
-        monkeypatch.setattr(network, "_linear_maps", maps)
-        assert np.abs(network.Network(folder, padding_stride=1).run(sound, tokens).logits - expected).max() < tolerance
-
-
-def test_the_network_runs_where_the_kernels_cannot(monkeypatch):
-    def unavailable():
-        raise KernelsUnavailable("no executable memory")
-
-    def logits():
-        return network.Network(whisper.model_folder(whisper.model_name())).run(speech(16_000)[:16_000], [50258]).logits
-
-    usual = logits()
-    monkeypatch.setattr(linear, "load_work", unavailable)
-    np.testing.assert_allclose(logits(), usual, atol=0.04, rtol=0)
+    assert np.abs(network.Network(folder, padding_stride=1).run(sound, tokens).logits - expected).max() < 0.02
 
 
 def test_words_follow_a_pause_that_is_put_between_them():

@@ -14,11 +14,9 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from nano_tts.bench.fidelity import compare, error_decibels, finish, run_frames
-from nano_tts.listening.network import FloatMaps
 from nano_tts.model.sampling import FREE, Sampling
 from nano_tts.runtime.backend import FrameBatch
 from nano_tts.runtime.cpu import memory
-from nano_tts.runtime.cpu.linear import IntegerMaps
 from tests import backends
 from tests.checkpoints import VOCABULARY, write_checkpoint
 
@@ -139,17 +137,6 @@ def test_a_block_is_reused_only_once_every_part_of_it_is_dropped():
     assert pool.take(8192).any()
     pool.clear()
     assert not pool.take(8192).any()
-
-
-@settings(max_examples=25)
-@given(st.integers(1, 80), st.integers(1, 9), st.integers(1, 150), st.booleans(), st.sampled_from("CF"))
-def test_integer_maps_compute_what_numpy_does(rows, sixteens, outputs, gelu, order):
-    generator, inputs = np.random.default_rng(rows), 16 * sixteens
-    x, weight = (generator.standard_normal((count, inputs), np.float32) for count in (rows, outputs))
-    x, weight[0] = np.asarray(x, order=order), 0
-    maps = [("map", weight / inputs**0.5, generator.standard_normal(outputs, np.float32))]
-    found, expected = (kind(maps)("map", x, gelu=gelu) for kind in (IntegerMaps, FloatMaps))
-    np.testing.assert_allclose(found, expected, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])

@@ -36,7 +36,7 @@ class Activations:
 
     @property
     def stride(self) -> int:
-        return self.memory.strides[0] // self.memory.itemsize
+        return int(self.memory.shape[1])
 
     @cached_property
     def rounded(self) -> tuple["Activations", NDArray[np.float32]]:

@@ -76,13 +76,13 @@ def load_weights(files: ModelFiles, precision: str, threads: int) -> Weights:
 
     from nano_tts.runtime.cpu.packing import pack  # It needs PyTorch.
 
-    content = join(pack(files, precision, threads)).data
+    content = _join(pack(files, precision, threads)).data
     if not cache.write(name, stamp, content):
         log.warning("%s cannot be written to, so every start will convert the weights again.", cache.folder)
     return Weights(content)
 
 
-def join(arrays: dict[str, Bytes]) -> Bytes:
+def _join(arrays: dict[str, Bytes]) -> Bytes:
     """It empties `arrays` as it goes, so that the model is never in memory twice."""
     places, size = {}, 0
     for name, array in arrays.items():

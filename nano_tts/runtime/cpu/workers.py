@@ -3,7 +3,6 @@
 import ctypes
 import sys
 import threading
-from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
@@ -15,7 +14,6 @@ from nano_tts.runtime.cpu.machine_code import Work
 from nano_tts.runtime.cpu.memory import aligned_zeros
 
 
-@cache
 def _give_way_address() -> int:
     if sys.platform == "win32":
         function = ctypes.windll.kernel32.SwitchToThread
