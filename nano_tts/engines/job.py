@@ -51,7 +51,6 @@ class Job:
         index: Its piece's place in the request.
         buffered_seconds: How long the listener can play on. Infinite if nobody is listening.
         is_opening: The listener is waiting for this job's first sound.
-        is_early: Its request's earlier pieces are still being made.
         is_untimed: Its sound is `Encoded` in a format that does not tell its length.
         silence_error: Why it made no sound, should the whole request make none.
         original: If it is a list, it gets the sound in mono, before any change of speed.
@@ -61,7 +60,7 @@ class Job:
         """`notify` is called, on the engine's thread, when there is more sound and when the job ends."""
         self.piece, self.group, self.index = piece, group, index
         self.buffered_seconds = math.inf
-        self.is_opening = self.is_early = self.is_over = self.is_finished = False
+        self.is_opening = self.is_over = self.is_finished = False
 
         self.unread: deque[Samples | Encoded] = deque()
         self.made_seconds = self.read_seconds = self.prefill_seconds = 0.0

@@ -118,11 +118,12 @@ class MossEngine(Engine):
                 self._scheduler.drop(self._rows.pop(job))
             elif job.group.is_set_aside:
                 self._scheduler.drop(row)
+        firsts = {job.group: job for job in reversed(jobs)}
         for job in jobs:
             if job not in self._rows:
                 self._rows[job] = Row(self.row_spec(job.piece), self._scheduler.backend.lm_config)
             row, options = self._rows[job], job.piece.options
-            row.buffered_seconds, row.is_early = job.buffered_seconds, job.is_early
+            row.buffered_seconds, row.is_early = job.buffered_seconds, job is not firsts[job.group]
             row.opening_frames = max(options.initial_codec_chunk_frames, 1) if job.is_opening else None
         rows = [self._rows[job] for job in jobs]
         try:

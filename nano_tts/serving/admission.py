@@ -203,13 +203,11 @@ class Admission:
         )
         for claim in holders:
             job, advantage = claim.jobs[0], OWNER_ADVANTAGE_SECONDS * (favours_owner and claim.session.is_visitor)
-            job.buffered_seconds, job.is_early = claim.buffered_seconds + advantage, False
+            job.buffered_seconds = claim.buffered_seconds + advantage
             job.is_opening = claim.session.realtime and not claim.made_seconds and not isinstance(job, WholeJob)
         # Those that have begun go on, since stopping one means keeping its caches aside.
         later = [(job, claim) for claim in holders for job in claim.worth_making_early(engine.width)]
         early = sorted(later, key=lambda pair: pair[0] not in pair[1].early)[: max(engine.width - len(holders), 0)]
-        for job, _ in early:
-            job.is_early = True
         for claim in claims:
             claim.early = [job for job, owner in early if owner is claim]
         return [claim.jobs[0] for claim in holders] + [job for job, _ in early]
